@@ -155,7 +155,8 @@ def _differ(a: Bucket, b: Bucket) -> bool:
     """Sums of floats come out a little differently each time, and a statistic may be missing."""
     theirs = dict(zip(b.keys, b.numbers, strict=True))
     pairs = ((number, theirs.get(key, number)) for key, number in zip(a.keys, a.numbers, strict=True))
-    return a.values != b.values or any(abs(x - y) > 1e-9 * abs(x) for x, y in pairs)
+    shared = a.values.keys() & b.values.keys()
+    return any(a.values[name] != b.values[name] for name in shared) or any(abs(x - y) > 1e-9 * abs(x) for x, y in pairs)
 
 
 def _aged(bucket: Bucket, now: int) -> Bucket:

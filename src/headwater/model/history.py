@@ -98,6 +98,7 @@ class Check:
     hint: str | None = None
     is_misspelt: bool = False  # the error is in the rule, not in the table
     found: str | None = None  # by a comparison, in words that hold no value
+    version: int = 0  # of the way that rules are counted; one from an earlier release is counted again
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 from headwater.model.commits import Commit, Upkeep
+from headwater.model.errors import SourceError
 from headwater.model.tables import Column, SchemaVersion, TableRef
 from headwater.sources.dialect import Dialect
 
@@ -23,7 +24,7 @@ class Window:
 
     column: str
     ranges: tuple[tuple[datetime, datetime], ...] | tuple[tuple[float, float], ...]
-    outside: bool = False  # the rows that are wanted are all the others, with the nulls. For servers and lakes
+    outside: bool = False  # the rows that are wanted are all the others, with the nulls
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Part:
 class Parts:
     column: str  # holds each row's `Part.time`
     parts: tuple[Part, ...]  # oldest first
+    has_undated: bool = False  # the paths of some other files give no time, so their rows have none
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,22 @@ class Source(ABC):
 
     def on_request(self) -> Collection[TableRef]:
         """Those that may be costly to read, and so are watched only where they are named."""
+        return ()
+
+    def may_hide(self, table: TableRef) -> bool:
+        """Whether a table that is not listed may be in a part that could not be. `open` then says why."""
+        return False
+
+    def listing_errors(self) -> Sequence[SourceError]:
+        """Of the parts that failed to list their tables, while the rest did."""
+        return ()
+
+    def is_unpopulated(self, table: TableRef) -> bool:
+        """Whether by design it has no rows to read here. It cannot be measured, but that is no failure of a scan."""
+        return False
+
+    def notes(self) -> Sequence[str]:
+        """On what may hold data, and is part of no table."""
         return ()
 
     def token(self, table: TableRef) -> str | None:

@@ -76,7 +76,7 @@ class FilesRelation(OnDuckDB):
                 for path, time, header, token in zip(self._paths, self._times, reader.headers, tokens, strict=True)
                 if time
             )
-            self.parts = Parts(self._time_column, tuple(parts))
+            self.parts = Parts(self._time_column, tuple(parts), not all(self._times))
         self.notes = self._notes()
 
     def _path_columns(self, partitioning: Partitioning) -> dict[str, Column]:
@@ -103,7 +103,7 @@ class FilesRelation(OnDuckDB):
         files = list(range(len(self._paths)))
         if window and window.column == self._time_column:
             files = [file for file in files if _within(self._times[file], window)]
-        if window and window.column in self._from_paths:
+        if window and (window.outside or window.column in self._from_paths):
             window = None
         return f"(SELECT {self._listed(columns)} FROM ({self._select(files, columns, window)}))"
 
@@ -173,10 +173,8 @@ def _by_file(values: Sequence[str | None], type_: str) -> str:
 
 
 def _within(time: datetime | None, window: Window) -> bool:
-    return any(
-        not (isinstance(low, datetime) and isinstance(high, datetime)) or (time and low <= time < high)
-        for low, high in window.ranges
-    )
+    ranges = [(low, high) for low, high in window.ranges if isinstance(low, datetime) and isinstance(high, datetime)]
+    return not ranges or window.outside != any(time and low <= time < high for low, high in ranges)
 
 
 def _digest(pieces: Sequence[str]) -> str:
