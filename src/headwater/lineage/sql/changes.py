@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from sqlglot import exp
 
 from headwater.lineage.sql.expressions import expand, is_star, origins, trace
-from headwater.lineage.sql.joins import enter, source_of
+from headwater.lineage.sql.joins import enter, items_in, joined
 from headwater.lineage.sql.queries import Unsupported, with_ctes
 from headwater.lineage.sql.relation import Named, Origin, Relation, blend, blurred, table_name
 from headwater.lineage.sql.scope import Scope, Source
@@ -126,7 +126,7 @@ def _update_or_delete(node: exp.Expr, scope: Scope, session: Session) -> None:
     others = [node.args["from_"].this] if node.args.get("from_") else list(node.args.get("using") or ())
     target = (node.args.get("tables") or [node.this])[0]
     items = [each for each in (node.this, *others) if each]
-    tables = [each for item in items for each in (item, *(join.this for join in item.args.get("joins") or ()))]
+    tables = [each for item in items for each in items_in(item)]
     # T-SQL and MySQL name the target again, or by its alias, among the tables that they join.
     written = table_name(target).casefold()
     again = [each for each in tables if each is not target and each.alias.casefold() == written]
@@ -153,24 +153,24 @@ def _update_or_delete(node: exp.Expr, scope: Scope, session: Session) -> None:
 
 def _merge(node: exp.Expr, scope: Scope, session: Session) -> None:
     name = target_of(node.this)[0]
-    existing, source = session.read(name), source_of(node.args["using"], scope)
+    existing = session.read(name)
+    unmatched = joined(node.args["using"], scope)  # a row that is inserted has no target to look at
+    source = unmatched.relation
     scope.add(Source(node.this.alias or name, existing, bool(node.this.alias)))
-    scope.add(source)
-    unmatched = scope.child()  # a row that is inserted has no target to look at
-    unmatched.add(source)
+    scope.absorb(unmatched)
     keys = blend(each.column(key.name) for key in node.args.get("using_cond") or () for each in scope.sources)
-    joined = source.relation.rows | origins([node.args.get("on")], scope) | keys.origins
+    matching = source.rows | origins([node.args.get("on")], scope) | keys.origins
     for when in node.args["whens"].expressions:
         then = when.args["then"]
         inner = unmatched if isinstance(then, exp.Insert) else scope
         where = then.args.get("where") if isinstance(then, exp.Insert | exp.Update) else None
-        rows = joined | origins([when.args.get("condition"), where], inner)
+        rows = matching | origins([when.args.get("condition"), where], inner)
         if isinstance(then, exp.Insert):
-            session.write(name, _inserted(then, existing, source.relation, inner).filtered(rows))
+            session.write(name, _inserted(then, existing, source, inner).filtered(rows))
         elif isinstance(then, exp.Update) and then.expressions and not then.expressions[0].is_star:
             session.write(name, Relation(tuple(_assigned(then.expressions, scope, rows))))
         elif isinstance(then, exp.Update):
-            columns = _same_names(source.relation, existing).columns
+            columns = _same_names(source, existing).columns
             session.write(name, Relation(tuple((column, each.filtered(rows)) for column, each in columns)))
         elif then.name.lower() == "delete":
             session.write(name, Relation((), rows))

@@ -1,6 +1,6 @@
 """A FROM clause: the sources that it brings into scope, and the columns that join them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
@@ -12,8 +12,8 @@ from headwater.lineage.sql.scope import Scope, Source
 
 def enter(node: exp.Expr, scope: Scope) -> None:
     """Bring in a table, and any that the parser hung on it as joins."""
-    if isinstance(node, exp.Subquery) and not node.alias and _is_bracketed_join(node):
-        enter(node.this, scope)
+    if _holds_tables(node) and not node.alias and not node.args.get("pivots"):
+        scope.absorb(joined(node.this, scope))
     else:
         scope.add(source_of(node, scope))
     follow(node, scope)
@@ -26,13 +26,32 @@ def follow(node: exp.Expr, scope: Scope) -> None:
         enter(lateral, scope)
 
 
-def _is_bracketed_join(node: exp.Expr) -> bool:
-    return isinstance(node.this, exp.Table) or (
-        isinstance(node.this, exp.Subquery) and bool(node.this.args.get("joins"))
-    )
+def joined(node: exp.Expr, outer: Scope) -> Scope:
+    """A scope of their own for tables that are joined in brackets, whose USING does not see the tables outside."""
+    enter(node, scope := outer.child())
+    return scope
+
+
+def items_in(node: exp.Expr) -> Iterator[exp.Expr]:
+    """The tables and subqueries that are joined, whatever brackets they are in."""
+    yield from items_in(node.this) if _holds_tables(node) and not node.alias else [node]
+    for join in node.args.get("joins") or ():
+        yield from items_in(join.this)
+
+
+def _holds_tables(node: exp.Expr) -> bool:
+    """Whether these are brackets around items of a FROM clause, at any depth. Those around a query parse alike."""
+    if not isinstance(node, exp.Subquery):
+        return False
+    inner = node.this
+    if isinstance(inner, exp.Subquery | exp.Values):
+        return bool(inner.alias or inner.args.get("joins")) or _holds_tables(inner)
+    return isinstance(inner, exp.Table | exp.Unnest | exp.Lateral)
 
 
 def source_of(node: exp.Expr, scope: Scope) -> Source:
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Unnest):  # as the first item inside brackets
+        node = node.this
     alias, names = node.alias, node.alias_column_names
     inner = node.this if isinstance(node, exp.Lateral) else node
     name = table_name(node) if isinstance(node, exp.Table) else ""
@@ -41,7 +60,7 @@ def source_of(node: exp.Expr, scope: Scope) -> Source:
     if name:
         relation = scope.table(name)
     elif isinstance(inner, exp.Subquery):
-        relation = scope.query(inner.this, scope)
+        relation = joined(inner.this, scope).relation if _holds_tables(inner) else scope.query(inner.this, scope)
         alias, names = alias or inner.alias, names or inner.alias_column_names
     elif isinstance(inner, exp.Query | exp.Values):
         relation = scope.query(inner, scope)
@@ -92,7 +111,7 @@ def _function(node: exp.Expr, value: Trace, scope: Scope) -> Source:
 
 
 def _join(join: exp.Join, scope: Scope) -> None:
-    left, count = Relation(tuple(scope.visible)), len(scope.sources)
+    left, count, shared = scope.relation, len(scope.sources), dict(scope.shared)
     if join.kind == "ARRAY":  # ClickHouse
         for each in (join.this, *join.expressions):
             value = (
@@ -108,7 +127,7 @@ def _join(join: exp.Join, scope: Scope) -> None:
         names = [name for name, _ in left.columns if name and right.known(name)]
         scope.rows |= blurred([left.whole, right.whole]).values if left.stars or right.stars else frozenset()
     if names:
-        _share(names, left, right, join.side, scope)
+        _share(names, left, shared, right, join.side, scope)
     scope.rows |= origins([join.args.get("on"), join.args.get("match_condition")], scope)
     if join.kind in ("SEMI", "ANTI"):
         scope.visible, scope.sources = list(left.columns), scope.sources[:count]
@@ -118,11 +137,13 @@ def _join(join: exp.Join, scope: Scope) -> None:
         scope.add(Source(pivot.alias, relation, True))
 
 
-def _share(names: Iterable[str], left: Relation, right: Relation, side: str, scope: Scope) -> None:
+def _share(
+    names: Iterable[str], left: Relation, shared_in_left: dict[str, Trace], right: Relation, side: str, scope: Scope
+) -> None:
     """USING leaves one column of each pair: that of the side whose rows are all kept."""
     merged: dict[str, Named] = {}
     for name in names:
-        ours, theirs = scope.shared.get(name.casefold()) or left.column(name), right.column(name)
+        ours, theirs = shared_in_left.get(name.casefold()) or left.column(name), right.column(name)
         scope.rows |= ours.origins | theirs.origins
         value = {"RIGHT": theirs, "FULL": either(ours, theirs)}.get(side, ours)
         scope.shared[name.casefold()] = value

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
@@ -157,6 +158,8 @@ def _reworded(statement: Statement) -> list[Token]:
     tokens, words = statement.tokens, statement.words
     if words[0] == "replace":
         return [Token(TokenType.INSERT, "INSERT"), *tokens[1:]]
+    if words[:2] == ["update", "("]:
+        return [tokens[0], *_without_leading_brackets(tokens[1:])]
     if words[0] == "create" and words[-3:] == ["with", "no", "data"]:
         return tokens[:-3]
     if words[0] == "create" and ("pivot" in words or "unpivot" in words):
@@ -164,6 +167,14 @@ def _reworded(statement: Statement) -> list[Token]:
             if word in ("pivot", "unpivot") and words[at - 1] == "as":
                 opening = [Token(TokenType.FROM, "FROM"), Token(TokenType.L_PAREN, "(")]
                 return [*tokens[:at], *opening, *tokens[at:], Token(TokenType.R_PAREN, ")")]
+    return tokens
+
+
+def _without_leading_brackets(tokens: list[Token]) -> list[Token]:
+    """Joins are read from the left, so `((a JOIN b) JOIN c)` needs none of its brackets."""
+    while tokens[0].token_type is TokenType.L_PAREN and tokens[1].token_type is not TokenType.SELECT:
+        close = list(accumulate(NESTING.get(each.token_type, 0) for each in tokens)).index(0)
+        tokens = [*tokens[1:close], *tokens[close + 1 :]]
     return tokens
 
 

@@ -6,7 +6,7 @@ from functools import reduce
 from sqlglot import exp
 
 from headwater.lineage.sql.expressions import by_ordinal, expand, is_star, origins, trace
-from headwater.lineage.sql.joins import enter, follow, source_of
+from headwater.lineage.sql.joins import enter, follow, joined, source_of
 from headwater.lineage.sql.pivots import pivoted
 from headwater.lineage.sql.relation import Named, Origin, Relation, Trace, blend, table_name
 from headwater.lineage.sql.scope import Scope, Source
@@ -34,8 +34,7 @@ def relation_of(node: exp.Expr, outer: Scope) -> Relation:
     if isinstance(node, exp.Pivot):
         return pivoted(node, source_of(node.this, scope), scope)
     if isinstance(node, exp.Table):
-        enter(node, scope)
-        return Relation(tuple(scope.visible), scope.rows)
+        return joined(node, scope).relation
     raise Unsupported
 
 
@@ -66,8 +65,8 @@ def recursion_anchor(cte: exp.Expr) -> exp.Expr | None:
 
     anchor: exp.Expr = cte.this.unnest()
     while isinstance(anchor, exp.SetOperation):
-        anchor = anchor.this
-    return anchor if anchor is not cte.this and reads_itself(cte.this) and not reads_itself(anchor) else None
+        anchor = anchor.this.unnest()
+    return anchor if reads_itself(cte.this) and not reads_itself(anchor) else None
 
 
 def _settled(relation: Relation) -> Relation:

@@ -53,6 +53,17 @@ class Scope:
         self.visible += source.relation.columns
         self.rows |= source.relation.rows
 
+    def absorb(self, inner: "Scope") -> None:
+        self.sources += inner.sources
+        self.visible += inner.visible
+        self.rows |= inner.rows
+        self.shared |= inner.shared
+
+    @property
+    def relation(self) -> Relation:
+        """What `SELECT *` gives."""
+        return Relation(tuple(self.visible), self.rows)
+
     def source(self, qualifier: str) -> Source | None:
         for scope in self._outward():
             exact = [each for each in scope.sources if each.name.casefold() == qualifier.casefold()]

@@ -193,7 +193,7 @@ def _leaving(move: Move) -> tuple[str, ...]:
 
 
 def _into(node: exp.Expr) -> exp.Expr | None:
-    while isinstance(node, exp.SetOperation):
+    while isinstance(node, exp.SetOperation | exp.Subquery):
         node = node.this
     into: exp.Expr | None = node.args.get("into")
     return into if isinstance(into, exp.Into) else None
