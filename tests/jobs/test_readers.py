@@ -77,8 +77,26 @@ def test_a_dbt_test_is_about_the_table_that_it_tests(dbt):
     assert (warned.failure, warned.outputs, warned.warns_only) == (Failure.FAILED, ("s.raw_orders",), True)
 
 
+@pytest.mark.parametrize(
+    ("key", "status", "outcome"),
+    [
+        ("fact", "warn", (None, False, 7)),
+        ("model.not.in_the_manifest", "warn", (None, False, None)),
+        ("snapshot.not.in_the_manifest", "warn", (None, False, None)),
+        ("fact", "partial success", (Failure.FAILED, False, None)),
+        ("of_model", "pass", (None, False, None)),
+        ("of_model", "error", (Failure.FAILED, False, None)),
+        ("test.not.in_the_manifest", "warn", (Failure.FAILED, True, None)),
+        ("source", "warn", (Failure.FAILED, True, None)),
+        ("source", "runtime error", (Failure.FAILED, False, None)),
+    ],
+)
+def test_each_status_of_dbt_core_and_fusion(dbt, key, status, outcome):
+    assert [(run.failure, run.warns_only, run.rows) for run in dbt(key, status)] == [outcome]
+
+
 def test_what_dbt_did_not_run_is_no_run(dbt, tmp_path):
-    assert read_dbt_runs(tmp_path) == dbt("fact", "skipped") == []
+    assert read_dbt_runs(tmp_path) == dbt("fact", "skipped") == dbt("fact", "no-op") == dbt("fact", "reused") == []
     assert dbt("fact", "success", "compile") == dbt("fact", "success", "generate") == []
     (tmp_path / "target/run_results.json").write_text("{")
     with pytest.raises(Unreadable, match="not valid JSON"):

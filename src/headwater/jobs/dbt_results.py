@@ -12,6 +12,8 @@ _FILE = "run_results.json"
 # These write results too, though nothing was built or tested. `docs generate` calls itself "generate".
 _BUILD_NOTHING = ("compile", "parse", "docs", "generate", "show", "list", "ls")
 _NOT_RUN = ("skipped", "no-op", "reused")
+# Their `warn` is a finding in the data. Fusion also gives it to a model that was built, with a warning in the log.
+_JUDGE_DATA = ("test", "unit_test", "check", "source")
 _RELATIONS = ("model", "seed", "snapshot", "source")
 _HOLD_ROWS = ("table", "incremental", "seed", "snapshot")
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
@@ -51,8 +53,9 @@ def _nodes(path: Path) -> dict[str, Any]:
 
 def _run(result: Any, metadata: Any, nodes: dict[str, Any]) -> Run:
     key, status = result["unique_id"], result["status"]
-    node, passed = nodes.get(key) or {}, status in ("success", "pass")
-    is_test = node.get("resource_type") == "test"
+    node = nodes.get(key) or {}
+    kind = node.get("resource_type") or key.partition(".")[0]
+    passed, is_test = status in ("success", "pass") or (status == "warn" and kind not in _JUDGE_DATA), kind == "test"
     started, ended = _span(result, metadata)
     return Run(
         key,
@@ -64,7 +67,8 @@ def _run(result: Any, metadata: Any, nodes: dict[str, Any]) -> Run:
         engine=f"dbt {metadata['dbt_version']}" if metadata.get("dbt_version") else None,
         inputs=_inputs(node, nodes),
         outputs=_tested(node, nodes) if is_test else _tables([key], nodes),
-        warns_only=status == "warn" or (is_test and str(_config(node).get("severity")).lower() == "warn"),
+        warns_only=(status == "warn" and not passed)
+        or (is_test and str(_config(node).get("severity")).lower() == "warn"),
     )
 
 

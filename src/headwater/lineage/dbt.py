@@ -40,7 +40,7 @@ def _read(path: Path, base: Path, catalog: Catalog, cache: Cache) -> Lineage:
     except Unreadable as error:
         return Lineage(problems=(error.problem(origin),))
     except _MALFORMED:
-        return Lineage(problems=(Problem(origin, None, "is not a dbt manifest"),))
+        return Lineage(problems=(Unreadable("is not a dbt manifest").problem(origin),))
     problems, described = [], {}
     try:
         described = manifest.columns(read_json(beside)) if beside.exists() else {}
