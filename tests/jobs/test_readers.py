@@ -31,7 +31,7 @@ NODES = {
     "stage": node("model", "stage", "source", materialized="ephemeral"),
     "fact": node("model", "fact", "stage", alias="orders"),
     "view": node("model", "view", "fact", materialized="view"),
-    "of_model": node("test", "a", "source", "fact", attached_node="fact"),
+    "of_model": node("test", "a", "source", "fact", materialized="test", attached_node="fact"),
     "of_source": node("test", "b", "fact", "source", test_metadata={"kwargs": {"model": "source('shop', 'raw')"}}),
 }
 
