@@ -83,6 +83,7 @@ def _dialect(group: str, matches: str, hashed: str) -> Dialect:
         "WALL_SECONDS": _wall_seconds,
         "MONTH_NUMBER": "PERIOD_DIFF(EXTRACT(YEAR_MONTH FROM FROM_DAYS(719528 + {0})), 197001)",
         "MATCHES": matches,
+        "END_OF_TEXT": r"\z",  # $ also matches before a last line break
         "WITHOUT": "REGEXP_REPLACE({0}, {1}, '')",
         "HOURS_SEEN": "BIT_OR(1 << ({0}))",
         "DIGEST": f"CAST(CONV(LEFT({hashed.format('JSON_ARRAY({0})')}, 15), 16, 10) AS SIGNED)",

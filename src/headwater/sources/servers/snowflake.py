@@ -68,6 +68,7 @@ _TYPES = {
     "TEXT": (Kind.TEXT, "COLLATE({0}, '')"),  # compared byte by byte, as in every other engine
     "BOOLEAN": (Kind.BOOLEAN, "{0}"),
     "DATE": (Kind.DATE, "{0}"),
+    "TIME": (Kind.OTHER, "CAST({0} AS VARCHAR)"),
     "TIMESTAMP_NTZ": (Kind.TIMESTAMP, "{0}"),
 }
 # By default the driver asks cloud metadata services where it is running, and reports on its use.
@@ -82,6 +83,7 @@ _SESSION = {
     "DATE_INPUT_FORMAT": "AUTO",
     "TIMESTAMP_INPUT_FORMAT": "AUTO",
     "DATE_OUTPUT_FORMAT": "YYYY-MM-DD",
+    "TIME_OUTPUT_FORMAT": "HH24:MI:SS.FF6",
     **{f"TIMESTAMP_{its}_OUTPUT_FORMAT": "YYYY-MM-DD HH24:MI:SS.FF6" for its in ("NTZ", "LTZ")},
 }
 _FLAGS = {"true": True, "false": False}  # the driver would take any text for true

@@ -53,6 +53,7 @@ SPARK = Dialect(
         "MONTH_NUMBER": "CAST(months_between(trunc(date_from_unix_date(CAST({0} AS INT)), 'MM'), DATE '1970-01-01')"
         " AS BIGINT)",
         "MATCHES": "({0} RLIKE {1})",
+        "END_OF_TEXT": r"\z",  # $ also matches before a last line break
         "WITHOUT": "regexp_replace({0}, {1}, '')",
         "DIGEST": "(xxhash64({0}) & 9223372036854775807)",
         # Its hash passes over nulls, so (1, NULL) would equal (NULL, 1).
