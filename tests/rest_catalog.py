@@ -2,11 +2,14 @@
 
 import json
 from contextlib import contextmanager
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
+from threading import Event, Thread
 
 from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.table import CommitTableRequest
+
+SILENCE = "no answer"
 
 
 def _described(table):
@@ -14,8 +17,20 @@ def _described(table):
 
 
 @contextmanager
-def rest_catalog(catalog, token):
+def rest_catalog(catalog, token, faults=None):
+    """`faults` gives a status, or SILENCE, to the requests that begin so, such as "GET /v1/config". It may change."""
+    closed = Event()
+
     class Handler(BaseHTTPRequestHandler):
+        def parse_request(self):
+            is_valid = super().parse_request()
+            fault = next((its for start, its in (faults or {}).items() if self.requestline.startswith(start)), None)
+            if fault == SILENCE:
+                closed.wait()
+            elif fault:
+                self.answer({"error": {"message": HTTPStatus(fault).phrase, "type": "Refused", "code": fault}}, fault)
+            return is_valid and not fault
+
         def do_GET(self):
             match self.path.partition("?")[0].split("/")[2:]:
                 case ["config"]:
@@ -49,4 +64,5 @@ def rest_catalog(catalog, token):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
+        closed.set()
         server.shutdown()

@@ -41,10 +41,15 @@ def format_errors(location: str, verb: str = "read") -> Iterator[None]:
     except HeadwaterError:
         raise
     except Exception as error:
-        why = f"{error.filename} is missing" if isinstance(error, FileNotFoundError) and error.filename else str(error)
-        said = " ".join(map(without_secrets, re.sub(r"\x1b\[\d*m", "", why).split()))[:300] or type(error).__name__
-        hint = "check that it is whole, and that you have access to it"
-        raise SourceError(f"{location} cannot be {verb}: {said}", hint) from None
+        raise source_error(error, location, verb) from None
+
+
+def source_error(error: Exception, location: str, verb: str) -> SourceError:
+    if isinstance(error, SourceError):
+        return SourceError(f"{location} cannot be {verb}: {error.message}", error.hint)
+    why = f"{error.filename} is missing" if isinstance(error, FileNotFoundError) and error.filename else str(error)
+    said = " ".join(map(without_secrets, re.sub(r"\x1b\[\d*m", "", why).split()))[:300] or type(error).__name__
+    return SourceError(f"{location} cannot be {verb}: {said}", "check that it is whole, and that you have access to it")
 
 
 class LakeRelation(OnDuckDB, Lake):

@@ -20,7 +20,7 @@ from headwater.model.errors import MovedError, NotFoundError, SourceError, Usage
 from headwater.model.names import nearest
 from headwater.model.tables import TableRef
 from headwater.sources.base import Relation, Source
-from headwater.sources.lake.iceberg.catalog import Catalog, state_of
+from headwater.sources.lake.iceberg.catalog import Catalog, CatalogTimeoutError, state_of
 from headwater.sources.lake.relation import format_errors, opened
 from headwater.sources.lake.table import Table
 
@@ -84,9 +84,9 @@ class Branches:
         for _ in range(_TRIES):
             with format_errors(str(self._ref), "written"):
                 try:
-                    self.table.catalog.commit_table(self.table, same, (update,))
+                    self._catalog.request(partial(self.table.catalog.commit_table, self.table, same, (update,)))
                     return
-                except CommitStateUnknownException:
+                except (CommitStateUnknownException, CatalogTimeoutError):
                     hint = f"see where {branch} is before trying again"
                     raise SourceError(f"the catalogue did not say whether {self._ref} was changed", hint) from None
                 except CommitFailedException:
