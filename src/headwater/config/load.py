@@ -58,11 +58,11 @@ def load(path: Path) -> Settings:
         text = path.read_bytes()
     except OSError as error:
         raise ConfigError(f"{FILE_NAME} cannot be read: {error.strerror}", "check its permissions") from None
-    return _parsed(text)
+    return parse(text)
 
 
 @lru_cache(maxsize=1)  # a server reads the file at each request
-def _parsed(text: bytes) -> Settings:
+def parse(text: bytes) -> Settings:
     reader = _Reader()
     try:
         root = BoundedLoader(text, MAX_VALUES, MAX_CHARACTERS).get_single_node()
