@@ -87,7 +87,7 @@ _TABLES = f"""
         UNION ALL SELECT root, inhrelid FROM tree JOIN pg_inherits ON inhparent = tree.oid
     ), parts AS (
         SELECT root, sum(greatest(reltuples, 0)) FILTER (WHERE relkind <> 'p') AS rows,
-            bool_or(relkind = 'f') AS remote,
+            bool_or(relkind = 'f') AS remote, bool_or(relpersistence = 'u') AS unlogged,
             md5(string_agg(concat_ws(' ', p.oid, relfilenode, pg_stat_get_tuples_inserted(p.oid),
                 pg_stat_get_tuples_updated(p.oid), pg_stat_get_tuples_deleted(p.oid)), ',' ORDER BY p.oid)) AS signal
         FROM tree JOIN pg_class AS p USING (oid) GROUP BY root
@@ -96,11 +96,13 @@ _TABLES = f"""
         CASE WHEN current_setting('track_counts')::bool AND NOT (pg_is_in_recovery() OR remote OR c.relrowsecurity)
             AND c.relkind <> 'v' THEN signal || (SELECT concat(stats_reset, pg_postmaster_start_time())
                 FROM pg_stat_database WHERE datname = current_database()) END,
-        c.relkind IN ('r', 'm') AND NOT (c.relhassubclass OR c.relrowsecurity) AND has_table_privilege(c.oid, 'SELECT')
+        c.relkind IN ('r', 'm') AND NOT (c.relhassubclass OR c.relrowsecurity) AND has_table_privilege(c.oid, 'SELECT'),
+        unlogged AND pg_is_in_recovery(), c.relispopulated
     FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace JOIN parts ON root = c.oid WHERE {_OURS}"""
 _COLUMNS = f"""
     WITH RECURSIVE types (oid, base, category, modifier) AS (
-        SELECT oid, typname, typcategory, -1 FROM pg_type WHERE typbasetype = 0
+        SELECT oid, CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname END, typcategory, -1
+        FROM pg_type WHERE typbasetype = 0
         UNION ALL SELECT domain.oid, base, category, greatest(modifier, typtypmod)
         FROM types JOIN pg_type AS domain ON typbasetype = types.oid
     )
@@ -121,6 +123,16 @@ _STATEMENTS = r"""
     ORDER BY query ~* '\m(insert|update|merge|create)\M' DESC, calls DESC, queryid LIMIT 2000"""
 _LAG = """SELECT CASE WHEN pg_is_in_recovery() AND (pg_last_wal_receive_lsn() > pg_last_wal_replay_lsn()
     OR NOT EXISTS (SELECT FROM pg_stat_wal_receiver)) THEN now() - pg_last_xact_replay_timestamp() END"""
+# Compiling 200 aggregates takes seconds, so JIT is off. With pg_catalog first, no user's type can hide a built-in one.
+_BEGIN = """BEGIN READ ONLY; SET LOCAL statement_timeout = {}; SET LOCAL lock_timeout = {}; SET LOCAL TimeZone = 'UTC';
+    SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = postgres; SET LOCAL standard_conforming_strings = on;
+    SET LOCAL extra_float_digits = 1; SET LOCAL synchronize_seqscans = off; SET LOCAL jit = off;
+    SET LOCAL work_mem = '64MB';
+    SELECT set_config('search_path', rtrim('pg_catalog,' || current_setting('search_path'), ','), true)"""
+_CHECK_CLIENT = "SET LOCAL client_connection_check_interval = 2000"
+_DENIED_SCHEMA = "SELECT 1 FROM pg_namespace WHERE nspname = {} AND NOT has_schema_privilege(oid, 'USAGE')"
+_UNLOGGED = "it is unlogged, so its rows are not on this replica", "scan it on the primary, or `exclude` it"
+_UNREFRESHED = "it has not been populated", "run REFRESH MATERIALIZED VIEW on it, or `exclude` it"
 _VARIABLES = {"host": "PGHOST", "port": "PGPORT", "dbname": "PGDATABASE", "service": "PGSERVICE"}
 _TROUBLES = {"57014": Trouble.SLOW, "55P03": Trouble.LOCKED, "42501": Trouble.DENIED}
 _BY_CLASS = {
@@ -134,6 +146,7 @@ class Postgres(Server):
     dialect = POSTGRES
     errors = (psycopg.Error,)
     _plain: frozenset[str] = frozenset()  # the tables whose rows' versions can be read
+    _begin: str
 
     @property
     def _conninfo(self) -> str:
@@ -149,21 +162,28 @@ class Postgres(Server):
             **{name: value for name, value in defaults.items() if name not in self.options},
         )
         milliseconds = (each // timedelta(milliseconds=1) for each in (self.manners.timeout, self.manners.lock_timeout))
-        connection.execute(
-            "SET default_transaction_read_only = on; SET statement_timeout = {}; SET lock_timeout = {};"
-            " SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD';"
-            " SET standard_conforming_strings = on; SET extra_float_digits = 1; SET synchronize_seqscans = off;"
-            " SET jit = off; SET work_mem = '64MB'".format(*milliseconds)  # compiling 200 aggregates takes seconds
-        )
-        with suppress(psycopg.errors.InvalidParameterValue):  # a server on Windows cannot
-            connection.execute("SET client_connection_check_interval = 2000")
+        begin = _BEGIN.format(*milliseconds)
+        with suppress(psycopg.errors.InvalidParameterValue), connection.transaction():  # a server on Windows cannot
+            connection.execute(_CHECK_CLIENT)
+            begin += f"; {_CHECK_CLIENT}"
+        self._begin = begin
         return connection
+
+    def execute(self, connection: psycopg.Connection[Row], sql: str) -> list[Row]:
+        """Settings last one transaction, since a pooler may then hand the server's session to another client."""
+        try:
+            connection.execute(self._begin)
+            return super().execute(connection, sql)
+        finally:
+            with suppress(psycopg.Error):  # the next query finds that the connection is lost
+                connection.rollback()
 
     def catalogue(self) -> dict[TableRef, Entry]:
         entries, names, plain = {}, {}, set()
-        for oid, schema, name, kind, rows, signal, is_plain in self.query(_TABLES):
+        for oid, schema, name, kind, rows, signal, is_plain, is_unlogged, is_populated in self.query(_TABLES):
             item, names[oid] = ".".join(map(POSTGRES.identifier, (schema, name))), TableRef(self.name, schema, name)
-            entries[oid] = Entry(item, is_view=kind in "vf", rows=rows, signal=signal)
+            unpopulated = _UNLOGGED if is_unlogged else None if is_populated else _UNREFRESHED
+            entries[oid] = Entry(item, is_view=kind in "vf", rows=rows, signal=signal, unpopulated=unpopulated)
             plain |= {item} if is_plain else set()
         columns = (row for row in self.query(_COLUMNS) if row[0] in entries)
         for oid, name, spelt, base, category, is_unbounded, is_indexed in columns:
@@ -175,6 +195,9 @@ class Postgres(Server):
                 entries[oid].definition = definition
         self._plain = frozenset(plain)
         return {names[oid]: entry for oid, entry in entries.items()}
+
+    def may_hide(self, table: TableRef) -> bool:
+        return bool(self.query(_DENIED_SCHEMA.format(POSTGRES.literal(table.schema))))
 
     def checksum(self, entry: Entry) -> str | None:
         """Each write gives a row a new version. The counters in the catalogue can be ten seconds late."""

@@ -65,6 +65,7 @@ class Entry:
     )  # the columns that an index or a partition begins with; None for all
     shown: str | None = None  # its name for a person's own query, if that differs
     bare: Mapping[str, str] = field(default_factory=dict)  # where a column's SQL is not just its quoted name
+    unpopulated: tuple[str, str] | None = None  # why it has no rows to read here, and a hint
 
 
 class Server(Source):
@@ -125,6 +126,10 @@ class Server(Source):
     def on_request(self) -> set[TableRef]:
         return {table for table, entry in (self._entries or {}).items() if entry.is_view}
 
+    def is_unpopulated(self, table: TableRef) -> bool:
+        entry = (self._entries or {}).get(table)
+        return bool(entry and entry.unpopulated)
+
     def identity(self) -> str | None:
         host = (
             self.url.netloc.rpartition("@")[2] or self.options.get("unix_socket") or self.options.get("connection_name")
@@ -180,7 +185,11 @@ class Server(Source):
         if self._entries is None:
             self.tables()
         if not (entry := (self._entries or {}).get(table)):
+            if self.may_hide(table):
+                raise SourceError(Trouble.DENIED.value, "grant USAGE on its schema, or `exclude` it")
             raise SourceError(f"{self.name} holds no table {table.name}", "check that it is still there")
+        if entry.unpopulated:
+            raise SourceError(*entry.unpopulated)
         return self.described(table, entry)
 
     def _token(self, entry: Entry) -> tuple[str | None, bool]:
