@@ -18,6 +18,7 @@ class ServerRelation:
     notes: tuple[str, ...] = ()
 
     trims_text = False
+    separators = frozenset[str]()
     is_held = False
 
     def __init__(self, server: Server, table: TableRef, entry: Entry, token: str | None, token_lags: bool) -> None:
