@@ -10,6 +10,7 @@ import click
 
 from headwater.cli import commands, common, comparing, keeping, lakes, pipelines, profiling, team
 from headwater.cli.output import fail
+from headwater.model.credentials import redacted
 from headwater.model.errors import HeadwaterError, UsageError, unexpected
 
 _INTERRUPTED = 130
@@ -41,9 +42,18 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    sys.excepthook = _print_traceback
     code = run(sys.argv[1:])
     gc.freeze()  # nor is there any point in collecting on the way out
     sys.exit(code)
+
+
+def _print_traceback(_: type[BaseException], error: BaseException, __: object) -> None:
+    """Under HEADWATER_DEBUG. People paste it into bug reports."""
+    from traceback import format_exception
+
+    for part in format_exception(error):
+        print(redacted(part), end="", file=sys.stderr)
 
 
 def run(arguments: list[str]) -> int:

@@ -3,14 +3,18 @@
 import os
 from importlib.util import find_spec
 
+from headwater.model.credentials import redacted
+
 
 class HeadwaterError(Exception):
+    """Whatever it quotes, it holds no password, and so it can be printed, stored and sent."""
+
     exit_code = 3
 
     def __init__(self, message: str, hint: str | None = None) -> None:
-        super().__init__(message)
-        self.message = message
-        self.hint = hint
+        self.message = redacted(message)
+        self.hint = hint and redacted(hint)
+        super().__init__(self.message)
 
     def __str__(self) -> str:
         return f"{self.message}\nhint: {self.hint}" if self.hint else self.message

@@ -24,7 +24,7 @@ class Remote(Running):
 
     def __init__(self, url: str, token: str | None = None) -> None:
         self._url, self._token = urlsplit(url), (token or os.environ.get("HEADWATER_TOKEN", "")).strip()
-        if self._url.scheme not in ("http", "https") or not self._url.hostname or self._url.username:
+        if self._url.scheme not in ("http", "https") or not self._url.hostname or "@" in url:
             raise UsageError("that is not a server's address", "write it as http://host:8642")
         if not self._token or not (self._token.isascii() and self._token.isprintable()):
             raise UsageError("a server needs its token", "set HEADWATER_TOKEN to its ingest token")

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from headwater.model.errors import SourceError, UsageError, require
 from headwater.model.names import nearest
 from headwater.sources.base import Source
-from headwater.sources.urls import URL, escaped, without_secrets
+from headwater.sources.urls import URL, check_server_url, escaped, refuse_other_forms, secrets_in, without_secrets
 
 if TYPE_CHECKING:
     from headwater.sources.files.paths import AnyPath
@@ -34,13 +34,20 @@ _ENTRY_POINTS = "headwater.sources"
 
 def place_of(location: str, base: Path) -> Path | str:
     """A URL, or else a path."""
-    url = URL.fullmatch(location)
-    if url and url[1].lower() in _S3_SCHEMES:
-        if {":", "@"} & set(url[2].partition("/")[0]) or not url[2].partition("/")[0]:
+    if not (url := URL.fullmatch(location.strip())):  # a secret that is read from a file ends with a newline
+        if not os.path.lexists(path_of(location.partition("/")[0], base)):  # a partition's folder is key=value too
+            refuse_other_forms(location.strip())
+        return path_of(location, base)
+    if url[1].lower() in _S3_SCHEMES:
+        if {":", "@"} & set(url[2].partition("/")[0]) or not url[2].partition("/")[0] or secrets_in(url[0]):
             hint = "write s3://bucket/prefix; credentials and the endpoint come from the AWS environment and files"
-            raise UsageError("an S3 URL must start with the name of a bucket", hint)
+            raise UsageError("an S3 URL must start with the name of a bucket, and hold no credentials", hint)
         return S3 + url[2].rstrip("/")
-    return escaped(location) if url and url[1].lower() not in _FILE_SCHEMES else path_of(location, base)
+    if url[1].lower() in _FILE_SCHEMES:
+        return path_of(url[0], base)
+    if _scheme_of(url[0]) in _SERVERS:
+        check_server_url(url[0])
+    return escaped(url[0])
 
 
 def is_files(place: Path | str | None) -> TypeGuard[Path | str]:
@@ -58,8 +65,12 @@ def catalog_name(url: str) -> str | None:
     return name
 
 
+def _scheme_of(url: str) -> str:
+    return url.partition("://")[0].partition("+")[0].lower()  # SQLAlchemy's URLs name a driver after the +
+
+
 def engine_for(url: str) -> Engine:
-    scheme = url.partition("://")[0].partition("+")[0].lower()  # SQLAlchemy's URLs name a driver after the +
+    scheme = _scheme_of(url)
     if scheme in _SERVERS:
         where, extra, driver = _SERVERS[scheme]
         require(extra, driver)

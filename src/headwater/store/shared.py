@@ -10,7 +10,7 @@ from sqlalchemy import Engine, Executable, create_engine, delete, func, select, 
 from sqlalchemy.dialects.postgresql import insert
 
 from headwater.model.errors import ConfigError, StoreError, require
-from headwater.sources.urls import escaped, secrets_in, without_secrets
+from headwater.sources.urls import check_server_url, escaped, secrets_in, without_secrets
 from headwater.store.database import Leases, Store
 from headwater.store.schema import REVISION, leases
 
@@ -26,8 +26,10 @@ class SharedStore(Store):
     _BEGIN_WRITING = "SELECT pg_advisory_xact_lock(hashtext('headwater'))"
 
     def __init__(self, url: str) -> None:
+        url = url.strip()
         if not url.lower().startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
             raise ConfigError("store must be a PostgreSQL URL", "write postgresql://user@host/database")
+        check_server_url(url)
         require("postgres", "psycopg")
         self._url = f"postgresql://{escaped(url).partition('://')[2]}"
         super().__init__(_engine(self._url), without_secrets(self._url))

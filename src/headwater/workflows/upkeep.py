@@ -13,7 +13,7 @@ from headwater.model.errors import UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome
 from headwater.model.names import resolve
-from headwater.store import anomalies, breakers, histories, sources, unfinished
+from headwater.store import anomalies, breakers, histories, scrubbing, sources, unfinished
 from headwater.store.database import Store
 from headwater.store.histories import Stored
 from headwater.store.local import LocalStore
@@ -34,10 +34,13 @@ def settle(store: Store, settings: Settings) -> None:
         stored = histories.every(connection) if settings.has_private_columns else {}
         exposed = [name for name, each in stored.items() if _is_exposed(connection, each, settings.table(name))]
         outdated = [name for name, its in unfinished.every(connection) if its != settings.table(name).fingerprint]
+        is_clean = not exposed and not outdated and not list(scrubbing.needed(connection))
         # A scan that is under way groups its tables when it has seen them all. Sooner, one cause would be several.
-        if not exposed and not outdated and (not anomalies.ungrouped(connection) or store.is_being_scanned):
+        if is_clean and (not anomalies.ungrouped(connection) or store.is_being_scanned):
             return
     with store.writing() as connection:
+        for statement in scrubbing.needed(connection):
+            connection.execute(statement)
         unfinished.drop(connection, outdated)  # a column may have been made private since
         for name in exposed:
             _purge(connection, name, settings.table(name))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from headwater.model.credentials import redacted
 from headwater.model.errors import NotFoundError, SourceError, UsageError
 from headwater.model.names import ends_with, resolve
 from headwater.model.tables import TableRef
@@ -26,12 +27,12 @@ def located(
         name = resolve(location, scanned, "table")
         return _of_the_project(name, {each: known[each] for each in homes & known.keys()})
     source, mark, name = location.rpartition("#")
-    if mark and "@" not in name and not Path(location).exists():  # a password may hold a # too
+    if mark and "@" not in name and not os.path.lexists(location):  # a password may hold a # too
         subject, table = source, name
     try:
         (target,) = chosen_targets([subject], known, project)
     except UsageError:
-        if table is not None or not known or not location or "/" in location:
+        if table is not None or not known or not location or "/" in location or redacted(location) != location:
             raise
         return _of_the_project(location, known)
     refs = {str(ref): ref for ref in target.source.tables()}

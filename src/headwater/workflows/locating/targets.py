@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from headwater.config.settings import ENTRY_POINT, FILE_NAME, Settings, SourceSettings, expand
-from headwater.model.errors import SourceError, StoreError, UsageError
+from headwater.model.errors import ConfigError, SourceError, StoreError, UsageError
 from headwater.model.runs import JOBS
 from headwater.sources import locate
 from headwater.sources.base import Source
@@ -89,15 +89,20 @@ def closing(targets: Iterable[Target]) -> Iterator[None]:
 
 def known_targets(project: Path, settings: Settings, seen: Mapping[str, Seen]) -> dict[str, Target]:
     """Those in headwater.yml, and those that earlier scans were given."""
-    known = {
-        name: Target(name, locate.place_of(each.location, project), each, project=project)
-        for name, each in settings.sources.items()
-    }
+    known = {name: _configured(name, each, project) for name, each in settings.sources.items()}
     places = {target.address for target in known.values()}
     for name, source in seen.items():
         if source.location and name not in known and (place := locate.place_of(source.location, project)) not in places:
             known[name] = Target(name, place, project=project)
     return known
+
+
+def _configured(name: str, settings: SourceSettings, project: Path) -> Target:
+    location = settings.location
+    try:
+        return Target(name, locate.place_of(location, project), settings, project=project)
+    except UsageError as error:
+        raise ConfigError(f"{FILE_NAME}, source {name}: {error.message}", error.hint) from None
 
 
 def chosen_targets(given: Sequence[object], known: Mapping[str, Target], project: Path) -> list[Target]:
