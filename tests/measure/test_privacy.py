@@ -7,7 +7,7 @@ import struct
 import pytest
 from warehouse import DAYS, configure, day, execute, orders, save, spoil
 
-from headwater.measure.understand import privacy
+from headwater.model import privacy
 
 SALARY = 73519.25
 

@@ -11,10 +11,10 @@ from math import isnan, nan
 from headwater.config.settings import TableSettings
 from headwater.measure import ledger
 from headwater.measure.understand.naming import is_calendar, is_identifier, is_time_name
-from headwater.measure.understand.privacy import is_private
 from headwater.model.commits import Commit
 from headwater.model.history import Bucket, History, StatKey
 from headwater.model.outline import Field, Outline, Reading, Role
+from headwater.model.privacy import is_private
 from headwater.model.tables import Column
 from headwater.model.timeline import DAY, HOUR, Timeline
 from headwater.sources.base import Lake, Log

@@ -8,10 +8,10 @@ from datetime import datetime
 from headwater.config.settings import TableSettings
 from headwater.measure import catalogue
 from headwater.measure.rows import Rows
-from headwater.measure.understand.privacy import is_private_value
 from headwater.model.errors import ConfigError, QueryError
 from headwater.model.names import nearest
 from headwater.model.outline import Field, Outline, Segment
+from headwater.model.privacy import is_private_value
 from headwater.sources.base import Relation
 
 _DEFAULT_SEGMENTS = 25

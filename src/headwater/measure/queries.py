@@ -10,9 +10,9 @@ from typing import NamedTuple, Protocol
 from headwater.measure import catalogue
 from headwater.measure.digests import tally
 from headwater.measure.rows import FLAG_AS_TEXT, Rows, batches
-from headwater.measure.understand.privacy import is_private_value
 from headwater.model.history import StatKey
 from headwater.model.outline import Field, Reading
+from headwater.model.privacy import is_private_value
 from headwater.model.timeline import DAY
 from headwater.sources.base import Row
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from headwater.measure.rows import batches
 from headwater.measure.understand.domains import domain_of
-from headwater.measure.understand.privacy import is_private_value
 from headwater.model.outline import Reading, Role
+from headwater.model.privacy import is_private_value
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY
 from headwater.profile.findings import ColumnProfile, Value

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwater.measure.understand.privacy import is_private_value
 from headwater.model.outline import Role
+from headwater.model.privacy import is_private_value
 from headwater.model.series import Flags
 from headwater.profile.correlations import categories
 from headwater.profile.findings import Association, Dependency, Ordering

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from headwater.measure.understand.domains import UUID
 from headwater.measure.understand.naming import is_identifier, is_own_identifier
-from headwater.measure.understand.privacy import is_private_value
 from headwater.model.laws import Law
 from headwater.model.names import words
 from headwater.model.outline import Field, Reading, Role
 from headwater.model.phrases import counted
+from headwater.model.privacy import is_private_value
 from headwater.model.rules import Rule
 from headwater.profile.correlations import PEARSON
 from headwater.profile.findings import ColumnProfile, Inclusion, Suggestion, TableProfile

@@ -6,8 +6,8 @@ from headwater.measure.probe.company import Patterns
 from headwater.measure.probe.conditions import Condition
 from headwater.measure.probe.segments import Cell
 from headwater.measure.rows import Rows, within
-from headwater.measure.understand.privacy import is_private_value
 from headwater.model.outline import Field, Segment
+from headwater.model.privacy import is_private_value
 
 _MOST_CELLS = 5000
 _LABEL_LENGTH = 200

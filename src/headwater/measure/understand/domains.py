@@ -7,24 +7,8 @@ from importlib.resources import files
 
 from headwater.measure.understand.naming import is_postal
 from headwater.model.names import words
+from headwater.model.privacy import LOOKED_AT, PRIVATE
 
-_HEX = "[0-9a-fA-F]{1,4}"
-PRIVATE = {
-    "email": r"[\w.+-]{1,64}@[\w-]{1,63}\.[\w.-]{2,}",
-    "national id": r"^\d{3}-\d{2}-\d{4}$",
-    "bank account": r"^[A-Z]{2}\d{2}( ?[A-Z\d]{4}){3,7}( ?[A-Z\d]{1,3})?$",
-    "card number": r"^\d{4}([ -]\d{4}){3}$",
-    "IP address": rf"^((\d{{1,3}}\.){{3}}\d{{1,3}}|({_HEX}:){{7}}{_HEX}|({_HEX}:){{1,6}}(:{_HEX}){{1,6}})$",
-    "phone": (
-        r"^(\+\d[\d ().-]{6,18}\d|\(\d{2,4}\) ?\d[\d .-]{5,12}|\d{3}[ .-]\d{3}[ .-]\d{4}"
-        r"|0\d{1,4}[ -]\d{3,4}[ -]?\d{3,4})$"
-    ),
-    "secret": (
-        r"eyJ[\w-]{10,}\.|-----BEGIN|\b(sk|pk|rk|ghp|gho|xox[a-z]|glpat)[_-][\w-]{10,}|\bAKIA[A-Z\d]{12,}|^Bearer \S"
-        r"|^\$(2[aby]|argon2\w*|pbkdf2[\w-]*)\$|://[^/\s:]{1,64}:[^/\s@]{1,64}@"
-        r"|^(?=\S*[a-z])(?=\S*[A-Z])(?=\S*\d\S*\d\S*\d)[A-Za-z\d+/=]{24,}$"
-    ),
-}
 UUID = "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _LOOKS = {
     "UUID": f"^{UUID}$",
@@ -32,7 +16,6 @@ _LOOKS = {
     **PRIVATE,
     "postcode": r"^([A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{5}-\d{4})$",
 }
-_CARD = re.compile(r"(4\d|5[1-5]|2[2-7]|35|6\d)\d{14}|3[47]\d{13}", re.ASCII)  # as the large issuers' begin
 _ANY_POSTCODE = r"^[A-Z\d][A-Z\d -]{1,8}[A-Z\d]$"
 _CURRENCIES = frozenset(
     """AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP GHS HKD HUF IDR ILS INR ISK JPY KES KRW KWD MAD
@@ -40,7 +23,6 @@ _CURRENCIES = frozenset(
 )
 _OTHER_NAMES = ("uk", "usa", "united kingdom", "czechia", "south korea", "united states of america")
 _MOST = 0.8
-LOOKED_AT = 300  # characters of a value
 
 
 def domain_of(name: str, values: Collection[str]) -> str | None:
@@ -58,14 +40,6 @@ def domain_of(name: str, values: Collection[str]) -> str | None:
         return "currency"
     is_named, countries = "country" in words(name), share(sum(value.casefold() in _countries() for value in seen))
     return "country" if countries >= (0.5 if is_named else 0.9) and (is_named or len(seen) > 3) else None
-
-
-def is_card_number(value: str) -> bool:
-    """Without separators, only its check digit tells it from any other long number."""
-    if not _CARD.fullmatch(value):
-        return False
-    doubled = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(value)))
-    return sum(each // 10 + each % 10 for each in doubled) % 10 == 0
 
 
 @cache

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from headwater.config.settings import TableSettings
 from headwater.measure.understand import nesting
-from headwater.measure.understand.privacy import is_private
 from headwater.measure.understand.spelling import spelling_of
 from headwater.model.outline import Field, Reading, Role
+from headwater.model.privacy import is_private
 from headwater.model.tables import MAX_FIELDS, Column, Kind
 from headwater.sources.dialect import Dialect
 

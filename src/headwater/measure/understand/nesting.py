@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from headwater.measure.understand.privacy import is_private_value
+from headwater.model.privacy import is_private_value
 from headwater.model.tables import MAX_DEPTH
 
 Path = tuple[str, ...]

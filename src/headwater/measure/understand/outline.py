@@ -14,11 +14,11 @@ from headwater.measure.understand import sample
 from headwater.measure.understand.clock import Times, choose_grain, choose_time_column, is_too_sparse, lead_days
 from headwater.measure.understand.fields import MAX_PRESENT, Draft, drafts_of, settled
 from headwater.measure.understand.naming import Moment, is_identifier, is_own_identifier, moment_of
-from headwater.measure.understand.privacy import are_card_numbers
 from headwater.measure.understand.roles import may_be_key, role_of
 from headwater.model.errors import ConfigError, QueryError, SourceError
 from headwater.model.names import nearest
 from headwater.model.outline import Field, Outline, Reading, Role
+from headwater.model.privacy import are_card_numbers
 from headwater.model.tables import MAX_FIELDS, Column, Kind
 from headwater.model.timeline import DAY, Grain, Timeline
 from headwater.sources.base import Relation

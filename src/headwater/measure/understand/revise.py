@@ -8,11 +8,11 @@ from headwater.config.settings import TableSettings
 from headwater.measure import ledger
 from headwater.measure.census import Census
 from headwater.measure.understand.naming import is_time_name
-from headwater.measure.understand.privacy import is_private
 from headwater.model.errors import ConfigError, SourceError
 from headwater.model.history import History
 from headwater.model.names import nearest
 from headwater.model.outline import Field, Outline, Role
+from headwater.model.privacy import is_private
 from headwater.model.tables import Column
 
 # Choices made on little data are made again once there is much more. Not otherwise: a fault must not change a role.

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from headwater.measure.understand.domains import LOOKED_AT, PRIVATE, is_card_number
 from headwater.model.names import words
 
 
@@ -59,6 +58,25 @@ _GIVEN_NAMES = _set("""aaron adam ahmed aisha alan albert alex alexander ali ali
     rachel rahul raj rebecca richard robert ruth ryan sam samuel sandra sara sarah scott sharon sofia sophie stephen
     steve steven susan thomas tim timothy tom wei william yuki zoe""")
 
+_HEX = "[0-9a-fA-F]{1,4}"
+PRIVATE = {
+    "email": r"[\w.+-]{1,64}@[\w-]{1,63}\.[\w.-]{2,}",
+    "national id": r"^\d{3}-\d{2}-\d{4}$",
+    "bank account": r"^[A-Z]{2}\d{2}( ?[A-Z\d]{4}){3,7}( ?[A-Z\d]{1,3})?$",
+    "card number": r"^\d{4}([ -]\d{4}){3}$",
+    "IP address": rf"^((\d{{1,3}}\.){{3}}\d{{1,3}}|({_HEX}:){{7}}{_HEX}|({_HEX}:){{1,6}}(:{_HEX}){{1,6}})$",
+    "phone": (
+        r"^(\+\d[\d ().-]{6,18}\d|\(\d{2,4}\) ?\d[\d .-]{5,12}|\d{3}[ .-]\d{3}[ .-]\d{4}"
+        r"|0\d{1,4}[ -]\d{3,4}[ -]?\d{3,4})$"
+    ),
+    "secret": (
+        r"eyJ[\w-]{10,}\.|-----BEGIN|\b(sk|pk|rk|ghp|gho|xox[a-z]|glpat)[_-][\w-]{10,}|\bAKIA[A-Z\d]{12,}|^Bearer \S"
+        r"|^\$(2[aby]|argon2\w*|pbkdf2[\w-]*)\$|://[^/\s:]{1,64}:[^/\s@]{1,64}@"
+        r"|^(?=\S*[a-z])(?=\S*[A-Z])(?=\S*\d\S*\d\S*\d)[A-Za-z\d+/=]{24,}$"
+    ),
+}
+_CARD = re.compile(r"(4\d|5[1-5]|2[2-7]|35|6\d)\d{14}|3[47]\d{13}", re.ASCII)  # as the large issuers' begin
+LOOKED_AT = 300  # characters of a value
 _PRIVATE_VALUE = re.compile("|".join(PRIVATE.values()))
 _PROPER_NAME = re.compile(r"[^\W\d_]+([ ,.'-]+[^\W\d_]+){0,3}\.?")
 _ENOUGH = 0.2  # of the distinct values: a mixed column is private too
@@ -67,9 +85,13 @@ _ENOUGH = 0.2  # of the distinct values: a mixed column is private too
 @lru_cache(maxsize=4096)
 def is_private_value(value: str) -> bool:
     value = value[:LOOKED_AT].strip()
+    return is_full_name(value) or bool(_PRIVATE_VALUE.search(value)) or is_card_number(value)
+
+
+def is_full_name(value: str) -> bool:
+    value = value[:LOOKED_AT].strip()
     parts = value.replace(",", " ").lower().split()
-    is_full_name = len(parts) > 1 and bool(_PROPER_NAME.fullmatch(value)) and not _GIVEN_NAMES.isdisjoint(parts[:2])
-    return is_full_name or bool(_PRIVATE_VALUE.search(value)) or is_card_number(value)
+    return len(parts) > 1 and bool(_PROPER_NAME.fullmatch(value)) and not _GIVEN_NAMES.isdisjoint(parts[:2])
 
 
 def is_private(table: str, name: str, values: Counter[str]) -> bool:
@@ -91,6 +113,14 @@ def is_private(table: str, name: str, values: Counter[str]) -> bool:
         whose = {word.removesuffix("s") for word in named[-2:-1] or words(table)}
         return not _PEOPLE.isdisjoint(whose) or (_THINGS.isdisjoint(whose) and (proper or len(named) == 1))
     return named[-1] in _PEOPLE and proper
+
+
+def is_card_number(value: str) -> bool:
+    """Without separators, only its check digit tells it from any other long number."""
+    if not _CARD.fullmatch(value):
+        return False
+    doubled = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(value)))
+    return sum(each // 10 + each % 10 for each in doubled) % 10 == 0
 
 
 def are_card_numbers(values: Collection[str]) -> bool:
