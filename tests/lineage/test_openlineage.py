@@ -64,6 +64,66 @@ def test_the_last_run_describes_the_job(tmp_path):
     assert found(read(tmp_path, runs)) == expected("o table: b")
 
 
+def source(name, column=None, *kinds):
+    return field(name, column, *kinds) | {"type": "DATASET"}
+
+
+def target(name, *inputs, **fields):
+    return source(name) | {"inputs": inputs, "fields": {key: {"inputs": its} for key, its in fields.items()}}
+
+
+def job(name=None, **more):
+    return {"type": "JOB", **({"namespace": "etl", "name": name} if name else {}), **more}
+
+
+A_AND_B, O_AND_P = [dataset("a"), dataset("b")], [dataset("o"), dataset("p")]
+
+
+@pytest.mark.parametrize(
+    ("entries", "edges"),
+    [
+        ([target("o", source("a")), target("p", source("b"))], "o table: a; p table: b"),
+        ([target("o", source("a")), target("o", source("c")), target("p")], "o table: a c"),
+        ([target("unlisted", source("b"))], "unlisted table: b"),
+        (
+            [target("o", source("a"), source("b", "f", "INDIRECT FILTER"), x=[source("a", "p", "DIRECT IDENTITY")])],
+            "o.x: a.p; o where: b.f",
+        ),
+        ([target("o", x=[source("a", "p")], y=[source("a")])], "o.x: a.p; o table: a"),
+        ([target("o", job()), source("p")], "o table: a b; p table: a b"),
+        ([job(inputs=[source("a")])], "o table: a; p table: a"),
+        ([target("o", job("first")), job("first", inputs=[source("c"), job("first")])], "o table: c"),
+    ],
+)
+def test_the_lineage_facet_says_which_inputs_feed_which_outputs(tmp_path, entries, edges):
+    events = [event(1, "1", lineage={"entries": entries}), event(2, "1", A_AND_B, O_AND_P)]
+    lineage = read(tmp_path, events)
+    assert (found(lineage), lineage.problems) == (expected(edges), ())
+
+
+def test_a_job_that_feeds_another_passes_on_its_inputs(tmp_path):
+    first = event(1, "0", [dataset("a")]) | {"job": {"namespace": "etl", "name": "first"}}
+    second = event(2, "1", outputs=[dataset("o")], lineage={"entries": [job(inputs=[job("first")])]})
+    assert found(read(tmp_path, [first, second])) == expected("o table: a")
+
+
+def test_the_lineage_facet_holds_until_it_is_deleted_or_a_run_differs(tmp_path):
+    declared = event(1, "", A_AND_B, O_AND_P, lineage={"entries": [target("o", source("a")), target("p", source("b"))]})
+    for later, edges in (
+        (event(2, "2", A_AND_B, O_AND_P), "o table: a; p table: b"),
+        (event(2, "2", A_AND_B, O_AND_P, lineage={"_deleted": True}), "o table: a b; p table: a b"),
+        (event(2, "2", [dataset("c")], O_AND_P), "o table: c; p table: c"),
+    ):
+        assert found(read(tmp_path, [declared | {"run": None}, later])) == expected(edges)
+
+
+def test_a_datasets_lineage_facet_supersedes_its_column_lineage(tmp_path):
+    old = {"fields": {"x": {"inputFields": [field("b", "old")]}}}
+    view = dataset("o", lineage=target("o", x=[source("a", "p")]), columnLineage=old)
+    for told in ({"eventTime": "2024-01-01T00:00:00Z", "dataset": view}, event(1, "1", A_AND_B, [view])):
+        assert found(read(tmp_path, [told])) == expected("o.x: a.p")
+
+
 def test_a_table_in_glue_is_no_path(tmp_path):
     link = {"namespace": "arn:aws:glue:eu-west-1:1", "name": "table/shop/orders", "type": "TABLE"}
     output = dataset("warehouse/1f3a", "s3://b", symlinks={"identifiers": [link]})

@@ -144,6 +144,22 @@ def test_the_real_openlineage_client(served, monkeypatch):
     assert b"hunter2" not in (served.project.folder / ".headwater/state.db").read_bytes()
 
 
+def test_a_batch_is_answered_event_by_event(served):
+    now = datetime.now(UTC)
+    good = {"eventType": "COMPLETE", "eventTime": now.isoformat(), "run": {"runId": "1"}}
+    good["job"] = {"namespace": "etl", "name": "batched"}
+    answer = served.post("/lineage/batch", [{}, good, 5, good | {"eventTime": "2999-01-01T00:00:00Z"}], "ingest")
+    told = answer.json()
+    assert (answer.status_code, told["status"]) == (200, "partial_success")
+    assert told["summary"] == {"received": 4, "successful": 1, "failed": 3, "retriable": 0, "non_retriable": 3}
+    assert [(each["index"], each["retriable"]) for each in told["failed_events"]] == [(n, False) for n in (0, 2, 3)]
+    assert "in the future" in told["failed_events"][2]["reason"]
+    assert "etl/batched" in [job["name"] for job in served.get("/jobs")["jobs"]]
+    again = served.post("/lineage/batch", [good], "ingest").json()
+    assert (again["status"], again["failed_events"], again["new"]) == ("success", [], 0)
+    assert served.post("/lineage", {}, "ingest").status_code == 400
+
+
 def test_it_scans_on_a_schedule_with_a_token_of_ones_own(serve, project, shop):
     save(shop, orders(3))
     configure(project, "sources: {shop: shop.duckdb}\nserve: {every: 1s}")

@@ -1,9 +1,10 @@
 """Runs from OpenLineage events, which come in any order and any number of times."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,9 +12,10 @@ from headwater.lineage.catalog import is_path
 from headwater.lineage.events import MALFORMED, Dataset, Event, Name, documents_in, event_of, facets_of
 from headwater.lineage.files import MAX_JSON_BYTES, Unreadable, find, read_text
 from headwater.lineage.openlineage import SUFFIXES, location_of
-from headwater.model.runs import Failure, Run, failure_of
+from headwater.model.runs import ASSERTION, Failure, Run, failure_of
 
 _FAILED = ("FAIL", "ABORT")
+_PARTITION = re.compile(r"/[^/=]+=[^/]*")  # each partition of a folder is the same dataset, and its name holds a value
 _T = TypeVar("_T")
 
 
@@ -37,10 +39,44 @@ def read_openlineage_runs(paths: Iterable[Path], base: Path) -> list[Run]:
 
 def runs_of(reports: Iterable[Report]) -> list[Run]:
     by_run = defaultdict(list)
-    for report in (each for each in reports if each.is_of_a_run):
-        by_run[str(report.event.job), report.event.run].append(report)
-    runs = (_run(job, id_, its) for (job, id_), its in by_run.items())
+    for report in reports:
+        by_run[run_of(report.event)].append(report)
+    runs = []
+    for (job, id_), its in by_run.items():
+        runs += [_run(job, id_, of_a_run)] if (of_a_run := [each for each in its if each.is_of_a_run]) else []
+        runs += _assertion_runs(f"{job} {id_}", sorted((each.event for each in its), key=lambda event: event.order))
     return sorted(runs, key=lambda run: (run.started, run.job, run.id))
+
+
+def run_of(event: Event) -> tuple[str, str]:
+    """The job and the run's id. For an event that is only about a dataset, that and the time."""
+    return event.job or "/".join(event.outputs[0].name), event.run or event.order[0].isoformat()
+
+
+def _assertion_runs(id_: str, events: list[Event]) -> Iterable[Run]:
+    """Each assertion on a dataset is a job, as a dbt test is, so that it fails until some run finds that it passes."""
+    links = {each.name: each.symlinks for event in events for each in (*event.inputs, *event.outputs) if each.symlinks}
+    runs: dict[str, Run] = {}
+    for event in filter(_is_dated, events):
+        results = [(dataset, each) for dataset in (*event.inputs, *event.outputs) for each in dataset.assertions]
+        # Of several with one name, the worst is put last.
+        for dataset, each in sorted(results, key=lambda pair: (not pair[1].passed, not pair[1].warns_only)):
+            job = f"{ASSERTION}{each.name} of {_PARTITION.sub('', '/'.join(dataset.name))}"
+            runs[job] = Run(
+                job,
+                id_,
+                event.order[0],
+                event.order[0],
+                None if each.passed else Failure.FAILED,
+                outputs=_tables([replace(dataset, symlinks=links.get(dataset.name))]),
+                warns_only=each.warns_only,
+            )
+    return runs.values()
+
+
+def _is_dated(event: Event) -> bool:
+    """Lineage dates an event with no valid time to 1970."""
+    return event.order[0].year > 1970
 
 
 def _reports(path: Path) -> Iterator[Report]:
@@ -71,8 +107,7 @@ def report_of(raw: Any) -> Report:
             for o, n in zip(event.outputs, counts, strict=False)
             if isinstance(n, int | float) and 0 <= n < 2**63
         ),
-        # Job and dataset events are about no run, and lineage dates an event with no valid time to 1970.
-        bool(event.job and run.get("runId") and event.order[0].year > 1970),
+        bool(event.job and run.get("runId") and _is_dated(event)),  # job and dataset events are about no run
     )
 
 

@@ -9,6 +9,7 @@ from headwater.model.tables import TableRef
 JOBS = "job"  # the source that jobs are kept under, so that they have series and incidents as tables do
 JOB_SUFFIX = " (job)"  # a job is often named after the table that it makes
 SCAN_OF = "scan of "  # each source's scans are a job too
+ASSERTION = "assertion "  # as is each check whose result OpenLineage reports
 
 
 def job_ref(job: str) -> TableRef:

@@ -89,6 +89,12 @@ class Pipelines(ProjectBase, Running):
 
         return receive(self._store(create=True), self._settings(), events, self._now())
 
+    def receive_batch(self, events: Sequence[object]) -> tuple[int, dict[int, str]]:
+        """As `receive`, but an invalid event does not stop the others. Also gives why each was refused, by index."""
+        from headwater.workflows.runs.receive import receive_batch
+
+        return receive_batch(self._store(create=True), self._settings(), events, self._now())
+
     def read_lineage(self) -> None:
         """Reads the lineage and groups incidents by it, as a scan does, but measures nothing."""
         from headwater.workflows.runs.receive import read_lineage

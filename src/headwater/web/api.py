@@ -175,15 +175,28 @@ def lineage(worker: TheWorker, page: Page, node: str | None = None, depth: Depth
 @router.post("/lineage", status_code=201)
 def receive(worker: TheWorker, event: Annotated[dict[str, Any], Body()]) -> Json:
     """Takes one OpenLineage event."""
-    return receive_batch(worker, [event])
-
-
-@router.post("/lineage/batch", status_code=201)
-def receive_batch(worker: TheWorker, events: Annotated[list[dict[str, Any]], Body(max_length=MAX_EVENTS)]) -> Json:
-    """Takes all of the events, or none."""
-    if new := worker.project.receive(*events):
+    if new := worker.project.receive(event):
         worker.lineage_came()
-    return Json({"received": len(events), "new": new}, 201)
+    return Json({"received": 1, "new": new}, 201)
+
+
+@router.post("/lineage/batch")
+def receive_batch(worker: TheWorker, events: Annotated[list[Any], Body(max_length=MAX_EVENTS)]) -> Json:
+    """Takes each event that is valid. The status is 200 even if some are not: read `failed_events`."""
+    new, refused = worker.project.receive_batch(events)
+    if new:
+        worker.lineage_came()
+    received, failed = len(events), len(refused)
+    summary = {"received": received, "successful": received - failed, "failed": failed}
+    return Json(
+        {
+            "status": "partial_success" if refused else "success",
+            "summary": summary | {"retriable": 0, "non_retriable": failed},
+            "failed_events": [{"index": index, "reason": why, "retriable": False} for index, why in refused.items()],
+            "received": received,
+            "new": new,
+        }
+    )
 
 
 @router.post("/gate")

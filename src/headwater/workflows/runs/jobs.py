@@ -18,7 +18,7 @@ from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Problem
 from headwater.model.metrics import Pillar
-from headwater.model.runs import SCAN_OF, Run, job_ref
+from headwater.model.runs import ASSERTION, SCAN_OF, Run, job_ref
 from headwater.model.tuning import Model, Monitor
 from headwater.store import anomalies, histories
 from headwater.store import runs as stored_runs
@@ -131,8 +131,8 @@ def _commit(
 
 
 def job_settings(history: History, settings: Settings) -> TableSettings:
-    """How often it runs is not judged, only whether it does. Nor is the time of day of a scan."""
-    off = ("row_count", *(["start_minute", "retries"] * history.job.startswith(SCAN_OF)))
+    """How often it runs is not judged, only whether it does. Nor is the time of day of a scan or an assertion."""
+    off = ("row_count", *(["start_minute", "retries"] * history.job.startswith((SCAN_OF, ASSERTION))))
     return TableSettings(
         timezone=settings.timezone,
         sensitivity=settings.sensitivity,
@@ -151,7 +151,7 @@ def _of_a_job(anomaly: Anomaly) -> Anomaly:
 def last_successes(runs: Mapping[str, Sequence[Run]], jobs: Iterable[History]) -> dict[str, datetime]:
     """By table, when the last run that wrote it and succeeded began."""
     found: dict[str, datetime] = {}
-    for history in (each for each in jobs if not each.job.startswith("test.")):  # a dbt test writes nothing
+    for history in (each for each in jobs if not each.job.startswith(("test.", ASSERTION))):  # these write nothing
         if began := [run.started for run in runs.get(history.job, ()) if run.ended and not run.failure]:
             found |= {table: max(began[-1], found.get(table, began[-1])) for table in history.writes}
     return found

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from headwater.config.settings import Settings
-from headwater.jobs.openlineage_runs import Report, report_of, runs_of
+from headwater.jobs.openlineage_runs import Report, report_of, run_of, runs_of
 from headwater.lineage.batch import definition_of, known_dialect
 from headwater.lineage.cache import Cache
 from headwater.lineage.events import MALFORMED
@@ -25,12 +25,27 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 def receive(store: Store, settings: Settings, events: Sequence[Any], now: datetime) -> int:
-    """Saves them and judges their runs. Gives the number that were new."""
-    reports, new = [_checked(event, now) for event in events], 0
+    """Takes all of them or none. Gives the number that were new."""
+    return _save(store, settings, [_checked(event, now) for event in events], now)
+
+
+def receive_batch(store: Store, settings: Settings, events: Sequence[Any], now: datetime) -> tuple[int, dict[int, str]]:
+    """Takes those that are valid. Also gives why each of the others was refused, by its index."""
+    reports, refused = [], {}
+    for index, event in enumerate(events):
+        try:
+            reports.append(_checked(event, now))
+        except UsageError as error:
+            refused[index] = f"{error.message}: {error.hint}"
+    return _save(store, settings, reports, now), refused
+
+
+def _save(store: Store, settings: Settings, reports: Sequence[Report], now: datetime) -> int:
+    """Also judges their runs."""
+    new = 0
     with store.writing() as connection:
         for report in reports:
-            event = report.event
-            run = event.job or "/".join(event.outputs[0].name), event.run or event.order[0].isoformat()
+            event, run = report.event, run_of(report.event)
             if received.add(connection, *run, event.order[0], encode(report)):
                 runs = runs_of(map(decoder(Report), received.reports(connection, run)))
                 jobs.record(connection, settings, runs, max(now, event.order[0]), every_job=False)
