@@ -18,12 +18,15 @@ SCHEMA = "headwater"
 LEASE_SECONDS = 30  # after which a killed scanner's table is taken over
 _NOW = func.date_part("epoch", func.clock_timestamp())  # the database's clock is the one that all scanners share
 _SCANNING = "scan "
+# Settings last one transaction, since a pooler such as PgBouncer may then hand the connection to another client.
+# A writer whose machine has vanished must not hold the others up for ever.
+_SETTINGS = f"SET LOCAL search_path = {SCHEMA}; SET LOCAL idle_in_transaction_session_timeout = '15min'"
 
 
 class SharedStore(Store):
     is_shared = True
-    _BEGIN_READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-    _BEGIN_WRITING = "SELECT pg_advisory_xact_lock(hashtext('headwater'))"
+    _BEGIN_READING = f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; {_SETTINGS}"
+    _BEGIN_WRITING = f"{_SETTINGS}; SELECT pg_advisory_xact_lock(hashtext('headwater'))"
 
     def __init__(self, url: str) -> None:
         url = url.strip()
@@ -74,7 +77,7 @@ class SharedStore(Store):
 
     def run(self, statement: Executable) -> bool:
         """For leases, which wait for no writer and need not outlast a crash. Whether it touched a row."""
-        with self._transaction("SET LOCAL synchronous_commit = off") as connection:
+        with self._transaction(f"{_SETTINGS}; SET LOCAL synchronous_commit = off") as connection:
             return bool(connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount)
 
     def _explained(self, error: BaseException | None) -> tuple[str, str]:
@@ -104,13 +107,9 @@ def _engine(url: str) -> Engine:
     import psycopg
 
     def connect() -> "psycopg.Connection[tuple[object, ...]]":
-        connection = psycopg.connect(
-            url, connect_timeout=15, application_name="headwater store", client_encoding="utf8"
+        return psycopg.connect(
+            url, connect_timeout=15, application_name="headwater store", client_encoding="utf8", prepare_threshold=None
         )
-        # A writer whose machine has vanished must not hold the others up for ever.
-        connection.execute(f"SET search_path = {SCHEMA}; SET idle_in_transaction_session_timeout = '15min'")
-        connection.commit()
-        return connection
 
     options: dict[str, object] = {"memo": {}}
     return create_engine(
