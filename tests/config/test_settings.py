@@ -125,3 +125,13 @@ def test_init_writes_what_a_scan_would_choose(new_project, tmp_path):
     assert given == chosen
     with pytest.raises(UsageError, match="already exists"):
         plain.init(path)
+
+
+@pytest.mark.parametrize(
+    "text", ["sources: {dw: {url: *S3cr3t}}", "sources: {dw: postgresql://me:pa,S3cr3t@127.0.0.1/x}"]
+)
+def test_an_error_in_the_file_quotes_no_piece_of_a_password(tmp_path, text):
+    (tmp_path / "headwater.yml").write_text(text)
+    with pytest.raises(ConfigError) as raised:
+        load(tmp_path / "headwater.yml")
+    assert "S3cr3t" not in str(raised.value)

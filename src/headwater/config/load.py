@@ -1,5 +1,6 @@
 """Reads headwater.yml. An error names the line, and the nearest valid key."""
 
+import re
 import unicodedata
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache, lru_cache
@@ -72,7 +73,8 @@ def parse(text: bytes) -> Settings:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "indent with spaces, and quote values that have * or : in them"
-        raise _error(line, f"not valid YAML: {error.problem}", hint) from None
+        problem = re.sub(r"""^(found.*?) (['"]).{3,}\2""", r"\1", error.problem or "")  # it may quote a password
+        raise _error(line, f"not valid YAML: {problem}", hint) from None
     except yaml.YAMLError as error:
         raise ConfigError(f"{FILE_NAME} cannot be read: {error}".partition("\n")[0], "save it as UTF-8 text") from None
     except RecursionError:
@@ -126,6 +128,9 @@ class _Reader:
             key, line = key_node.value, key_node.start_mark.line + 1
             if not isinstance(key, str):
                 raise _error(line, "a key must be one name", "quote a name that starts with [ or {")
+            is_bare = node.flow_style and _is_null(value) and value.start_mark.index == key_node.end_mark.index
+            if is_bare and place[:1] in ((), ("sources",), ("alerts",)):  # it may be the end of a password
+                raise _error(line, "an entry between { and } has no colon", "quote a value that has a comma in it")
             if key == "<<":
                 for each in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
                     merged |= self._mapping(each, type_, place)
