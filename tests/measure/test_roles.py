@@ -6,7 +6,7 @@ from itertools import product
 from string import ascii_uppercase
 
 import pytest
-from warehouse import DAYS, configure, execute, orders, save, spoil, values
+from warehouse import DAYS, START, configure, execute, on, orders, save, spoil, values
 
 from headwater.model.tables import MAX_DEPTH, MAX_FIELDS
 
@@ -187,3 +187,72 @@ def test_a_large_tables_newest_days_do_not_make_its_main_key(project, shop, monk
     execute(shop, f"CREATE TABLE charges AS SELECT {columns} FROM range(6000)")
     result = project.scan(shop, as_of="2024-07-19")
     assert (result.tables[0].columns[0].role, len(result.incidents)) == (role, 0)
+
+
+def with_column(name, value, days=DAYS):
+    draw = random.Random(1)
+    return [row | {name: value(draw, row["created_at"])} for row in orders(days)]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("delivery_day", lambda draw, _: draw.randint(1, 7)),
+        ("sales_year", lambda draw, _: round(draw.gauss(60, 10))),
+        ("guest_number", lambda draw, _: 1 + int(draw.expovariate(0.3))),
+        ("price_zip", lambda draw, _: round(draw.gauss(500, 60))),
+        ("cost_per_sku", lambda draw, _: draw.randrange(10, 90)),
+        ("water_level", lambda draw, _: round(draw.gauss(80, 10))),
+        ("spend_on_ads", lambda draw, _: draw.randrange(35_000, 60_000)),
+        ("revenue_day", lambda draw, _: draw.randrange(35_000, 60_000)),
+    ],
+)
+def test_a_quantity_is_watched_whatever_it_is_called(project, shop, name, value):
+    rows = with_column(name, value)
+    for row in on(rows, DAYS - 1):
+        row[name] *= 100
+    result = project.scan(save(shop, rows))
+    assert roles(result.tables[0])[name] == "measure"
+    assert [{each.column for each in incident.anomalies} for incident in result.incidents] == [{name}]
+
+
+@pytest.mark.parametrize("name", ["Time of day", "city_quarter", "shop_id"])
+def test_a_category_is_watched_whatever_it_is_called(project, shop, name):
+    rows = with_column(name, lambda draw, _: draw.choice(["north", "south", "east"]))
+    (incident,) = project.scan(save(shop, spoil(rows, [DAYS - 1], **{name: "west"}))).incidents
+    assert (name, "new_value_rate") in {(each.column, each.metric) for each in incident.anomalies}
+
+
+@pytest.mark.parametrize("first_scan", [12, 70])
+def test_calendar_columns_and_ids_raise_nothing_as_time_passes(project, shop, clock, first_scan):
+    draw = random.Random(0)
+
+    def later(at, most):
+        return at + timedelta(days=draw.randint(1, most))
+
+    calendar = {
+        "year": lambda at: at.year,
+        "fiscal_quarter": lambda at: f"Q{(at.month + 3) // 3}",
+        "month": lambda at: f"{at:%B}",
+        "week": lambda at: at.isocalendar().week,
+        "day_of_year": lambda at: at.timetuple().tm_yday,
+        "local_hour": lambda at: (at.hour + 5) % 24,
+        "ship_day": lambda at: later(at, 8).day,
+        "ship_weekday": lambda at: f"{later(at, 3):%a}",
+        "due_month": lambda at: later(at, 40).month,
+        "billing_month": lambda at: int(f"{later(at, 40):%Y%m}"),
+    }
+    ids = {
+        "user_id": lambda at: int(at.timestamp() / 500 - draw.expovariate(0.01)),
+        "basket_no": lambda at: int((at - START).total_seconds() // 9000),
+        "batch_id": lambda at: f"B{at:%W}",
+    }
+    rows = [row | {name: make(row["created_at"]) for name, make in (calendar | ids).items()} for row in orders(70)]
+    clock.to(first_scan)
+    project.scan(save(shop, on(rows, *range(first_scan))))
+    clock.to(70)
+    found = roles(project.scan(save(shop, rows)).tables[0])
+    assert {name: found[name] for name in calendar | ids} == dict.fromkeys(calendar, "calendar") | dict.fromkeys(
+        ids, "reference"
+    )
+    assert [each.summary for each in project.incidents(all=True)] == []

@@ -30,12 +30,23 @@ _MOMENTS = {
         logged recorded measured observed executed signup registered posted submitted started start pickup ctime"""),
     Moment.LOAD: _set("loaded load ingested ingestion etl extracted imported received batch partition snapshot dt ds"),
 }
-_TIME = _set("at on time timestamp ts date datetime dt ds day epoch unix unixtime when t utc created updated")
-_DURATION = _set("duration elapsed latency spent total per response")
+_TIME = _set("time timestamp ts date datetime dt ds day epoch unix unixtime when t utc created updated")
+# These make it a quantity, though its values may be of the size of an epoch or of a spreadsheet's day number.
+_QUANTITY = _set("duration elapsed latency spent total per response amount count qty quantity revenue cost value")
 _POSTAL = _set("zip zipcode postcode postal postalcode")
-_IDENTIFIER = _set("id ids uuid guid key pk fk sk no nr num number ref reference code sku fips") | _POSTAL
+_MAY_BE_QUANTITY = _set("no nr num number ref reference")
+_IDENTIFIER = _set("id ids uuid guid key pk fk sk code sku fips") | _MAY_BE_QUANTITY | _POSTAL
 _LABEL = _set("status state type kind category class level tier code priority group mode version region channel")
-_CALENDAR = _set("year month day hour minute second week weekday quarter dow doy yr mo hr weekend yyyymm dayofweek")
+_UNITS = {
+    "year": _set("year yr"),
+    "quarter": _set("quarter"),
+    "month": _set("month mo yyyymm"),
+    "week": _set("week"),
+    "day": _set("day weekday weekend dow doy dayofweek"),
+    "hour": _set("hour hr"),
+    "minute": _set("minute"),
+    "second": _set("second"),
+}
 
 
 def moment_of(name: str) -> Moment:
@@ -46,11 +57,22 @@ def moment_of(name: str) -> Moment:
 def is_time_name(name: str) -> bool:
     named = words(name)
     timely = not _TIME.isdisjoint(named) or any(word.endswith(("time", "date", "stamp")) for word in named)
-    return timely and _DURATION.isdisjoint(named) and named[-1] != "id"
+    return (timely or _ends_in_a_preposition(named)) and _QUANTITY.isdisjoint(named) and named[-1] != "id"
+
+
+def _ends_in_a_preposition(named: list[str]) -> bool:
+    """As `paid_at` and `paid_at_ms` do, and `salary_at_hire` does not."""
+    return [word for word in named if word not in ("s", "ms", "us", "ns", "millis", "seconds")][-1:] in (["at"], ["on"])
 
 
 def is_identifier(name: str) -> bool:
-    return any(word in _IDENTIFIER for word in words(name)[-1:])
+    *_, before, last = "", "", *words(name)
+    return last in _IDENTIFIER and before != "per"
+
+
+def is_only_identifier(name: str) -> bool:
+    """Whether its last word can mean nothing else, as `number` and `reference` can."""
+    return is_identifier(name) and words(name)[-1] not in _MAY_BE_QUANTITY
 
 
 def is_postal(name: str) -> bool:
@@ -75,5 +97,12 @@ def is_label(name: str) -> bool:
 
 
 def is_calendar(name: str) -> bool:
+    return bool(calendar_units(name))
+
+
+def calendar_units(name: str) -> list[str]:
+    """Those that it may count in: `day_of_month` gives day and month."""
     named = words(name)
-    return bool(named) and named[-1] in _CALENDAR and "per" not in named
+    if "per" in named or not any(word in marks for word in named[-1:] for marks in _UNITS.values()):
+        return []
+    return [unit for unit, marks in _UNITS.items() if not marks.isdisjoint(named)]

@@ -1,10 +1,11 @@
-"""Gives a field its role, from its name and a sample of its values."""
+"""Gives a field its role from a sample of its values. Its name only decides what they leave open."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import pairwise
+from collections import Counter
 
-from headwater.measure.understand.naming import is_calendar, is_identifier, is_label, is_own_identifier, is_postal
+import numpy as np
+
+from headwater.measure.understand import naming
+from headwater.measure.understand.calendars import Dated, counts_in, follows_the_day
 from headwater.model.outline import Field, Reading, Role
 from headwater.model.timeline import DAY
 
@@ -13,7 +14,9 @@ _MANY_VALUES = 200  # still a category where each value is common
 _LABEL_LENGTH = 60
 _FLAG_PAIRS = ({"0", "1"}, {"y", "n"}, {"yes", "no"}, {"t", "f"}, {"true", "false"})
 _SERIAL_DIGITS = 9  # whole numbers that are all this long are account or phone numbers
-Dated = Sequence[tuple[float, str]]  # (the row's time, its value), oldest first
+_SHAPELY_ROWS = 200  # fewer show no shape
+_LONG_TAILS = 2.15  # the middle 90% over the middle 50%: 1.8 for ids that are spread evenly, and 2.4 for a bell
+_LUMPY = 2.0  # the mean chi-square between the counts of neighbouring numbers, which chance makes 1
 
 
 def role_of(field: Field, values: Counter[str], dated: Dated) -> Role:
@@ -26,23 +29,22 @@ def role_of(field: Field, values: Counter[str], dated: Dated) -> Role:
         return Role.TIME
     is_whole = field.reading.is_number and _all_whole(values)
     is_discrete = is_whole or not field.reading.is_number
-    if dated and is_discrete and len(values) <= 366 and is_calendar(field.name):
+    if is_discrete and _is_calendar(field.name, values, dated, is_whole):
         return Role.CALENDAR
     lowered = {value.lower().removesuffix(".0") for value in values}
-    if (
-        is_discrete
-        and not is_identifier(field.name)
-        and _follows_the_day(dated)
-        and (not is_whole or len(values) <= 53)
-    ):
-        return Role.CALENDAR
-    if field.reading is Reading.BOOLEAN or (lowered in _FLAG_PAIRS and not is_identifier(field.name)):
+    is_identifier, is_label = naming.is_identifier(field.name), naming.is_label(field.name)
+    if field.reading is Reading.BOOLEAN or (lowered in _FLAG_PAIRS and not is_identifier):
         return Role.FLAG
     repeats = values.total() / len(values)
     is_few = (len(values) <= _FEW_VALUES and repeats >= 2) or (len(values) <= _MANY_VALUES and repeats >= 10)
-    if is_discrete and is_few and is_label(field.name):
+    may_be_quantity = is_whole and (
+        len(values) > _FEW_VALUES or not (is_label or naming.is_only_identifier(field.name))
+    )
+    if may_be_quantity and (is_identifier or is_label) and _is_quantity(field.name, values, dated):
+        return Role.MEASURE
+    if is_discrete and is_few and (is_label or (is_identifier and not is_whole and _is_fixed_list(dated))):
         return Role.CATEGORY
-    if is_discrete and is_identifier(field.name):
+    if is_discrete and is_identifier:
         return Role.REFERENCE
     if field.reading.is_number:
         lengths = {len(value) for value in lowered}
@@ -53,8 +55,8 @@ def role_of(field: Field, values: Counter[str], dated: Dated) -> Role:
 
 def may_be_key(field: Field, values: Counter[str], sampled_rows: int, table: str) -> bool:
     is_token = field.role is Role.TEXT and not field.private and _are_tokens(values)
-    is_own = is_own_identifier(field.name, table)
-    if not (field.role is Role.REFERENCE or is_token) or (is_postal(field.name) and not is_own):
+    is_own = naming.is_own_identifier(field.name, table)
+    if not (field.role is Role.REFERENCE or is_token) or (naming.is_postal(field.name) and not is_own):
         return False
     return len(values) >= (0.65 if is_own else 0.9) * sampled_rows  # duplicates may be the very fault
 
@@ -69,15 +71,37 @@ def _are_tokens(values: Counter[str]) -> bool:
     return max(tokens.values(), default=0) >= 0.9 * len(values)
 
 
-def _follows_the_day(dated: Dated) -> bool:
-    """The same all day, and often different the next."""
-    days = defaultdict(list)
-    for time, value in dated:
-        days[time // DAY].append(value)
-    crowded = [values for values in days.values() if len(values) > 2]
-    if len(crowded) < 10 or sum(len(set(values)) == 1 for values in crowded) < 0.95 * len(crowded):
+def _is_calendar(name: str, values: Counter[str], dated: Dated, is_whole: bool) -> bool:
+    if dated and len(values) <= 366 and any(counts_in(unit, dated) for unit in naming.calendar_units(name)):
+        return True
+    return not naming.is_identifier(name) and (not is_whole or len(values) <= 53) and follows_the_day(dated)
+
+
+def _is_quantity(name: str, values: Counter[str], dated: Dated) -> bool:
+    """Amounts and counts thin out smoothly from a usual size that lasts. Ids are even, or lumpy, or keep rising."""
+    if values.total() < _SHAPELY_ROWS:
         return False
-    return sum(before[0] != after[0] for before, after in pairwise(crowded)) >= max(3, len(crowded) / 40)
+    counts = Counter({float(value): n for value, n in values.items()})
+    lowest, low, median, high, highest = np.quantile(list(counts.elements()), [0.05, 0.25, 0.5, 0.75, 0.95])
+    middle = [number for number in counts if low <= number <= high]
+    # Against both neighbours, so that a slope is no lump.
+    around = np.array([[counts[number + step] for step in (-1, 0, 1)] for number in middle])
+    chi_squares = (around @ [-1, 2, -1]) ** 2 / (around @ [1, 4, 1])
+    is_smooth = high - low < 5 or chi_squares.mean() < _LUMPY
+    # Ids thin out upwards too, where the oldest are the most used, but never downwards.
+    has_tails = highest - lowest > _LONG_TAILS * (high - low) > 0 and (
+        low - lowest > 0.9 * (median - low) + 0.5 or not naming.is_only_identifier(name)
+    )
+    early, later = (
+        [float(value) for _, value in dated[n * len(dated) // 3 :][: len(dated) // 3]] or [0] for n in (0, 1)
+    )
+    return bool(is_smooth and has_tails and abs(np.median(later) - np.median(early)) <= max((high - low) / 4, 1))
+
+
+def _is_fixed_list(dated: Dated) -> bool:
+    """A few codes that stay in use, as those of shops do and those of batches do not."""
+    early, late = ({value for _, value in half} for half in (dated[: len(dated) // 2], dated[len(dated) // 2 :]))
+    return len(dated) >= _SHAPELY_ROWS and 1 < len(early) <= _FEW_VALUES and early <= late and len(late - early) <= 1
 
 
 def _counts_up(dated: Dated) -> bool:

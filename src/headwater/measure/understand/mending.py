@@ -1,0 +1,25 @@
+"""Brings an outline that an earlier release drew up into line with today's, and keeps its other choices."""
+
+from dataclasses import replace
+
+from headwater.model.outline import Field, Outline, Role
+
+# Earlier releases gave these by a field's name alone, and each of them hides faults that the new role shows.
+_MISTAKEN = {
+    Role.CALENDAR: (Role.MEASURE, Role.CATEGORY, Role.FLAG, Role.TEXT, Role.REFERENCE),
+    Role.REFERENCE: (Role.MEASURE, Role.CATEGORY),
+    Role.CATEGORY: (Role.MEASURE,),
+    Role.TIME: (Role.MEASURE,),
+}
+
+
+def mended(stored: Outline, drawn: Outline) -> Outline:
+    """The time column, the grain and the keys stand, so that the history does, whatever state the table is in."""
+    today = {field.name: field for field in drawn.fields}
+
+    def field(old: Field) -> Field:
+        new = today.get(old.name, old)
+        is_mistaken = new.role in _MISTAKEN.get(old.role, ()) and old.name != stored.time_column
+        return replace(new if is_mistaken else old, private=old.private or new.private)
+
+    return replace(stored, fields=tuple(map(field, stored.fields)))
