@@ -7,6 +7,31 @@ from threading import Thread
 
 import pytest
 from aiosmtpd.controller import Controller
+from warehouse import orders, save, spoil
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    """The channels' URLs name real services, so no name is ever looked up and no proxy is asked."""
+    look_up = socket.getaddrinfo
+
+    def refusing(host, *arguments, **options):
+        if host != "127.0.0.1":
+            raise socket.gaierror(f"a test would have reached {host}")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", refusing)
+    monkeypatch.setenv("no_proxy", "*")
+
+
+@pytest.fixture
+def load(project, shop, clock):
+    def scan(days, bad=(), rows=None, **fault):
+        save(shop, rows or spoil(orders(days), bad, **fault or {"amount": None}))
+        clock.to(days)
+        return project.scan(shop)
+
+    return scan
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -38,8 +63,7 @@ class Hook(ThreadingHTTPServer):
 
 
 @pytest.fixture
-def hook(monkeypatch):
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+def hook():
     with Hook() as server:
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server

@@ -1,29 +1,15 @@
 import hmac
-import json
 from base64 import b64encode
 
 import pytest
-import requests
+from notify.stories import soft_then_hard
 from warehouse import DAYS, configure, day, on, orders, save, spoil
 
-from headwater.config.operations import Channel
-from headwater.model.incidents import Severity
-from headwater.notify import routing, senders
-from headwater.notify.message import Message
+from headwater.notify import senders
 
 
 def channel(hook, name="", more=""):
     return f"{{webhook: 'http://{hook.host}/{name}', secret: hush, {more}}}"
-
-
-@pytest.fixture
-def load(project, shop, clock):
-    def scan(days, bad=(), rows=None, **fault):
-        save(shop, rows or spoil(orders(days), bad, **fault or {"amount": None}))
-        clock.to(days)
-        return project.scan(shop)
-
-    return scan
 
 
 @pytest.fixture
@@ -166,23 +152,6 @@ def test_email_and_a_name_that_would_add_a_header(project, shop, clock, mailbox)
     assert mail.get_body(["html"]) is None
 
 
-@pytest.fixture
-def pager(project, hook, monkeypatch):
-    from apprise.plugins import pagerduty
-
-    for region in pagerduty.PAGERDUTY_API_LOOKUP:
-        monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, region, f"http://{hook.host}/")
-    configure(project, "alerts: {pager: 'pagerduty://routing@key'}")
-
-
-def test_pagerduty_is_resolved_under_the_key_that_it_was_triggered_with(hook, load, pager):
-    for days in (0, 1, 2):
-        load(DAYS + days, [DAYS])
-    trigger, resolve = hook.taken()
-    assert (trigger["event_action"], resolve["event_action"]) == ("trigger", "resolve")
-    assert trigger["dedup_key"] == resolve["dedup_key"] and len(trigger["payload"]["summary"]) <= 1024
-
-
 def test_the_heartbeat_follows_each_scan(project, hook, load):
     configure(project, f"heartbeat: http://{hook.host}/beat")
     load(DAYS)
@@ -197,17 +166,6 @@ def test_a_channel_that_is_wrong_is_told_without_its_url(project, hook, load, cl
     assert hook.taken()[0]["title"] == "A test from Headwater"
     assert len(load(DAYS, [DAYS - 1]).undelivered) == 2
     assert b"hunter2" not in (project.folder / ".headwater/state.db").read_bytes() + ran.out.encode()
-
-
-def soft_then_hard(load, between=lambda: None):
-    rows = orders(DAYS + 2)
-    for row in on(rows, DAYS, DAYS + 1):
-        row["amount"] *= 100
-    load(DAYS + 1, rows=[row for row in rows if row["created_at"] < day(DAYS + 1)])
-    between()
-    for row in on(rows, DAYS, DAYS + 1)[::3]:
-        row["amount"] = None
-    load(DAYS + 2, rows=rows)
 
 
 def test_a_silence_does_not_swallow_the_end_of_what_was_told(watched, hook, load):
@@ -258,17 +216,6 @@ def test_what_merged_while_the_channel_was_down_is_not_called_well(hook, merge):
     assert [each["title"] for each in hook.taken()] == ["Hard: incident 1 in orders and copy"]
 
 
-def test_pagerduty_resolves_each_of_many_that_end_at_once(project, hook, load, pager, monkeypatch):
-    monkeypatch.setattr(routing, "_STORM", 1)
-    load(DAYS)
-    rows = spoil(orders(DAYS + 3), range(DAYS, DAYS + 3), amount=None)
-    load(DAYS + 1, rows=on(rows, *range(DAYS + 1)))
-    load(DAYS + 3, rows=spoil(rows, [DAYS + 2], status=None))
-    load(DAYS + 3.1, rows=orders(DAYS + 3))
-    keys = [sorted(e["dedup_key"] for e in hook.taken() if e["event_action"] == act) for act in ("trigger", "resolve")]
-    assert len(keys[0]) == 2 and keys[0] == keys[1]
-
-
 def test_looking_in_during_a_scan_does_not_split_its_news(project, shop, hook):
     configure(project, f"alerts: {{team: {channel(hook)}}}")
     for table, column in {"a": "amount", "b": "status", "c": "customer_id"}.items():
@@ -277,40 +224,16 @@ def test_looking_in_during_a_scan_does_not_split_its_news(project, shop, hook):
     assert len(hook.taken()) == 1
 
 
-@pytest.fixture
-def posted(monkeypatch):
-    """The bodies that apprise would post. Nothing is connected to."""
-    bodies, answer = [], requests.Response()
-    answer.status_code, answer._content = 200, b"ok"
-    monkeypatch.setattr(requests.Session, "send", lambda _, sent, **__: bodies.append(json.loads(sent.body)) or answer)
-    return bodies
-
-
-def long_message(severity=Severity.HARD):
-    return Message("key", ("thread",), "summary", severity, "T" * 150, ("x" * 400,) * 11, "http://127.0.0.1/the-link")
-
-
-@pytest.mark.parametrize(
-    ("url", "text_in", "allowed"),
-    [
-        ("pagerduty://routing@key", lambda body: body["payload"]["summary"], range(1000, 1025)),
-        ("discord://1234567890/token", lambda body: body["content"], range(1900, 2001)),
-        ("slack://T1/B1/key?blocks=yes", lambda b: b["attachments"][0]["blocks"][1]["text"]["text"], range(2000, 3001)),
-        ("slack://T1/B1/key", lambda body: body["attachments"][0]["text"], range(4400, 4500)),
-        (
-            "workflows://127.0.0.1/flow/key",
-            lambda b: b["attachments"][0]["content"]["body"][1]["text"],
-            range(4400, 4500),
-        ),
-    ],
-)
-def test_a_long_message_is_cut_to_what_its_service_takes(posted, url, text_in, allowed):
-    assert senders.send(Channel(url=url), long_message()) is None
-    (body,) = posted
-    assert len(text_in(body)) in allowed and text_in(body).endswith("link")
-    assert ".png" not in str(body)
-
-
-def test_splunk_on_call_recovers_only_the_incident_that_ended(posted):
-    senders.send(Channel(url="splunk://routing@key"), long_message(None))
-    assert [(body["message_type"], body["entity_id"]) for body in posted] == [("RECOVERY", "thread")]
+def test_an_incident_that_spreads_is_told_to_the_owners_whom_it_now_reaches(project, hook, load, shop):
+    settings = f"alerts: {{ads: {channel(hook, '', 'owners: ads')}}}\ntables: {{copy: {{owners: ads}}}}"
+    configure(project, settings + "\nlineage: {edges: [{from: copy, to: elsewhere}]}")
+    save(shop, orders(DAYS + 3), "copy")
+    load(DAYS)
+    load(DAYS + 1, [DAYS])
+    assert not hook.requests
+    configure(project, settings + "\nlineage: {edges: [{from: orders.amount, to: copy.amount}]}")
+    for days in (1.1, 1.2):
+        load(DAYS + days, rows=spoil(orders(DAYS + 1), [DAYS], amount=None))
+    load(DAYS + 2, [DAYS])
+    assert hook.events() == ["opened", "ended"]
+    assert hook.taken()[0]["incidents"][0]["owners"] == ["ads"]

@@ -26,13 +26,14 @@ _LABELS = {
 @dataclass(frozen=True)
 class Message:
     key: str  # the same at each attempt
-    threads: tuple[str, ...]  # each is the same for all messages about one incident
     event: str
     severity: Severity | None  # None for good news
     title: str
     lines: tuple[str, ...]
     link: str
     incidents: tuple[dict[str, Any], ...] = ()
+    threads: tuple[str, ...] = ()  # the ids of the alerts that it raises or resolves in a pager
+    hardened: bool = False  # the channel has been told that the incident turned hard
 
     @property
     def text(self) -> str:
@@ -45,13 +46,7 @@ class Message:
         return f"{self.text[: max(length - len(self.link) - 2, 0)]}…\n{self.link}"
 
 
-def compose(
-    deliveries: Sequence[Delivery],
-    incidents: Mapping[int, Incident],
-    threads: tuple[str, ...],
-    address: str,
-    values: bool,
-) -> Message:
+def compose(deliveries: Sequence[Delivery], incidents: Mapping[int, Incident], address: str, values: bool) -> Message:
     """From the incidents as they are now, so that the outbox holds nothing of the data."""
     entry, key = deliveries[0].entry, sha256(repr([(d.entry.key, d.channel) for d in deliveries]).encode()).hexdigest()
     its = [incidents[each.entry.incident] for each in deliveries if each.entry.incident in incidents]
@@ -61,13 +56,12 @@ def compose(
     if len(deliveries) > 1:
         title, lines = _summary(entry, len(deliveries), its, values)
         event, link = "summary", f"{address}/"
-        threads = threads if is_good else (key[:32],)  # one page for them all, but an end to each that had its own
     else:
         title, lines = _single(entry, its[0] if its else None, values)
         event = "opened" if entry.kind is Happening.FOUND else entry.kind.value
         link = f"{address}/incidents/{entry.incident}" if its or entry.kind is Happening.MERGED else f"{address}/"
     cut = tuple(_cut(line, _LINE_LENGTH) for line in lines)
-    return Message(key[:32], threads, event, severity, _cut(title, _TITLE_LENGTH), cut, link, facts)
+    return Message(key[:32], event, severity, _cut(title, _TITLE_LENGTH), cut, link, facts)
 
 
 def _single(entry: Entry, incident: Incident | None, values: bool) -> tuple[str, list[str]]:

@@ -2,58 +2,74 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from headwater.config.operations import Channel
 from headwater.model.incidents import Incident, Severity
 from headwater.model.names import matches
+from headwater.model.phrases import counted
 from headwater.model.triage import Delivery, Entry, Fate, Happening, Silence
 
 BEGINNINGS = (Happening.FOUND, Happening.OPENED, Happening.REOPENED, Happening.HARDENED)
 ENDINGS = (Happening.ENDED, Happening.MERGED)
 _STORM = 10  # more incidents than this at once are told in one summary
 _FIRST_PAUSE, _LONGEST_PAUSE, _PATIENCE = timedelta(seconds=30), timedelta(hours=1), 72  # attempts: about three days
-_SILENCED, _UNTRIED = "silenced", "not yet tried"
+_SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=1), timedelta(hours=6)  # that a Retry-After is taken to ask for
+_SILENCED, _UNTRIED, _ASKED_TO_WAIT = "silenced", "not yet tried", "it asked for a wait"
+_OTHER_TABLES, _OTHER_OWNERS = "it reaches none of the channel's tables", "it concerns none of the channel's owners"
+NOT_YET_CONCERNED = (_OTHER_TABLES, _OTHER_OWNERS)  # reasons that cease to hold when an incident spreads
 
 Owners = Callable[[Incident], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class ServiceLimits:
+    is_pager: bool = False  # it keeps an alert open until that is resolved by its id
+    interval: timedelta = timedelta()  # the least between two messages
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    retry_after: timedelta | None = None
+
+    @classmethod
+    def for_a_while(cls, asked: timedelta) -> "Refusal":
+        wait = min(max(asked, _SHORTEST_WAIT), _LONGEST_WAIT)
+        return cls(f"{_ASKED_TO_WAIT} of {counted(round(wait.total_seconds()), 'second')}", wait)
 
 
 def route(
     entries: Sequence[Entry],
     incidents: Mapping[int, Incident],
-    channels: Mapping[str, Channel],
+    name: str,
+    channel: Channel,
     earlier: Iterable[Delivery],
-    joined: Sequence[Entry],
+    grown: Iterable[Entry],
     owners_of: Owners,
     now: datetime,
 ) -> Iterator[Delivery]:
-    """A delivery for each entry and channel. `earlier` are those of the same incidents that were not skipped.
+    """A delivery to the channel for each entry. `earlier` are those of the same incidents that were not skipped.
 
-    `joined` are the first entries of the incidents that others were merged into. Each is told to the channels that it
-    now concerns, or they would hear no more of the fault.
+    `grown` are the first entries of the incidents that may have spread, or that others were merged into. Each is told
+    to the channel if it has come to concern it.
     """
-    told = {(each.entry.incident, each.channel): each.entry.kind in BEGINNINGS for each in earlier}
-    for name, channel in channels.items():
-        routed = []
-        for entry in entries:
-            incident, key = incidents.get(entry.incident), (entry.incident, name)
-            if entry.kind in ENDINGS:
-                why_not = None if told.get(key) else "the channel was not waiting for it to end"
-            else:
-                why_not = _unwanted(entry, incident, channel, owners_of)
-            if not why_not:
-                told[key] = entry.kind in BEGINNINGS and incident is not None and incident.is_open
-            fate = Fate.SKIPPED if why_not else Fate.PENDING
-            routed.append(Delivery(entry, name, fate, why_not or _UNTRIED, now, now))
-        for entry in joined:
-            incident = incidents.get(entry.incident)
-            is_untold = incident and incident.is_open and not told.get((entry.incident, name))
-            if is_untold and not _unwanted(entry, incident, channel, owners_of):
-                routed.append(Delivery(entry, name, Fate.PENDING, _UNTRIED, now, now))
-        yield from _batched(routed)
-    if not channels:
-        yield from (Delivery(entry, None, Fate.SKIPPED, "no channel is set under alerts", now) for entry in entries)
+    told = {each.entry.incident: each.entry.kind in BEGINNINGS for each in earlier if each.channel == name}
+    for entry in entries:
+        incident = incidents.get(entry.incident)
+        if entry.kind in ENDINGS:
+            why_not = None if told.get(entry.incident) else "the channel was not waiting for it to end"
+        else:
+            why_not = _unwanted(entry, incident, channel, owners_of)
+        if not why_not:
+            told[entry.incident] = entry.kind in BEGINNINGS and incident is not None and incident.is_open
+        yield Delivery(entry, name, Fate.SKIPPED if why_not else Fate.PENDING, why_not or _UNTRIED, now, now)
+    for entry in grown:
+        incident = incidents.get(entry.incident)
+        is_untold = incident and incident.is_open and not told.get(entry.incident)
+        if is_untold and not _unwanted(entry, incident, channel, owners_of):
+            yield Delivery(entry, name, Fate.PENDING, _UNTRIED, now, now)
 
 
 def _unwanted(entry: Entry, incident: Incident | None, channel: Channel, owners_of: Owners) -> str | None:
@@ -63,15 +79,17 @@ def _unwanted(entry: Entry, incident: Incident | None, channel: Channel, owners_
         return "it is soft, and the channel takes only hard ones"
     tables = (*incident.tables, *(each.table for each in incident.impact.tables))
     if channel.tables and not any(matches(table, pattern) for table in tables for pattern in channel.tables):
-        return "it reaches none of the channel's tables"
+        return _OTHER_TABLES
     if channel.owners and not set(map(str.casefold, channel.owners)) & set(map(str.casefold, owners_of(incident))):
-        return "it concerns none of the channel's owners"
+        return _OTHER_OWNERS
     return None
 
 
-def _batched(routed: list[Delivery]) -> Iterator[Delivery]:
+def batched(routed: Sequence[Delivery], limits: ServiceLimits) -> Iterator[Delivery]:
+    """A pager gets an alert for each incident unless there is a storm, and each end by itself."""
     counts = Counter(each.entry.kind for each in routed if each.fate is Fate.PENDING)
-    summed_up = (Happening.FOUND, *(kind for kind, count in counts.items() if count > _STORM))
+    storms = {kind for kind, count in counts.items() if count > _STORM}
+    summed_up = storms - set(ENDINGS) if limits.is_pager else {Happening.FOUND, *storms}
     for each in routed:
         batch = f"{each.entry.kind} {routed[0].entry.key}"
         yield replace(each, batch=batch) if each.entry.kind in summed_up else each
@@ -129,10 +147,20 @@ def _silencing(delivery: Delivery, incident: Incident | None, silences: Sequence
     return next((each for each in silences if matches(incident.root_cause.table, each.tables)), None)
 
 
-def after_attempt(delivery: Delivery, failure: str | None, now: datetime) -> Delivery:
+def ready_at(pending: Iterable[Delivery], last: datetime | None, limits: ServiceLimits, now: datetime) -> datetime:
+    """When a service will take its next message. A wait that it asked for holds back all of them."""
+    waits = [each.due for each in pending if each.due and each.reason.startswith(_ASKED_TO_WAIT)]
+    is_recent = last and abs(now - last) < limits.interval  # another machine's clock may be ahead
+    return max([now, *waits, *([last + limits.interval] if last and is_recent else [])])
+
+
+def after_attempt(delivery: Delivery, refusal: Refusal | None, now: datetime) -> Delivery:
     attempts = delivery.attempts + 1
-    if not failure:
+    if not refusal:
         return replace(delivery, fate=Fate.SENT, reason="the channel accepted it", at=now, due=None, attempts=attempts)
+    if refusal.retry_after:  # the service is there, so this brings the message no nearer to being given up
+        due = now + refusal.retry_after
+        return replace(delivery, reason=refusal.reason, at=now, due=due, attempts=max(delivery.attempts, 1))
     fate = Fate.PENDING if attempts < _PATIENCE else Fate.FAILED
     pause = min(_FIRST_PAUSE * 2 ** min(attempts - 1, 10), _LONGEST_PAUSE) if attempts > 1 else timedelta()
-    return replace(delivery, fate=fate, reason=failure, at=now, due=now + pause, attempts=attempts)
+    return replace(delivery, fate=fate, reason=refusal.reason, at=now, due=now + pause, attempts=attempts)

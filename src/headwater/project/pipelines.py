@@ -27,7 +27,7 @@ class Pipelines(ProjectBase, Running):
         span = period_in(settings.table(asked.table or "").timezone or "UTC") if period_in else None
         gate = Gate(self.folder, settings, replace(self._orders(settings, as_of, sources), is_gate=True))
         result = gate.ask(Ask(asked.table, asked.columns, asked.job, asked.inputs, asked.outputs, span, period_in))
-        alerts.deliver(gate.store, settings, self._now)
+        alerts.deliver(gate.store, settings, self._now, alerts.TIME_LIMIT_IN_A_PIPELINE)
         return result
 
     def blocked(self, as_of: Moment | None = None) -> BlockedJobs:
@@ -37,7 +37,7 @@ class Pipelines(ProjectBase, Running):
         settings = self._settings()
         gate = Gate(self.folder, settings, replace(self._orders(settings, as_of), is_gate=True))
         found = gate.blocked_jobs()
-        alerts.deliver(gate.store, settings, self._now)
+        alerts.deliver(gate.store, settings, self._now, alerts.TIME_LIMIT_IN_A_PIPELINE)
         return found
 
     def check(self, frame: object, table: str, *, partial: bool = False, check: bool = True) -> GateResult:
@@ -81,7 +81,7 @@ class Pipelines(ProjectBase, Running):
         from headwater.workflows.runs.jobs import record_run
 
         record_run(store := self._store(create=True), settings := self._settings(), run)
-        alerts.deliver(store, settings, self._now)
+        alerts.deliver(store, settings, self._now, alerts.TIME_LIMIT_IN_A_PIPELINE)
 
     def receive(self, *events: object) -> int:
         """Takes OpenLineage events, and gives the number that were new. The next scan reads their lineage."""

@@ -18,6 +18,7 @@ from headwater.results.activity import Alerts
 from headwater.results.incidents import Explanation, Incidents
 from headwater.store import incidents, outbox, timeline
 from headwater.workflows.triage import alerts
+from headwater.workflows.triage.owners import owners_of
 
 if TYPE_CHECKING:
     from headwater.results.report import Report
@@ -49,7 +50,7 @@ class Triage(ProjectBase):
         with self._store().reading() as connection:
             incident = _incident(connection, id)
             entries = timeline.of(connection, incident.id)
-        owners = tuple(alerts.owners_of(self._settings(), incident))
+        owners = tuple(owners_of(self._settings(), incident))
         incident = replace(incident, impact=replace(incident.impact, owners=owners))
         return Explanation(incident, [finding(anomaly) for anomaly in incident.anomalies], story(incident), entries)
 

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from headwater.model.triage import Delivery, Fate, Silence
 from headwater.store.columns import among
-from headwater.store.schema import deliveries, silences, timeline
+from headwater.store.schema import deliveries, incidents, silences, timeline
 from headwater.store.timeline import entry_of
 
 _CHANGING = ("fate", "reason", "at", "due", "attempts")
@@ -31,9 +31,25 @@ def pending(connection: Connection) -> list[Delivery]:
     return _deliveries(connection, deliveries.c.fate == Fate.PENDING)
 
 
-def under_way(connection: Connection, incidents: Collection[int]) -> list[Delivery]:
+def under_way(connection: Connection, ids: Collection[int]) -> list[Delivery]:
     """Those of these incidents that have been sent or will be."""
-    return _deliveries(connection, among(timeline.c.incident, incidents) & (deliveries.c.fate != Fate.SKIPPED))
+    return _deliveries(connection, among(timeline.c.incident, ids) & (deliveries.c.fate != Fate.SKIPPED))
+
+
+def skipped_for(connection: Connection, reasons: Collection[str]) -> list[Delivery]:
+    """Those of open incidents."""
+    is_open = timeline.c.incident.in_(select(incidents.c.id).where(incidents.c.end.is_(None)))
+    return _deliveries(connection, is_open & (deliveries.c.fate == Fate.SKIPPED) & deliveries.c.reason.in_(reasons))
+
+
+def of_batch(connection: Connection, channel: str, batch: str) -> list[Delivery]:
+    return _deliveries(connection, (deliveries.c.channel == channel) & (deliveries.c.batch == batch))
+
+
+def last_attempt(connection: Connection, channels: Collection[str]) -> datetime | None:
+    tried = select(deliveries.c.at).where(deliveries.c.channel.in_(channels), deliveries.c.attempts > 0)
+    last: datetime | None = connection.scalar(tried.order_by(deliveries.c.at.desc()).limit(1))
+    return last
 
 
 def page(connection: Connection, incident: int | None, offset: int, limit: int | None) -> tuple[list[Delivery], int]:

@@ -1,86 +1,85 @@
 """Empties the outbox. A message is recorded as sent only after it was, so a kill repeats it and never loses it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from uuid import uuid4
 
 from sqlalchemy import Connection
 
 from headwater.config.settings import Settings
-from headwater.model.incidents import Incident, Severity
-from headwater.model.triage import Delivery, Fate, Happening
+from headwater.model.incidents import Severity
+from headwater.model.triage import Delivery, Entry, Fate, Happening
 from headwater.notify import routing
+from headwater.notify.routing import ServiceLimits
 from headwater.store import incidents, outbox, timeline
 from headwater.store.database import Store
+from headwater.workflows.triage.owners import owners_of
 
-_LEASE = timedelta(minutes=2)  # that one process has to send a message in, before another may
-_TRIES = 2  # in one call. A channel that has failed so often is left until the next
+# How long one call goes on sending. What is left stays in the outbox.
+TIME_LIMIT, TIME_LIMIT_IN_A_PIPELINE = timedelta(seconds=30), timedelta(seconds=5)
+
+Limits = Callable[[str], ServiceLimits]  # of a channel, by its name
 
 
-def deliver(store: Store, settings: Settings, clock: Callable[[], datetime]) -> list[str]:
-    """Gives a warning for each channel that failed."""
+def deliver(
+    store: Store, settings: Settings, clock: Callable[[], datetime], time_limit: timedelta = TIME_LIMIT
+) -> list[str]:
+    """Gives a warning for each channel whose messages were left waiting."""
     with store.reading() as connection:
-        if not store.is_saved or not (timeline.has_unrouted(connection) or outbox.pending(connection)):
+        if not store.is_saved:
             return []
+        has_work = timeline.has_unrouted(connection) or outbox.pending(connection)
+        if not has_work and not any(_routed(connection, settings, [], clock()).values()):
+            return []
+    limits = cache(partial(_limits, settings))
     with store.writing() as connection:
-        _route(connection, settings, clock())
-    warnings = []
-    for name in settings.alerts:
-        if failure := _send_all(store, settings, name, clock):
-            warnings.append(f"alerts to {name} are waiting to be sent again: {failure}")
-    return warnings
+        _route(connection, settings, limits, clock())
+    if not settings.alerts:
+        return []
+    from headwater.workflows.triage.sending import send_all
+
+    left = send_all(store, settings, limits, clock, time_limit)
+    return [f"alerts to {name} are waiting to be sent again: {left[name]}" for name in settings.alerts if name in left]
 
 
-def owners_of(settings: Settings, incident: Incident) -> list[str]:
-    """Those that the lineage names, and those in headwater.yml."""
-    tables = (*incident.tables, *(each.table for each in incident.impact.tables)) if settings.tables else ()
-    return sorted({*incident.impact.owners, *(owner for table in tables for owner in settings.table(table).owners)})
+def _limits(settings: Settings, name: str) -> ServiceLimits:
+    """Only asked where there is something to send, since loading apprise takes most of a second."""
+    from headwater.notify.senders import limits_of
+
+    return limits_of(settings.alerts[name])
 
 
-def _route(connection: Connection, settings: Settings, now: datetime) -> None:
+def _route(connection: Connection, settings: Settings, limits: Limits, now: datetime) -> None:
     news = [e for e in timeline.take_unrouted(connection) if e.kind in (*routing.BEGINNINGS, *routing.ENDINGS)]
-    grown = {int(entry.text) for entry in news if entry.kind is Happening.MERGED and entry.text}
-    joined = [timeline.first(connection, id_) for id_ in sorted(grown)]
-    ids = {entry.incident for entry in (*news, *joined)} if settings.alerts else set()
-    its, earlier = incidents.some(connection, ids), outbox.under_way(connection, ids)
-    owners = partial(owners_of, settings)
-    outbox.add(connection, routing.route(news, its, settings.alerts, earlier, joined, owners, now))
+    for name, routed in _routed(connection, settings, news, now).items():
+        is_wanted = any(each.fate is Fate.PENDING for each in routed)
+        outbox.add(connection, routing.batched(routed, limits(name)) if is_wanted else routed)
+    if not settings.alerts:
+        outbox.add(connection, (Delivery(e, None, Fate.SKIPPED, "no channel is set under alerts", now) for e in news))
     orphans = (each for each in outbox.pending(connection) if each.channel not in settings.alerts)
     outbox.save(connection, [replace(d, fate=Fate.SKIPPED, reason="its channel was removed", at=now) for d in orphans])
 
 
-def _send_all(store: Store, settings: Settings, name: str, clock: Callable[[], datetime]) -> str | None:
-    from headwater.notify.message import compose
-    from headwater.notify.senders import send
-
-    channel, failure, failures = settings.alerts[name], None, 0
-    while failures < _TRIES:
-        with store.writing() as connection:
-            chosen, its = _claim(connection, settings, name, clock())
-            if not chosen:
-                break
-            threads = tuple(timeline.first(connection, each.entry.incident).key for each in chosen)
-        failure = send(channel, compose(chosen, its, threads, settings.serve.address, channel.values))
-        failures += bool(failure)
-        with store.writing() as connection:
-            outbox.save(connection, [routing.after_attempt(each, failure, clock()) for each in chosen])
-    return failure
-
-
-def _claim(
-    connection: Connection, settings: Settings, channel: str, now: datetime
-) -> tuple[list[Delivery], dict[int, Incident]]:
-    ids = {each.entry.incident for each in outbox.pending(connection) if each.channel == channel}
-    its, under_way = incidents.some(connection, ids), outbox.under_way(connection, ids)
-    chosen, others = routing.next_message(
-        [each for each in under_way if each.channel == channel], its, outbox.silences_at(connection, now), now
-    )
-    outbox.save(connection, [*others, *(replace(each, due=now + _LEASE) for each in chosen)])
-    return chosen, {
-        id_: replace(each, impact=replace(each.impact, owners=tuple(owners_of(settings, each))))
-        for id_, each in its.items()
+def _routed(
+    connection: Connection, settings: Settings, news: Sequence[Entry], now: datetime
+) -> dict[str, list[Delivery]]:
+    """By channel. Besides the news, an open incident may have spread to a channel that it did not concern before."""
+    if not settings.alerts:
+        return {}
+    merged_into = {int(entry.text) for entry in news if entry.kind is Happening.MERGED and entry.text}
+    grown = {name: set(merged_into) for name in settings.alerts}
+    for each in outbox.skipped_for(connection, routing.NOT_YET_CONCERNED):
+        grown.get(each.channel or "", set()).add(each.entry.incident)
+    if not (ids := {entry.incident for entry in news}.union(*grown.values())):
+        return {}
+    first = {name: [timeline.first(connection, id_) for id_ in sorted(its)] for name, its in grown.items()}
+    its, earlier = incidents.some(connection, ids), outbox.under_way(connection, ids)
+    owners = partial(owners_of, settings)
+    return {
+        name: list(routing.route(news, its, name, channel, earlier, first[name], owners, now))
+        for name, channel in settings.alerts.items()
     }
 
 
@@ -90,8 +89,10 @@ def try_channels(settings: Settings) -> Iterator[tuple[str, str | None]]:
     from headwater.notify.senders import send
 
     key, lines = uuid4().hex, ("This channel will be told of incidents.",)
-    message = Message(key, (key,), "test", Severity.SOFT, "A test from Headwater", lines, f"{settings.serve.address}/")
-    return ((name, send(channel, message)) for name, channel in settings.alerts.items())
+    link = f"{settings.serve.address}/"
+    message = Message(key, "test", Severity.SOFT, "A test from Headwater", lines, link, threads=(key,))
+    refusals = {name: send(channel, message) for name, channel in settings.alerts.items()}
+    return ((name, refusal.reason if refusal else None) for name, refusal in refusals.items())
 
 
 def beat(settings: Settings) -> list[str]:
