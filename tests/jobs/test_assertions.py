@@ -73,3 +73,10 @@ def test_the_job_that_repairs_the_table_is_not_held_back(project, tell):
     tell(table("main.orders", not_null(False)))
     assert project.gate(job="load", inputs=["customers"], outputs=["orders"], check=False).state == "closed"
     assert project.gate(job="report", inputs=["orders"], check=False).state == "open"
+
+
+def test_an_assertion_that_was_removed_is_released_by_a_mark(project, tell):
+    tell(table("main.orders", not_null(False)))
+    assert state(project) == "open"
+    project.mark(project.incidents()[0].id, "expected")
+    assert state(project) == "closed"

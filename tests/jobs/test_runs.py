@@ -153,6 +153,11 @@ def test_an_unreachable_source_is_an_incident_until_it_answers(project, shop, cl
     assert list(project.incidents()) == []
 
 
+def test_a_command_that_cannot_be_run_is_named_without_its_password(cli):
+    ran = cli("run", "load", "--", "psql postgresql://me:hunter2@127.0.0.1/shop")
+    assert ran.code == 127 and "cannot be run" in ran.err and "hunter2" not in ran.err
+
+
 def test_counts_may_come_from_numpy(project):
     with project.job("load") as run:
         run.rows, run.retries = np.int64(3), np.int64(1)

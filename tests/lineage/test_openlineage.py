@@ -124,6 +124,12 @@ def test_a_datasets_lineage_facet_supersedes_its_column_lineage(tmp_path):
         assert found(read(tmp_path, [told])) == expected("o.x: a.p")
 
 
+def test_a_connection_string_in_a_name_loses_its_password(tmp_path):
+    told = event(1, "1", [dataset("a", "jdbc:sqlserver://db;user=me;password=hunter2"), dataset("a")], [dataset("o")])
+    lineage = read(tmp_path, [told])
+    assert len(lineage.edges) == 2 and "hunter2" not in repr(lineage)
+
+
 def test_a_table_in_glue_is_no_path(tmp_path):
     link = {"namespace": "arn:aws:glue:eu-west-1:1", "name": "table/shop/orders", "type": "TABLE"}
     output = dataset("warehouse/1f3a", "s3://b", symlinks={"identifiers": [link]})

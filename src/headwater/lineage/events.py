@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from headwater.lineage.files import MAX_JSON_BYTES, Unreadable, parse_json, read_text
+from headwater.model.credentials import redacted
 from headwater.model.lineage import EdgeKind, Problem
 
 Name = tuple[str, str]  # a namespace, and a name in it
@@ -158,7 +159,7 @@ def _time(text: Any) -> datetime:
 
 
 def _name(raw: Any) -> Name:
-    namespace, name = _USER.sub("", raw["namespace"]), _USER.sub("", raw["name"])
+    namespace, name = (redacted(_USER.sub("", raw[key])) for key in ("namespace", "name"))
     return namespace, _GLUE_TABLE.sub(r"\1.\2", name) if _GLUE.match(namespace) else name
 
 

@@ -7,7 +7,9 @@ import threading
 from collections.abc import Sequence
 from types import FrameType
 
+from headwater.model.credentials import redacted
 from headwater.model.runs import Failure
+from headwater.results.base import printable
 
 _SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 # What a shell, or sysexits.h, means by these codes.
@@ -19,7 +21,7 @@ def execute(command: Sequence[str], stdout_to_stderr: bool) -> tuple[int, Failur
     try:
         child = subprocess.Popen(command, stdout=sys.__stderr__ if stdout_to_stderr else None)
     except OSError as error:
-        print(f"error: {command[0]} cannot be run: {error.strerror}", file=sys.stderr)
+        print(f"error: {printable(redacted(command[0]))} cannot be run: {error.strerror}", file=sys.stderr)
         code = 127 if isinstance(error, FileNotFoundError) else 126
     else:
         code = _waited(child)
