@@ -7,12 +7,12 @@ from headwater.breaker.faults import Facts, Fault, Faults, merged
 from headwater.diagnose.ranking import weight
 from headwater.diagnose.wording import clause
 from headwater.model.history import History
-from headwater.model.incidents import Severity
+from headwater.model.incidents import Outcome, Severity
 from headwater.model.lineage import Node
 from headwater.model.metrics import Pillar
 from headwater.model.names import short_name
 from headwater.model.phrases import spans
-from headwater.model.verdicts import Override, Reason, Span, State, Step, Verdict
+from headwater.model.verdicts import Override, Reason, Span, State, Step, Verdict, absence
 
 _CAN_JUDGE, _CAN_JUDGE_AS_A_WHOLE = 8, 4  # buckets
 
@@ -80,7 +80,8 @@ def _of_fault(fault: Fault, policy: Policy, by_period: bool) -> Reason | None:
     anomaly = fault.anomaly
     is_hard = anomaly.severity is Severity.HARD or policy.block_on is Severity.SOFT
     is_only_empty = anomaly.pillar is Pillar.FRESHNESS and anomaly.end is not None and not fault.is_inherited
-    if anomaly.end and not is_hard and not (by_period and not fault.is_inherited):
+    is_news = by_period and not fault.is_inherited and anomaly.outcome is not Outcome.ADOPTED
+    if anomaly.end and not is_hard and not is_news:
         return None
     text = f"{short_name(anomaly.table)}: {clause([anomaly])}"
     if fault.is_inherited:
@@ -116,6 +117,8 @@ def _doubts(
             for c in history.checks
             if c.error
         )
+        if missing := absence(history):
+            yield Reason(unknown, table, f"{table} {missing}")
         yield from _inexperience(history, unknown)
 
 
@@ -129,7 +132,7 @@ def _emptiness(history: History | None, period: Span | None) -> Iterator[Reason]
 
 def _inexperience(history: History, unknown: State) -> Iterator[Reason]:
     table, buckets = str(history.ref), sum(bool(bucket.rows) for bucket in history.buckets.values())
-    if history.checks or history.vanished or not history.outline:
+    if history.checks or not history.outline or absence(history):
         return
     if buckets < 2:
         hint = "keep .headwater/ between runs, give the table a time column, or add rules"

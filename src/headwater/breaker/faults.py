@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from headwater.detect import commits, revisions
+from headwater.detect import commits, feedback, revisions
 from headwater.diagnose.ranking import is_table_wide
 from headwater.lineage.graph import Graph, overlap
 from headwater.model.history import History
@@ -78,9 +78,10 @@ class Faults:
         """Without a period, what ended before monitoring began is history."""
         history = self._facts.histories[anomaly.table]
         periods = self._periods(anomaly, history)
-        is_history = not by_period and not anomaly.periods and _is_history(anomaly, history)
-        lasts = periods or anomaly.outcome in (None, Outcome.RESOLVED)
-        if anomaly.outcome in _STILL_THERE and lasts and not is_history:
+        is_history = not by_period and not anomaly.periods and predates_monitoring(anomaly, history)
+        is_adopted = anomaly.outcome is Outcome.ADOPTED and (anomaly.end or anomaly.last) > history.first_scan
+        lasts = periods or anomaly.outcome in (None, Outcome.RESOLVED, Outcome.ADOPTED)
+        if (anomaly.outcome in _STILL_THERE or is_adopted) and lasts and not is_history:
             yield Fault(anomaly, anomaly.table, periods)
 
     def _periods(self, anomaly: Anomaly, history: History) -> tuple[Span, ...]:
@@ -92,12 +93,16 @@ class Faults:
         if anomaly.periods:
             return merged((start, timeline.start(timeline.index(start) + 1)) for start in anomaly.periods)
         is_silent = anomaly.pillar is Pillar.FRESHNESS and anomaly.end is None  # and so are the periods still pending
-        return ((anomaly.start, timeline.start(timeline.index(history.last_scan if is_silent else anomaly.last) + 1)),)
+        goes_on = is_silent or (anomaly.outcome is Outcome.ADOPTED and anomaly.strength)
+        last = history.last_scan if goes_on else anomaly.last
+        return ((anomaly.start, anomaly.reverted or timeline.start(timeline.index(last) + 1)),)
 
     def _inherited(self, anomaly: Anomaly, wanted: Sequence[Node]) -> Iterator[Fault]:
         """The anomaly has been repaired. What was built while it was there still holds its rows."""
-        periods = self._periods(anomaly, self._facts.histories[anomaly.table])
-        graph = self._facts.graph
+        source, graph = self._facts.histories[anomaly.table], self._facts.graph
+        if feedback.is_accepted(anomaly, source.marks):
+            return
+        periods = self._periods(anomaly, source)
         for table, history in self._facts.histories.items():
             if table not in graph.below(anomaly.table) or any(job.origin == "view" for job in graph.writers(table)):
                 continue
@@ -122,14 +127,15 @@ class Faults:
                 yield span
 
 
-def _is_history(anomaly: Anomaly, history: History) -> bool:
-    """It was over before the last bucket that the first scan found complete, and its rows are as they were then."""
+def predates_monitoring(anomaly: Anomaly, history: History) -> bool:
+    """It was over before the last bucket that the first scan found complete, and is as it was then."""
     if not anomaly.end or not history.outline:
         return False
     index, began = history.outline.timeline.index, history.first_scan
     span = range(index(anomaly.start), index(anomaly.last) + 1)
-    is_untouched = all(history.buckets[i].changed_at <= began for i in span if i in history.buckets)
-    return is_untouched and anomaly.end <= began and span.stop < index(began)
+    if anomaly.end > began or span.stop >= index(began):
+        return False
+    return not anomaly.found_after or all(history.buckets[i].changed_at <= began for i in span if i in history.buckets)
 
 
 def merged(spans: Iterable[Span]) -> tuple[Span, ...]:

@@ -28,9 +28,10 @@ def commits(table: str, project: Path | None, as_json: bool) -> int:
 @app.command()
 @click.argument("table")
 @click.option("--branch", required=True, metavar="B", help="Where the data is staged.")
-def publish(table: str, branch: str, project: Path | None, as_json: bool) -> int:
+@click.option("--block-on", type=click.Choice(["soft", "hard"]), help="With hard, soft findings only warn.")
+def publish(table: str, branch: str, block_on: str | None, project: Path | None, as_json: bool) -> int:
     """Audit an Iceberg branch, and move main to it if it passes."""
-    result = project_at(project).publish(table, branch, check=False)
+    result = project_at(project).publish(table, branch, block_on=block_on, check=False)
     output.show(result, as_json, lambda: _audited(result))
     return result.exit_code
 

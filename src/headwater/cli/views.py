@@ -28,6 +28,11 @@ if TYPE_CHECKING:
     from headwater.results.report import Report
 
 View = Iterator["RenderableType"]
+_NOT_KNOWN_TO_BE_GOOD = {
+    Health.BLOCKED: "The breaker blocks",
+    Health.UNKNOWN: "The last scan could not measure",
+    Health.STALE: "There has been no recent scan of",
+}
 STYLES = {
     "open hard": "bold red",
     "open soft": "yellow",
@@ -39,7 +44,9 @@ STYLES = {
     Health.LEARNING: "cyan",
     Health.WARNING: "yellow",
     Health.BROKEN: "bold red",
+    Health.BLOCKED: "red",
     Health.UNKNOWN: "magenta",
+    Health.STALE: "magenta",
 }
 _STYLED = ("state", "severity", "health")
 _WRAPPED = ("what happened", "finding", "table", "column", "type", "values")
@@ -105,8 +112,9 @@ def incidents(result: Incidents, every: bool, watched: Tables) -> View:
         yield _incident_table(result)
     else:
         yield "No incidents." if every else "No open incidents. For those that have ended: headwater incidents --all"
-    if unknown := [table.name for table in watched if table.health is Health.UNKNOWN]:
-        yield Line(printable(f"The last scan could not measure {listing(unknown)}."), STYLES[Health.UNKNOWN])
+    for health, state in _NOT_KNOWN_TO_BE_GOOD.items():
+        if names := [table.name for table in watched if table.health is health]:
+            yield Line(printable(f"{state} {listing(names)}. See why: headwater tables"), STYLES[health])
 
 
 def explanation(result: Explanation, every: bool) -> View:
@@ -232,8 +240,13 @@ def _series(found: list[Series], fold: bool) -> View:
 
 
 def _errors(result: Tables) -> View:
-    failed = (f"{each.name} could not be measured: {each.error}" for each in result if each.error)
-    return (Line(printable(sentence), STYLES[Health.UNKNOWN]) for sentence in failed)
+    reasons: dict[str, Health] = {
+        each.reason: each.health for each in result if each.reason and each.health is not Health.STALE
+    }
+    if stale := [each for each in result if each.health is Health.STALE]:  # they are mostly stale together
+        others = f" (and {counted(len(stale) - 1, 'other table')})" * (len(stale) > 1)
+        reasons[f"{stale[0].reason}{others}. Run: headwater scan"] = Health.STALE
+    return (Line(printable(reason), STYLES[health]) for reason, health in reasons.items())
 
 
 def _warnings(result: Tables) -> View:

@@ -231,6 +231,11 @@ class Settings(Section):
         return found
 
     @property
+    def least_blocking(self) -> Severity:
+        """The mildest severity that blocks any table."""
+        return Severity.SOFT if any(each.block_on is Severity.SOFT for each in self.tables.values()) else Severity.HARD
+
+    @property
     def has_private_columns(self) -> bool:
         return any(column.private for table in self.tables.values() for column in table.columns.values())
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from headwater.config.settings import FILE_NAME, QuietPeriod, TableSettings
 from headwater.model.errors import ConfigError
+from headwater.model.incidents import Severity
 from headwater.model.timeline import parse_moment
 from headwater.model.tuning import Monitor, Sensitivity, Tuning
 
@@ -20,6 +21,7 @@ def tuning_of(settings: TableSettings) -> Tuning:
         holidays=_calendar(settings.holidays) if settings.holidays else None,
         rules=settings.rules,
         combinations=bool(settings.combinations),
+        blocks_on_soft=settings.block_on is Severity.SOFT,
     )
 
 

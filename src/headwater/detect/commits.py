@@ -13,7 +13,8 @@ from headwater.model.metrics import Pillar
 SHRANK, SMALL_FILES, DELETE_FILES, SNAPSHOTS = "table_shrank", "small_files", "delete_files", "snapshots"
 NEGLECT = (SMALL_FILES, DELETE_FILES, SNAPSHOTS)
 HARMLESS = (*NEGLECT, REPARTITIONED)  # to the data: they cause nothing, and hold nothing
-_MUCH, _MOST, _BACK = 0.1, 0.5, 0.9  # shares of the table's rows
+_MUCH, _BACK = 0.1, 0.9  # shares of the table's rows
+LARGE_FALL = 0.2  # in a table's count, where it is not known which rows went
 _SOME_ROWS = 20
 _HABIT = 2  # earlier losses of much the same share
 # How many there are, where that is too many. Below these, planning a query costs nothing that anyone would notice.
@@ -66,7 +67,7 @@ def _shrinkings(situation: Situation) -> Iterator[Anomaly]:
             suspect=Suspect(max(reversed(its), key=lambda each: each.lost)),
         )
         later = (each for _, rest in by_bucket[place:] for each in rest)
-        is_hard = share >= _MOST and situation.outline.by_commit
+        is_hard = share >= LARGE_FALL and situation.outline.by_commit
         if back := next((each for each in later if (each.rows or 0) >= _BACK * before), None):
             yield anomaly.ended(back.at, Outcome.CLEARED)
         else:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -56,17 +57,22 @@ def as_marked(anomaly: Anomaly, marks: tuple[Mark, ...]) -> Anomaly:
     return anomaly.ended(min(anomaly.end or mark.at, mark.at), Outcome(mark.marking))
 
 
+def is_accepted(anomaly: Anomaly, marks: tuple[Mark, ...]) -> bool:
+    """Whether a person has said that it is no fault, however it has ended since."""
+    return as_marked(replace(anomaly, outcome=None), marks).outcome in (Outcome.EXPECTED, Outcome.FALSE_ALARM)
+
+
 def _has_outgrown(anomaly: Anomaly, marked: Anomaly) -> bool:
     if anomaly.pillar is Pillar.FRESHNESS:
         bucket = timedelta(seconds=marked.grain.seconds)
         return anomaly.last - anomaly.start + bucket > _LONGER * (marked.last - marked.start + bucket)
-    if anomaly.strength and _strays_further(anomaly, marked):
+    if anomaly.strength and strays_further(anomaly, marked):
         return True
     # A series only stays outside its band after the mark by straying further than the mark allows.
     return anomaly.last > marked.last and bool(anomaly.strength) and anomaly.model != FIXED_THRESHOLD
 
 
-def _strays_further(anomaly: Anomaly, marked: Anomaly) -> bool:
+def strays_further(anomaly: Anomaly, marked: Anomaly) -> bool:
     then, now = (marked.observed, anomaly.observed) if marked.furthest is None else (marked.furthest, anomaly.furthest)
     if then is None or now is None or marked.expected is None:
         return False

@@ -5,16 +5,19 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
+from math import inf
 from statistics import median
 
-from headwater.detect.commits import SHRANK
+from headwater.detect.commits import LARGE_FALL, SHRANK
 from headwater.detect.situation import Situation
 from headwater.model.history import TALLIES_KEPT, Bucket
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.metrics import Pillar
+from headwater.model.units import is_gross
 
 DELETED, INSERTED, EMPTIED, UNDATED, FUTURE = "rows_deleted", "rows_inserted", "emptied", "undated_rows", "future_rows"
 REWRITES = (DELETED, INSERTED)
+_NOT_MADE_GOOD = (None, Outcome.RESOLVED, Outcome.EXPECTED, Outcome.FALSE_ALARM)
 _CERTAIN = 10  # band widths: the same rows were compared, so there is no noise
 _NEVER = 0.001
 _SOME_ROWS = 5
@@ -22,6 +25,8 @@ _SOME_SHARE = 0.05  # of a bucket
 _BULK_SHARE = 0.25  # rows that come late are commoner than rows that go
 _LATE_DAYS = 3  # rows this late are still arriving, not rewriting history
 _MOST = 0.5
+_LARGE_SHARE = 0.1  # of a table's rows, lost from settled periods
+_LARGE_DAYS = 7  # so many days' worth of rows is a large loss too, however long the history
 _MANY_ROWS = 20  # fewer may go from a small table by hand
 _QUIET_DAY = 0.2  # of the day before: what a reloaded table may fall to, until each weekday has been seen
 _HABIT = 3  # earlier scans that saw a change of much the same size
@@ -60,17 +65,18 @@ def rewritten(situation: Situation, odd: Collection[int], missing: Collection[in
     for (at, metric), changes in sorted(found.items(), key=lambda item: item[0]):
         moved = sum(abs(change.after - change.before) for change in changes)
         if moved >= _SOME_ROWS and not _is_habit(moved, sizes[metric]):
-            yield _rewrite(situation, metric, at, changes, moved)
+            yield _rewrite(situation, metric, at, changes, moved, usual)
         sizes[metric].append(moved)
 
 
-def _rewrite(situation: Situation, metric: str, at: datetime, changes: list[_Change], moved: int) -> Anomaly:
+def _rewrite(
+    situation: Situation, metric: str, at: datetime, changes: list[_Change], moved: int, usual: float
+) -> Anomaly:
     before = sum(change.before for change in changes)
-    tallies = [tally for tally in situation.history.tallies if tally.at < at]
-    most = metric == DELETED and bool(tallies) and moved >= _MOST * tallies[-1].rows
+    is_large = metric == DELETED and _is_large_loss(situation, at, changes, moved, usual)
     anomaly = replace(
         situation.anomaly(Pillar.VOLUME, metric, None, changes[0].bucket.index, changes[-1].bucket.index),
-        severity=Severity.HARD if most else Severity.SOFT,
+        severity=Severity.HARD if is_large else Severity.SOFT,
         observed=sum(change.after for change in changes),
         expected=before,
         typical=moved,
@@ -78,11 +84,20 @@ def _rewrite(situation: Situation, metric: str, at: datetime, changes: list[_Cha
     if abs(sum(change.bucket.rows for change in changes) - before) < moved / 10:
         undone = max(when for change in changes for when, _ in change.bucket.earlier)
         return anomaly.ended(undone, Outcome.CLEARED)
-    return anomaly if most else situation.as_news(anomaly, at)
+    return anomaly if is_large else situation.as_news(anomaly, at)
+
+
+def _is_large_loss(situation: Situation, at: datetime, changes: list[_Change], lost: int, usual: float) -> bool:
+    """Deleting one period is how a bad load is taken back, and deleting the oldest is how a table is kept small."""
+    history = situation.history
+    had = next((tally.rows for tally in reversed(history.tallies) if tally.at < at), inf)
+    is_purge = changes[0].bucket.index == min(index for index, each in history.buckets.items() if not each.expired)
+    large = min(_LARGE_SHARE * had, inf if is_purge else usual * situation.timeline.buckets_in(_LARGE_DAYS))
+    return lost >= _MOST * had or (len(changes) > 1 and lost >= max(large, _MANY_ROWS))
 
 
 def values_rewritten(situation: Situation) -> Iterator[Anomaly]:
-    """Hard where a wrong value that never occurred is now everywhere."""
+    """Hard where a wrong value that never occurred is now everywhere, or the values are of another size."""
     for rewrite in (each for each in situation.history.rewrites if situation.outline.field(each.column)):
         anomaly = replace(
             situation.anomaly(
@@ -95,7 +110,11 @@ def values_rewritten(situation: Situation) -> Iterator[Anomaly]:
             rewritten=True,
             model="what the same buckets held at the scan before",
         )
-        is_hard = rewrite.metric.endswith("_rate") and rewrite.before < _NEVER
+        is_hard = (
+            rewrite.before < _NEVER
+            if rewrite.metric.endswith("_rate")
+            else is_gross(rewrite.column, rewrite.value, rewrite.before)
+        )
         yield replace(anomaly, severity=Severity.HARD) if is_hard else situation.as_news(anomaly, rewrite.seen)
 
 
@@ -116,7 +135,7 @@ def emptied(situation: Situation) -> Iterator[Anomaly]:
 def shrank(situation: Situation) -> Iterator[Anomaly]:
     """For a table whose buckets cannot show a deletion: it is watched as a whole, or rows move between them.
 
-    A fall is hard where it leaves under half as much as any ordinary one has.
+    A fall is hard where it leaves under half as much as any ordinary one has, or is large and thrice as deep.
     """
     tallies, began = situation.history.tallies, situation.timeline.index(situation.history.first_scan)
     tallies = tallies[-TALLIES_KEPT:]  # the first may be far older than the rest
@@ -126,7 +145,8 @@ def shrank(situation: Situation) -> Iterator[Anomaly]:
         if lost < _MANY_ROWS or (situation.whole and not tally.rows):
             continue
         is_new = situation.whole and index - began <= situation.adopt_after
-        is_hard = tally.rows < before.rows * _MOST * min(deepest, _QUIET_DAY if is_new else 1)
+        least = _MOST * min(deepest, _QUIET_DAY) if is_new else max(_MOST * deepest, min(1 - LARGE_FALL, deepest**3))
+        is_hard = tally.rows < before.rows * least
         is_odd = not situation.whole and lost >= _SOME_SHARE * before.rows and not _is_habit(lost, losses)
         if not is_hard:
             deepest = min(deepest, tally.rows / before.rows)
@@ -137,6 +157,16 @@ def shrank(situation: Situation) -> Iterator[Anomaly]:
             anomaly = replace(anomaly, severity=Severity.HARD) if is_hard else situation.as_news(anomaly, tally.at)
             back = next((each.at for each in tallies[place:] if each.rows > tally.rows + _MOST * lost), None)
             yield anomaly.ended(back) if back and not (anomaly.end and anomaly.end < back) else anomaly
+
+
+def outlasting(situation: Situation) -> Iterator[Anomaly]:
+    """Stored losses that are older than the counts that are kept. Each stands until the rows are back."""
+    history = situation.history
+    counted = history.commits if situation.outline.by_commit else history.tallies[-TALLIES_KEPT:]
+    for loss in (each for each in situation.stored if each.metric == SHRANK and each.outcome in _NOT_MADE_GOOD):
+        if counted and loss.start <= counted[0].at:
+            is_back = history.tallies and history.tallies[-1].rows > (loss.observed or 0) + _MOST * (loss.typical or 0)
+            yield loss.ended(history.last_scan) if is_back else replace(loss, end=None, outcome=None)
 
 
 def unbucketed(situation: Situation) -> Iterator[Anomaly]:

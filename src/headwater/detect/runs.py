@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from math import isfinite
 
 import numpy as np
@@ -43,18 +44,34 @@ def anomalies(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterato
             expected=_known(verdicts.expected[first, place]),
             lower=_known(verdicts.lower[first, place]),
             upper=_known(verdicts.upper[first, place]),
-            typical=float(np.median(panel.values[rows, place])),
+            typical=_typical(panel, panel.values, rows, place),
             furthest=float(max(panel.values[rows, place], key=lambda value: abs(value - origin))),
-            usual=_known(np.median(verdicts.expected[rows, place])),
+            usual=_known(_typical(panel, verdicts.expected, rows, place)),
             strength=abs(float(verdicts.strength[first, place])),
             model=verdicts.wordings[verdicts.models[first, place]],
             trace=trace(panel.values[:, place], first, rows[-1] + 1, situation.timeline, panel.indexes, *band),
         )
         if verdicts.adopted[rows[-1], place]:
-            anomaly = anomaly.ended(situation.timeline.start(indexes[1] + 1), Outcome.ADOPTED)
+            back = panel.indexes[rows[-1] :][verdicts.restored[rows[-1] :, place]].tolist()
+            anomaly = _adopted(anomaly, situation, situation.timeline.start(back[0]) if back else None)
         elif after is not None:
             anomaly = anomaly.ended(situation.timeline.start(int(panel.indexes[after])))
         yield anomaly
+
+
+def _typical(panel: Panel, matrix: Floats, rows: list[int], place: int) -> float:
+    """A share is of all these buckets' rows together, so that a few hours of today weigh less than a whole day."""
+    if panel.keys[place].metric.is_share and len(rows) > 1:
+        return float(np.average(matrix[rows, place], weights=np.fmax(panel.counts[rows, place], 1)))
+    return float(np.median(matrix[rows, place]))
+
+
+def _adopted(anomaly: Anomaly, situation: Situation, reverted: datetime | None) -> Anomaly:
+    """Values that were grossly off before the first scan are learned, so that the next break shows, but stay open."""
+    if anomaly.severity is Severity.HARD and anomaly.column and situation.was_lived_with(anomaly.column, anomaly.start):
+        return anomaly.ended(reverted) if reverted else anomaly
+    end = situation.timeline.start(situation.timeline.index(anomaly.last) + 1)
+    return replace(anomaly.ended(end, Outcome.ADOPTED), reverted=reverted)
 
 
 def _fell_to_zero(panel: Panel, place: int, row: int) -> bool:
@@ -80,7 +97,7 @@ def _runs(verdicts: Verdicts, place: int) -> Iterator[tuple[list[int], int | Non
         yield rows, None
 
 
-def _known(value: np.float64) -> float | None:
+def _known(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 

@@ -1,8 +1,8 @@
 """The circumstances that a table is judged in: its timeline, its settings, and what time it is."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from headwater.detect import arrival
@@ -14,6 +14,7 @@ from headwater.model.timeline import Grain, Timeline
 from headwater.model.tuning import Tuning
 
 _A_WEEK = 7  # days: long enough to have seen each weekday, and for a change to count as lasting
+_LIVED_WITH = timedelta(weeks=2)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Situation:
     outline: Outline
     tuning: Tuning
     segment: Segment = ()  # where `history` holds the buckets of one segment
+    stored: Collection[Anomaly] = ()  # as the last scan left them
 
     @property
     def timeline(self) -> Timeline:
@@ -43,7 +45,7 @@ class Situation:
         }
         fields = tuple(field for field in self.outline.fields if field.name not in self.outline.segment_by)
         outline = replace(self.outline, fields=fields)
-        return Situation(replace(self.history, buckets=buckets), outline, self.tuning, segment)
+        return replace(self, history=replace(self.history, buckets=buckets), outline=outline, segment=segment)
 
     @cached_property
     def now(self) -> int:
@@ -107,7 +109,22 @@ class Situation:
         index = self.timeline.index
         return {each for anomaly in anomalies for each in range(index(anomaly.start), index(anomaly.last) + 1)}
 
+    def was_lived_with(self, column: str | None, start: datetime) -> bool:
+        """Whether a break from then on had lasted weeks at the first scan. Later damage to old rows had not."""
+        history = self.history
+        if start >= history.first_scan - max(_LIVED_WITH, timedelta(seconds=3 * self.timeline.grain.seconds)):
+            return False
+        index, backfill = self.timeline.index, max([history.first_scan, *(each.at for each in history.tallies[:1])])
+        if not (bucket := history.buckets.get(index(start))) or bucket.changed_at <= backfill:
+            return True
+        backfilled = (each for each in self.stored if each.column == column and not each.found_after)
+        return any(index(each.start) <= bucket.index <= index(each.last) for each in backfilled)
+
+    def may_adopt(self, at: datetime) -> bool:
+        """Whether a soft change may become the new normal then. Time alone releases no block."""
+        return not self.tuning.blocks_on_soft or at <= self.history.first_scan
+
     def as_news(self, anomaly: Anomaly, seen: datetime) -> Anomaly:
         """A one-off event stays open for a week after it is seen, and is then the new normal."""
         end = self.timeline.start(self.timeline.index(seen) + self.timeline.buckets_in(_A_WEEK))
-        return anomaly.ended(end, Outcome.ADOPTED) if end <= self.history.last_scan else anomaly
+        return anomaly.ended(end, Outcome.ADOPTED) if end <= self.history.last_scan and self.may_adopt(end) else anomaly

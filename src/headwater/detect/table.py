@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 
 from headwater.detect import combinations, commits, drift, feedback, freshness, revisions, rules, runs, schema
 from headwater.detect.bands import walk
@@ -10,8 +9,6 @@ from headwater.detect.situation import Situation
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.metrics import Pillar
 from headwater.model.series import Panel
-
-_LIVED_WITH = timedelta(weeks=2)
 
 
 def anomalies_of(judged: Sequence[tuple[Panel, Situation]]) -> list[Anomaly]:
@@ -21,6 +18,7 @@ def anomalies_of(judged: Sequence[tuple[Panel, Situation]]) -> list[Anomaly]:
     in_segments = _in_segments(segments, learned)
     found = [*learned, *_events(panel, situation, learned)]
     found = [*(each for each in found if not _left_with_its_segments(each, segments, in_segments)), *in_segments]
+    found += [loss for loss in revisions.outlasting(situation) if not any(map(loss.overlaps, found))]
     dormant = next((anomaly for anomaly in learned if anomaly.metric == freshness.DORMANT), None)
     found = [_as_inherited(anomaly, situation, dormant) for anomaly in found]
     found += rules.violations(panel, situation)
@@ -102,5 +100,5 @@ def _as_inherited(anomaly: Anomaly, situation: Situation, dormant: Anomaly | Non
         return anomaly
     if dormant and anomaly.start < dormant.start:
         return anomaly.ended(dormant.start, Outcome.DORMANT)
-    grace = max(_LIVED_WITH, timedelta(seconds=3 * situation.timeline.grain.seconds))
-    return replace(anomaly, severity=Severity.SOFT) if anomaly.start < situation.history.first_scan - grace else anomaly
+    is_old = situation.was_lived_with(anomaly.column, anomaly.start)
+    return replace(anomaly, severity=Severity.SOFT) if is_old else anomaly

@@ -5,9 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from headwater.detect.feedback import strays_further
 from headwater.measure.catalogue import reveals
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome
+
+_WITHOUT_BAD_ROWS = (Outcome.CLEARED, Outcome.RETIRED, Outcome.RERUN, Outcome.DORMANT)
 
 
 def carried_over(
@@ -48,19 +51,22 @@ def with_sightings(
 
     def sighted(anomaly: Anomaly) -> Anomaly:
         was = next((each for each in earlier[anomaly.series] if each.overlaps(anomaly)), None)
-        anomaly = replace(anomaly, found_after=was.found_after if was else None if is_backfill else before.last_scan)
-        if (
-            index
-            and was
-            and anomaly.outcome is Outcome.CLEARED
-            and was.outcome in (None, Outcome.RECOVERED, Outcome.RESOLVED)
-        ):
+        is_new = not is_backfill and (not was or _has_worsened(anomaly, was))
+        anomaly = replace(anomaly, found_after=(was and was.found_after) or (before.last_scan if is_new else None))
+        # Also where a mark has lifted it, since the mark can be taken back.
+        if index and was and anomaly.outcome is Outcome.CLEARED and was.outcome not in _WITHOUT_BAD_ROWS:
             span = range(index(anomaly.start), index(anomaly.last) + 1)
             if any(bucket.changed_at >= after.last_scan for i, bucket in after.buckets.items() if i in span):
                 return replace(anomaly, repaired=(before.last_scan, after.last_scan))
         return anomaly
 
     return list(map(sighted, anomalies))
+
+
+def _has_worsened(anomaly: Anomaly, was: Anomaly) -> bool:
+    """For one that had ended. Whatever else happens to its rows, such as a new column, is not more of it."""
+    has_spread = anomaly.start < was.start or anomaly.last > was.last
+    return was.outcome is Outcome.RECOVERED and (has_spread or strays_further(anomaly, was))
 
 
 def without_values(anomalies: Iterable[Anomaly], private: Collection[str]) -> list[Anomaly]:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 
 from headwater.detect import commits, freshness, revisions, schema
+from headwater.detect.combinations import COMBINATION
 from headwater.measure import catalogue
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.metrics import Pillar
+from headwater.model.units import TENFOLD, factor_between, is_gross
 
 # What happens to a table as a whole explains what happens in its columns.
 _EVENTS = (
@@ -34,6 +36,16 @@ def rank(anomaly: Anomaly) -> int:
     return _RANKS.get(anomaly.metric, len(_RANKS))
 
 
+def gross_factor(anomaly: Anomaly) -> float | None:
+    """For a level that has moved about tenfold or by a change of unit: how many times its usual size it is."""
+    value, usual = anomaly.typical, anomaly.expected if anomaly.usual is None else anomaly.usual
+    if value is None or not usual or not anomaly.strength or anomaly.pillar is Pillar.JOB:
+        return None
+    is_level = catalogue.declared(anomaly.metric, anomaly.column).is_level and anomaly.metric != COMBINATION
+    is_clear = anomaly.severity is Severity.HARD or factor_between(value, usual) >= TENFOLD
+    return value / usual if is_level and is_clear and is_gross(anomaly.column, value, usual) else None
+
+
 def is_table_wide(anomaly: Anomaly) -> bool:
     """Rows were lost or doubled, which disturbs every column."""
     return anomaly.pillar in (Pillar.VOLUME, Pillar.FRESHNESS) or anomaly.metric == catalogue.DUPLICATE_KEYS.name
@@ -46,6 +58,8 @@ def in_order(anomalies: Iterable[Anomaly]) -> tuple[Anomaly, ...]:
     for anomaly in sorted(
         anomalies,
         key=lambda each: (
+            min(rank(each), _RANKS["median"]) if each.column and gross_factor(each) else rank(each),
+            not gross_factor(each),
             rank(each),
             each.metric == revisions.DELETED and each.severity is not Severity.HARD,
             each.start,

@@ -119,8 +119,10 @@ def _why_severe(incident: Incident) -> str:
         return "It is hard, because data had always arrived at such times."
     if hard.pillar is Pillar.SCHEMA:
         return "It is hard, because whatever reads the old schema will break."
+    if hard.strength and catalogue.declared(hard.metric, hard.column).is_level:
+        return "It is hard, because a steady level moved about tenfold or more, or by a change of unit."
     if hard.pillar is Pillar.VOLUME:
-        return "It is hard, because most of the table's rows were lost."
+        return "It is hard, because a large part of the table's rows was lost."
     return f"It is hard, because this never happens to {hard.column or 'the table'} when it is healthy."
 
 

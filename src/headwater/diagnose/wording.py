@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import log10
 
 from headwater.detect import commits, freshness, jobs, revisions, rules, schema
 from headwater.detect.combinations import COMBINATION
+from headwater.diagnose.ranking import gross_factor
 from headwater.measure import catalogue
 from headwater.model.incidents import Anomaly
 from headwater.model.metrics import Pillar
 from headwater.model.phrases import conditions, counted, listing, number, percent, period
+from headwater.model.units import conversion_of
 
 _EVENTS = {
     freshness.GAP: "no data arrived",
@@ -46,6 +49,15 @@ _MIXES = {
     **dict.fromkeys((catalogue.SHARE.name, catalogue.MIX_CHANGE.name), "the mix of {} changed"),
     **dict.fromkeys((catalogue.SHAPE_CHANGE.name, "stddev"), "the spread of {} changed"),
 }
+_LEVELS = {  # what has changed size, and what its figure is called
+    catalogue.ROW_COUNT.name: ("the row count", ""),
+    "median": ("{column}", "median "),
+    "mean": ("{column}", "mean "),
+    "geometric_mean": ("{column}", "typically "),
+    "p95": ("the top twentieth of {column}", "95th percentile "),
+    "p05": ("the bottom twentieth of {column}", "5th percentile "),
+}
+_NEARLY_ROUND = 0.08  # as a power of ten: a fifth either way
 _MANY_COLUMNS = 20  # past this, their number is the news
 _LASTING = (
     rules.MISMATCH,
@@ -81,6 +93,8 @@ def without_values(anomaly: Anomaly) -> str:
         return f"the rule [{anomaly.detail}] was broken{where} {when}"
     if not is_own and not catalogue.declared(anomaly.metric, anomaly.column).reveals:
         return clause([replace(anomaly, segment=())]) + where
+    if factor := gross_factor(anomaly):
+        return f"{anomaly.column or anomaly.metric} was {_times_usual(factor)}{where} {when}{_unit(anomaly, factor)}"
     way = "high" if (anomaly.observed or 0) > (anomaly.expected or 0) else "low"
     level = f"{anomaly.metric} was unusually {way}" if is_own else f"{anomaly.column} had unusually {way} values"
     return f"{_MIXES[anomaly.metric].format(anomaly.column) if anomaly.metric in _MIXES else level}{where} {when}"
@@ -102,12 +116,34 @@ def _series(alike: Sequence[Anomaly], setting: str) -> str:
         per=_per(anomaly) * (not is_one_bucket),
     ).rstrip()
     if anomaly.rewritten:
-        return f"{says} throughout its history, which was rewritten{setting} (from {shown(anomaly, anomaly.expected)})"
+        setting = f" throughout its history, which was rewritten{setting}"
+    expected = anomaly.expected if anomaly.usual is None else anomaly.usual
+    if factor := gross_factor(anomaly):
+        subject, called = _LEVELS.get(anomaly.metric, ("{metric}", ""))
+        subject = subject.format(column=anomaly.column, metric=anomaly.metric)
+        figures = f"{called}{shown(anomaly, anomaly.typical)}, usually {shown(anomaly, expected)}"
+        return f"{subject} was {_times_usual(factor)}{setting} ({figures}){_unit(anomaly, factor)}"
+    if anomaly.rewritten:
+        return f"{says}{setting} (from {shown(anomaly, anomaly.expected)})"
     if anomaly.drift:
         return f"{says}, having drifted from {shown(anomaly, anomaly.expected)}{setting}"
-    expected = anomaly.expected if anomaly.usual is None else anomaly.usual
     usual = "" if metric.relative or expected is None else f" (usually {shown(anomaly, expected)})"
     return f"{says}{setting}".removesuffix(",") + usual
+
+
+def _times_usual(factor: float) -> str:
+    """A round factor where the figures are near one, since that is what the reader will look for."""
+    larger = max(factor, 1 / factor)
+    rounded = 10 ** round(log10(larger))
+    size = rounded if abs(log10(larger / rounded)) < _NEARLY_ROUND else float(f"{larger:.2g}")
+    return f"about {number(size)} times its usual size" if factor > 1 else f"about 1/{number(size)} of its usual size"
+
+
+def _unit(anomaly: Anomaly, factor: float) -> str:
+    if not (found := conversion_of(anomaly.column or "", max(factor, 1 / factor))):
+        return ""
+    now, before = (found.small, found.large) if factor > 1 else (found.large, found.small)
+    return f", as if it were in {now} instead of {before}"
 
 
 def _event(alike: Sequence[Anomaly], setting: str) -> str:

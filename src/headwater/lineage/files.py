@@ -18,11 +18,11 @@ class Unreadable(Exception):
         self.message, self.line = message, line
 
     def problem(self, origin: str) -> Problem:
-        return Problem(origin, self.line, self.message)
+        return Problem(origin, self.line, self.message, is_unread=True)
 
 
 def find(paths: Iterable[Path], base: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
-    """Each file once, by the name to show for it. A path that is no folder is kept, to be reported if it is missing."""
+    """Each file once, by the name to show for it. What is missing or cannot be listed is kept, to be reported."""
     found: dict[str, Path] = {}
     for path in (base / path for path in paths):
         for file in sorted(_below(path, suffixes)) if os.path.isdir(path) else [path]:  # noqa: PTH112
@@ -35,15 +35,17 @@ def shown(path: Path, base: Path) -> str:
 
 
 def _below(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
+    denied: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=denied.append):
         folders[:] = [name for name in folders if not name.startswith(".")]
         yield from (Path(parent, name) for name in names if name.lower().endswith(suffixes) and name[0] != ".")
+    yield from (Path(error.filename) for error in denied)
 
 
 def read_text(path: Path, limit: int) -> str:
     try:
         if not path.is_file():
-            raise Unreadable("is not a file" if path.exists() else "does not exist")
+            raise Unreadable("cannot be opened" if path.exists() else "does not exist")
         if path.stat().st_size > limit:
             raise Unreadable(f"is larger than {limit // 1_000_000} MB, and was not read")
         # A stray byte, most often in a comment, must not cost the whole file.

@@ -114,6 +114,7 @@ ROW_COUNT = Metric(
     "there were {value} rows {per}",
     0.3,
     "rows",
+    is_level=True,
     pillar=Pillar.VOLUME,
 )
 DUPLICATE_KEYS = replace(_wrong("duplicate_rate", "key", "a duplicate"), sql="COUNT(:raw) - DISTINCT_COUNT(:raw)")
@@ -224,20 +225,21 @@ METRICS = (
     _length("min_length", "MIN", "least", NEITHER),
     _length("max_length", "MAX", "greatest", NEITHER),
     COMMONEST,
-    _quantile("median", "median", BOTH),
-    replace(_level("mean", "AVG(:x)", "mean", _QUARTER), supporting=True),
+    replace(_quantile("median", "median", BOTH), is_level=True),
+    replace(_level("mean", "AVG(:x)", "mean", _QUARTER), supporting=True, is_level=True),
     replace(
         _level("geometric_mean", "EXP(AVG(LN(ABS(NULLIF(:x, 0)))))", "typical size", _QUARTER),
         noise=Noise.SIZE,
         over="sampled",
         sampled=True,
+        is_level=True,
     ),
     _level("max", "MAX(:x)", "maximum", _TENFOLD, UP),
     _level("min", "MIN(:x)", "minimum", _TENFOLD, DOWN),
     _tail("p99", "99th percentile", UP),
     _tail("p01", "1st percentile", DOWN),
-    _quantile("p95", "95th percentile", BOTH),
-    _quantile("p05", "5th percentile", BOTH),
+    replace(_quantile("p95", "95th percentile", BOTH), is_level=True),  # these two show a part of the rows that moves
+    replace(_quantile("p05", "5th percentile", BOTH), is_level=True),
     _quantile("p75", "75th percentile"),
     _quantile("p25", "25th percentile"),
     replace(_level("stddev", "STDDEV_SAMP(:x)", "standard deviation", _DOUBLE), noise=Noise.SIZE, supporting=True),
@@ -281,7 +283,8 @@ BY_NAME = {metric.name: metric for metric in METRICS if metric is not DUPLICATE_
 
 def custom(name: str) -> Metric:
     """A user's own aggregate. Nothing is known of its noise, so all of it is learned."""
-    return Metric(name, "table", None, Noise.LEVEL, BOTH, f"{name} was {{value}}", 0.1, "rows", whole_bucket=True)
+    says = f"{name} was {{value}}"
+    return Metric(name, "table", None, Noise.LEVEL, BOTH, says, 0.1, "rows", whole_bucket=True, is_level=True)
 
 
 def declared(name: str, column: str | None) -> Metric:

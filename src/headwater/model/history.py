@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from headwater.model.commits import Commit
+from headwater.model.files import FileReport
 from headwater.model.incidents import Mark
 from headwater.model.outline import Outline, Segment
 from headwater.model.runs import JOB_SUFFIX, JOBS
@@ -126,6 +127,7 @@ class History:
     judged_by: str | None = None  # fingerprint of the settings
     error: str | None = None  # why the last scan could not measure the table
     unmeasured: Mapping[str, str] = field(default_factory=dict)  # column -> why
+    files: FileReport = field(default_factory=FileReport)
 
     @property
     def live(self) -> dict[int, Bucket]:

@@ -83,6 +83,7 @@ class Anomaly:
     periods: tuple[datetime, ...] = ()  # for a rule: the starts of the buckets that break it
     found_after: datetime | None = None  # the last scan before it was there
     repaired: tuple[datetime, datetime] | None = None  # the last scan that saw its bad rows, and the one after
+    reverted: datetime | None = None  # for a change that became the new normal: when the old one came back
     probe: Probe | None = None
     suspect: Suspect | None = None  # in a lake table
     hint: bool = False  # within its band, and found by a second look because of what happened downstream

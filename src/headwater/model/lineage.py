@@ -73,6 +73,7 @@ class Problem:
     origin: str  # a file, a view or a dbt node
     line: int | None
     message: str
+    is_unread: bool = False  # nothing could be read of a path, so what it would have said is not known
 
     def __str__(self) -> str:
         return f"{self.origin}{f':{self.line}' if self.line else ''}: {self.message}"

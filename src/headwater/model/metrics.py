@@ -47,6 +47,7 @@ class Metric:
     whole_bucket: bool = False  # means nothing until the bucket is complete
     supporting: bool = False  # too jumpy to speak alone: it only describes what another metric of its column found
     relative: bool = False  # compares a bucket with the weeks before, so it has no usual value worth quoting
+    is_level: bool = False  # says how large things are, so a tenfold move is a gross break
     min_values: int = 1
     pillar: Pillar = Pillar.DISTRIBUTION
     unit: float | None = None  # for a level whose size is known beforehand: differences well below this are no ratio

@@ -29,6 +29,7 @@ class Failure(StrEnum):
     DENIED = "was denied access"
     READ = "could not read its input"
     WRITE = "could not write its output"
+    SETTINGS = "was stopped by a fault in the settings"
     BEHIND = "found the replica behind"
 
 

@@ -132,6 +132,7 @@ class ScanRecord:
     errors: tuple[str, ...]
     queries: int
     query_seconds: float
+    failure: str | None = None  # why it died, or what is wrong with the settings
 
     @property
     def finished(self) -> datetime:

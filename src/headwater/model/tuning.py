@@ -78,5 +78,6 @@ class Tuning:
     quiet: tuple[tuple[datetime, datetime], ...] = ()  # half open
     holidays: Container[date] | None = None
     combinations: bool = False
+    blocks_on_soft: bool = False  # then a soft change waits for a person too, and does not become the new normal
     rules: tuple[Rule, ...] = ()
     complete_until: datetime | None = None  # a gate has been told that the periods before this are loaded

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from headwater.model.history import History
+
 Span = tuple[datetime, datetime]  # half open
 
 
@@ -66,3 +68,10 @@ class Transition:
     state: State
     cause: str
     would_be: State | None = None
+
+
+def absence(history: History) -> str | None:
+    """Why there is nothing to judge of a table, though no scan has failed."""
+    if history.vanished:
+        return "is not in its source"
+    return None if history.outline else "has never been measured"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from headwater.model.errors import UsageError
+from headwater.model.incidents import Severity
 from headwater.project.base import ProjectBase, named
 from headwater.results.gate import BlockedError
 from headwater.results.lakes import Commits, Publication, Rollback
@@ -43,20 +44,24 @@ class Lakes(ProjectBase):
                 raise UsageError(f"{name} is not an Iceberg or Delta table", "only those record their commits")
             return Commits(*commits.page(connection, stored.id, offset, limit))
 
-    def publish(self, table: str, branch: str, *, check: bool = True) -> Publication:
-        """Audits an Iceberg branch, and moves main to it. If the breaker blocks it, `check` raises BlockedError."""
+    def publish(self, table: str, branch: str, *, block_on: str | None = None, check: bool = True) -> Publication:
+        """Audits an Iceberg branch, and moves main to it. If the breaker blocks it, `check` raises BlockedError.
+
+        Any finding in the staged rows blocks it, unless `block_on` is "hard", here or in the table's settings.
+        """
         from headwater.workflows.lakes.publish import publish
 
+        severity = _severity(block_on)
         with self._up_to_date(table) as its:
-            result = publish(self.folder, self._settings(), its, branch, self._now)
+            result = publish(self.folder, self._settings(), its, branch, severity, self._now)
         if check and result.audit and not result.published:
             raise BlockedError(result.audit)
         return result
 
     @contextmanager
-    def staged(self, table: str, branch: str | None = None) -> Iterator[Stage]:
+    def staged(self, table: str, branch: str | None = None, *, block_on: str | None = None) -> Iterator[Stage]:
         """Write, audit, publish. A branch that is refused stays to be looked into, and any other is removed."""
-        branch = branch or f"headwater_{os.urandom(6).hex()}"
+        branch, block_on = branch or f"headwater_{os.urandom(6).hex()}", _severity(block_on)
         with self._up_to_date(table) as its:
             its.branches().create(branch)
             stage = Stage(its.branches().table, branch)
@@ -65,7 +70,7 @@ class Lakes(ProjectBase):
             except BaseException:
                 its.branches().remove(branch)
                 raise
-            stage.result = self.publish(its.name, branch)
+            stage.result = self.publish(its.name, branch, block_on=block_on)
             its.branches().remove(branch, int(stage.result.snapshot))
 
     def rollback(
@@ -93,3 +98,9 @@ class Lakes(ProjectBase):
                 yield its
             finally:
                 alerts.deliver(its.store, settings, self._now)
+
+
+def _severity(word: str | None) -> Severity | None:
+    if word is not None and word not in list(Severity):
+        raise UsageError(f"block_on cannot be {word}", "give soft or hard")
+    return None if word is None else Severity(word)

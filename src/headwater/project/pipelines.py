@@ -104,7 +104,7 @@ class Pipelines(ProjectBase, Running):
     def jobs(self, *, offset: int = 0, limit: int | None = None) -> Jobs:
         """Every job, with its health and its latest runs."""
         with self._store().reading() as connection:
-            return status.jobs(connection, offset, limit)
+            return status.jobs(connection, self._settings(), self._now(), offset, limit)
 
     def rules(self) -> Rules:
         """Every rule with its state at the last scan, and what could not be imported."""

@@ -1,12 +1,15 @@
 """Scanning, and what it has learned of tables and their lineage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sqlalchemy import Connection
+
 from headwater.config.settings import FILE_NAME, Settings
-from headwater.model.errors import UsageError
+from headwater.model.errors import HeadwaterError, NotFoundError, SourceError, UsageError
 from headwater.model.triage import Wanted
 from headwater.project.base import Folder, Moment, Names, ProjectBase, listed, named
 from headwater.results.activity import Queries, Scans
@@ -22,6 +25,7 @@ from headwater.store.local import LocalStore
 from headwater.workflows import upkeep
 from headwater.workflows.triage import alerts
 from headwater.workflows.views import status
+from headwater.workflows.views.health import states
 
 if TYPE_CHECKING:
     from headwater.results.lineage import LineageResult
@@ -57,15 +61,36 @@ class Watching(ProjectBase):
         from headwater.workflows.scanning.orders import open_store
         from headwater.workflows.scanning.scan import scan
 
-        settings = self._settings()
-        orders = replace(self._orders(settings, as_of, sources), tables=listed(tables), progress=progress)
-        orders = replace(orders, full=full, dry_run=dry_run)
-        store = open_store(self.folder, settings, orders)
         try:
+            settings = self._settings()
+            orders = replace(self._orders(settings, as_of, sources), tables=listed(tables), progress=progress)
+            orders = replace(orders, full=full, dry_run=dry_run)
+            store = open_store(self.folder, settings, orders)
             result = scan(self.folder, settings, orders, store)
-        finally:  # that no source answers is news too
-            undelivered = [] if dry_run else alerts.deliver(store, settings, self._now)
-        return replace(result, undelivered=(*undelivered, *(alerts.beat(settings) if result.saved else ())))
+        except Exception as error:
+            is_slip = type(error) in (UsageError, NotFoundError) and (sources or tables)  # in the arguments
+            if not dry_run and not is_slip:
+                with suppress(HeadwaterError):  # the first error is the one to tell
+                    self._report_failure(error, as_of)
+            raise
+        undelivered = [] if dry_run else alerts.deliver(store, settings, self._now)
+        is_alive = result.saved and result.exit_code != UsageError.exit_code
+        return replace(result, undelivered=(*undelivered, *(alerts.beat(settings) if is_alive else ())))
+
+    def _report_failure(self, error: Exception, as_of: Moment | None) -> None:
+        """By what can be read of the settings. If their channels cannot be, the alert waits for them."""
+        from headwater.config.salvage import salvage
+        from headwater.workflows.scanning.failure import record_failure
+
+        try:
+            settings, is_whole = self._settings(), True
+        except UsageError:
+            settings, is_whole = salvage(self.folder / FILE_NAME), False
+        store = upkeep.store_of(self.folder, settings, create=False)
+        if not isinstance(error, SourceError):  # where no source answers, the scan has recorded that
+            record_failure(store, settings, error, self._orders(settings, as_of))
+        if is_whole or settings.alerts:
+            alerts.deliver(store, settings, self._now)
 
     def scans(self, *, offset: int = 0, limit: int | None = None) -> Scans:
         """The record of past scans."""
@@ -82,7 +107,7 @@ class Watching(ProjectBase):
         from headwater.workflows.views.overviews import overview
 
         with self._store().reading() as connection:
-            return overview(connection)
+            return overview(connection, self._settings(), self._now())
 
     def tables(
         self,
@@ -97,11 +122,16 @@ class Watching(ProjectBase):
         """Every watched table, or one, with how it is understood and its health."""
         with self._store().reading() as connection:
             if table is not None:
-                return TableInFull(status.tables(connection, [named(connection, table)]))
-            states, words = status.health(connection), search.casefold().split()
-            names = [n for n, its in states.items() if health in (None, its) and all(w in n.casefold() for w in words)]
-            names.sort(key=lambda name: states[name].rank * worst_first)
-            return Tables(status.tables(connection, names[offset:][:limit]), len(names))
+                return TableInFull(self._statuses(connection, [named(connection, table)]))
+            every, words = states(connection, self._settings(), self._now()).items(), search.casefold().split()
+            found = [
+                (n, its) for n, its in every if health in (None, its.health) and all(w in n.casefold() for w in words)
+            ]
+            found.sort(key=lambda pair: pair[1].health.rank * worst_first)
+            return Tables(status.tables(connection, dict(found[offset:][:limit])), len(found))
+
+    def _statuses(self, connection: Connection, names: Collection[str]) -> Tables:
+        return status.tables(connection, states(connection, self._settings(), self._now(), names))
 
     def table(self, table: str) -> TableOverview:
         """One table with its calendar of health, incidents, rules and breaker, as of the last scan."""
@@ -114,7 +144,7 @@ class Watching(ProjectBase):
             name, breaker = named(connection, table), Breaker(connection, settings, self._now())
             its = breaker.facts({name})
             return TableOverview(
-                TableInFull(status.tables(connection, [name])),
+                TableInFull(self._statuses(connection, [name])),
                 tuple(day for history in its.histories.values() for day in calendar(history, its.anomalies)),
                 Incidents(*incidents.page(connection, Wanted(table=name, order="newest"), 0, _LATEST_INCIDENTS)),
                 listed_rules(connection, self.folder, settings, name),
@@ -184,13 +214,13 @@ class Watching(ProjectBase):
 
         if as_scanned:
             with self._store().reading() as connection:
-                graph, health = lineage_view.as_scanned(connection)
+                graph, health = lineage_view.as_scanned(connection, self._settings(), self._now())
         else:
-            graph, health = lineage_view.current(self._store(), self.folder, self._settings())
+            graph, health = lineage_view.current(self._store(), self.folder, self._settings(), self._now())
         return LineageResult.of(graph, health, node, upstream, downstream, depth)
 
     def forget(self, source: str) -> Tables:
         """Stops watching a source that a scan was given. Gives its tables, whose history is kept."""
         settings = self._settings()
         with self._changing() as connection:
-            return status.tables(connection, upkeep.forget(connection, self.folder, source, settings, self._now()))
+            return self._statuses(connection, upkeep.forget(connection, self.folder, source, settings, self._now()))

@@ -23,12 +23,25 @@ class Health(StrEnum):
     LEARNING = "learning"  # nothing is wrong that so short a history can show
     WARNING = "warning"  # a soft incident is open, or a column could not be measured
     BROKEN = "broken"  # a hard incident is open
-    UNKNOWN = "unknown"  # it could not be measured
+    BLOCKED = "blocked"  # its breaker is open for another reason, such as bad rows upstream
+    UNKNOWN = "unknown"  # it could not be measured, is missing, or the last scan failed
+    STALE = "stale"  # its scans have stopped
 
     @property
     def rank(self) -> int:
         """The worst is 0."""
-        return (Health.BROKEN, Health.UNKNOWN, Health.WARNING, Health.LEARNING, Health.OK).index(self)
+        return _RANKS[self]
+
+
+_RANKS = {
+    Health.BROKEN: 0,
+    Health.BLOCKED: 0,
+    Health.UNKNOWN: 1,
+    Health.STALE: 1,
+    Health.WARNING: 2,
+    Health.LEARNING: 3,
+    Health.OK: 4,
+}
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,7 @@ class TableStatus:
     last_scan: datetime | None
     verified: datetime | None  # every bucket has been measured at this time or since
     health: Health
+    reason: str | None  # for its health, where no open incident of its own gives one
     pillars: Mapping[Pillar, Health]
     learning: bool  # its history is short, so its bands are still wide
     error: str | None

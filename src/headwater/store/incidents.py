@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, true, update
 
 from headwater.model.causes import Cause, Impact
-from headwater.model.incidents import Anomaly, Incident, Marking, Severity
+from headwater.model.incidents import Anomaly, Incident, Marking, Outcome, Severity
 from headwater.model.triage import Brief, Wanted
 from headwater.store.anomalies import decoded
 from headwater.store.codec import decoder, encode
@@ -112,15 +112,15 @@ def open_by_severity(connection: Connection) -> dict[str, int]:
     return dict.fromkeys(reversed(Severity), 0) | {row[0]: row[1] for row in connection.execute(counted)}
 
 
-def hard_and_unrepaired(connection: Connection) -> set[str]:
-    """The tables that have such an incident, other than one which was over well before their first scan."""
+def tables_that_may_block(connection: Connection, least: Severity) -> set[str]:
+    """Those with such an anomaly, unless it was over well before their first scan or nothing can be left of it."""
     facts = (tables.c.name, tables.c.first_scan, incidents.c.onset, anomalies.c.end, anomalies.c.rule)
-    chosen = select(*facts).select_from(anomalies).join(tables).join(incidents).where(~incidents.c.is_repaired)
+    is_left = ~incidents.c.is_repaired | anomalies.c.outcome.in_([Outcome.CLEARED, Outcome.ADOPTED])
+    is_grave = anomalies.c.severity.in_([least, Severity.HARD])
+    chosen = select(*facts).select_from(anomalies).join(tables).join(incidents).where(is_left, is_grave)
     return {
         name
-        for name, first_scan, onset, end, rule in connection.execute(
-            chosen.where(anomalies.c.severity == Severity.HARD)
-        )
+        for name, first_scan, onset, end, rule in connection.execute(chosen)
         if rule or not end or max(onset, end) > datetime.fromisoformat(first_scan) - _WELL_BEFORE
     }
 

@@ -14,7 +14,7 @@ from sqlalchemy import (
 
 from headwater.store.columns import Json, Moment, Text
 
-REVISION = "0001"
+REVISION = "0002"
 metadata = MetaData()
 
 sources = Table(
@@ -55,6 +55,7 @@ tables = Table(
     Column("judged_by", Text),
     Column("error", Text),
     Column("unmeasured", Json, nullable=False),
+    Column("files", Json, nullable=False, server_default="{}"),
     # From its buckets, which are too many to read for a list of tables:
     Column("filled", Integer, nullable=False),
     Column("begins", Moment),

@@ -29,7 +29,9 @@ class _Gauges(Collector):
         yield _gauge("incidents_open", "Open incidents.", "severity", its.open_incidents)
         yield _gauge("tables", "Watched tables.", "health", {str(state): n for state, n in its.coverage.items()})
         ranks = {table: health.rank for table, health in its.health.items()}
-        yield _gauge("table_health", "0 broken, 1 unknown, 2 warning, 3 learning, 4 ok.", "table", ranks)
+        yield _gauge(
+            "table_health", "0 broken or blocked, 1 unknown or stale, 2 warning, 3 learning, 4 ok.", "table", ranks
+        )
         yield _gauge("breaker_open", "1 for an open breaker.", "table", {each.subject: 1 for each in its.open_breakers})
         yield GaugeMetricFamily("headwater_alerts_undelivered", "Alerts that wait for a retry.", its.undelivered)
         if scan:

@@ -7,6 +7,7 @@ import numpy as np
 from headwater.detect import feedback
 from headwater.detect.bands.cells import cells_of
 from headwater.detect.bands.forecasts import Forecast
+from headwater.detect.bands.gross import gross_breaks
 from headwater.detect.bands.habits import Habits
 from headwater.detect.bands.hindsight import early_faults
 from headwater.detect.bands.laws import Laws
@@ -177,12 +178,30 @@ class _Walk:
         harmful = odd & np.where(up, self.policy.harms[1], self.policy.harms[0])
 
         self.last_strength = np.where(far | odd | self.excused[row], 0, step.strength)
-        self.noise.add_spells(spells.advance(step.known, odd, harmful & step.held, miss, reach) / step.smallness)
-        lasted = ~spells.hard & (spells.length >= self.situation.adopt_after)
-        out.adopted[row], out.restored[row] = odd & (lasted | self.accepted.get(row, False)), restored
+        self.noise.add_spells(spells.advance(row, step.known, odd, miss, reach) / step.smallness)
+        if harmful.any():
+            is_pending, new = self.situation.is_pending(step.index), step.strength * (harmful & ~spells.is_gross)
+            spells.breaks_law |= harmful & step.held
+            spells.is_gross |= gross_breaks(self.panel, self.cells, row, step.forecast.expected, reach, new, is_pending)
+        out.adopted[row], out.restored[row] = (
+            odd & (self._lasted(step, harmful) | self.accepted.get(row, False)),
+            restored,
+        )
         out.judged[row], out.outside[row], out.hard[row] = step.known, harmful, spells.hard
         out.outside[row - 1] |= twice & harmful
         return odd, excused, habitual
+
+    def _lasted(self, step: _Step, harmful: Flags) -> Flags:
+        """The spells that become the new normal by themselves. One that blocks waits for a repair or a person."""
+        situation, spells = self.situation, self.spells
+        lasted = ~spells.breaks_law & (spells.length >= situation.adopt_after)
+        if not lasted.any():
+            return np.asarray(lasted)
+        may_adopt = situation.may_adopt(situation.timeline.start(step.index + 1))
+        for place in np.flatnonzero(lasted & (spells.is_gross | (harmful & (not may_adopt)))):
+            start = situation.timeline.start(int(self.panel.indexes[spells.first_row[place]]))
+            lasted[place] = situation.was_lived_with(self.panel.keys[place].column, start)
+        return np.asarray(lasted)
 
     def _show(self, step: _Step, allowed: Flags) -> None:
         """The band is stretched to take in a value that was let pass."""

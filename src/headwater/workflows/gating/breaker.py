@@ -15,10 +15,11 @@ from headwater.lineage.graph import Graph
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Node
+from headwater.model.runs import job_of
 from headwater.model.verdicts import Span, State, Transition, Verdict
 from headwater.results.gate import GateResult
 from headwater.store import anomalies, breakers, histories, incidents, runs
-from headwater.store.database import Store
+from headwater.store.database import Store, memo
 from headwater.workflows.runs import jobs
 from headwater.workflows.tracing.graph import graph_of
 
@@ -28,7 +29,7 @@ class Breaker:
         self._connection, self._settings = connection, settings
         self.stored = {name: each for name, each in histories.every(connection).items() if each.watched}
         self.graph = graph_of(connection, (each.history for each in self.stored.values()))
-        self._overrides = breakers.in_force(connection, now)
+        self.overrides = breakers.in_force(connection, now)
         self._loaded: dict[str, tuple[History, Collection[Anomaly]]] = {}
 
     def facts(self, names: set[str]) -> Facts:
@@ -46,29 +47,47 @@ class Breaker:
 
     def verdict(self, question: Question, facts: Facts, unseen: Mapping[str, str]) -> Verdict:
         unmeasured = {**unseen, **{name: history.error for name, history in facts.histories.items() if history.error}}
-        return decide(
-            question, facts, unmeasured, lambda table: policy_of(self._settings.table(table)), self._overrides
-        )
+        return decide(question, facts, unmeasured, lambda table: policy_of(self._settings.table(table)), self.overrides)
+
+    def verdict_on(self, table: str) -> Verdict:
+        question = Question(table, [Node(table)])
+        return self.verdict(question, self.facts(concerned(self.graph, question)), {})
 
     def of_table(self, table: str) -> GateResult:
-        question = Question(table, [Node(table)])
-        facts = self.facts(concerned(self.graph, question))
-        return result_of(self.verdict(question, facts, {}), facts.histories.get(table), None, True)
+        return result_of(self.verdict_on(table), self.facts({table}).histories.get(table), None, True)
+
+
+def doubted(
+    connection: Connection, settings: Settings, now: datetime, names: Collection[str] | None = None
+) -> dict[str, Verdict]:
+    """The verdict on each of these tables that a fault may block. They are kept until something changes."""
+    breaker, sources = (
+        Breaker(connection, settings, now),
+        incidents.tables_that_may_block(connection, settings.least_blocking),
+    )
+    suspects = sources.union(*map(breaker.graph.below, sources)) & breaker.stored.keys()
+    tables = [n for n in sorted(suspects if names is None else suspects.intersection(names)) if not job_of(n)]
+    versions = [(each.id, each.version, each.history.error) for each in breaker.stored.values()]
+    basis = (versions, breaker.graph, breaker.overrides, settings.tables)
+    if not (last := memo(connection).get("verdicts")) or last[0] != basis:
+        last = memo(connection)["verdicts"] = basis, {}
+    known: dict[str, Verdict] = last[1]
+    if new := [name for name in tables if name not in known]:
+        breaker.facts(set(new))  # in one query, and not one each
+        known |= {name: breaker.verdict_on(name) for name in new}
+    return {name: known[name] for name in tables}
 
 
 def note_states(store: Store, settings: Settings, now: datetime) -> None:
     """Records the breakers that have opened or closed, whether or not a gate has asked about them."""
     with store.reading() as connection:
-        before, sources = breakers.states(connection), incidents.hard_and_unrepaired(connection)
-        if not before and not sources:
+        before = breakers.states(connection)
+        if not before and not incidents.tables_that_may_block(connection, settings.least_blocking):
             return
-        breaker = Breaker(connection, settings, now)
-        suspects = sources | {each for table in sources for each in breaker.graph.below(table)}
-        suspects |= {name for name, last in before.items() if last.state.blocks or last.would_be}
-        tables = [name for name in sorted(suspects & breaker.stored.keys()) if not breaker.stored[name].history.is_job]
-        breaker.facts(set(tables))  # in one query, and not one each
-        verdicts = [breaker.of_table(name).verdict for name in tables]
-    if news := [v for v in verdicts if v.state is State.OPEN or v.would_be is State.OPEN or v.subject in before]:
+        breaker, verdicts = Breaker(connection, settings, now), doubted(connection, settings, now)
+        held = {name for name, last in before.items() if last.state.blocks or last.would_be} & breaker.stored.keys()
+        verdicts |= {name: breaker.verdict_on(name) for name in sorted(held - verdicts.keys()) if not job_of(name)}
+    if news := [v for v in verdicts.values() if State.OPEN in (v.state, v.would_be) or v.subject in before]:
         with store.writing() as connection:
             for verdict in news:
                 breakers.note_state(connection, transition(verdict, now))

@@ -27,7 +27,7 @@ from headwater.model.rules import TOTAL_ROWS, RuleKind
 from headwater.model.tables import Column, Kind, SchemaVersion
 from headwater.model.verdicts import Verdict
 from headwater.sources.frames import Frames, is_frame
-from headwater.store import histories, sources
+from headwater.store import anomalies, histories, sources
 from headwater.workflows import rules
 from headwater.workflows.gating.breaker import policy_of
 from headwater.workflows.locating.targets import closing, known_targets
@@ -93,7 +93,7 @@ def check_frame(
     schemas = (SchemaVersion(history.first_scan, was), SchemaVersion(timeline.start(first), now_has))
     staged = History(
         history.ref,
-        timeline.start(first),
+        min(history.first_scan, timeline.start(first)),
         until,
         its,
         before | new,
@@ -102,7 +102,9 @@ def check_frame(
         checks=checks,
         marks=history.marks,
     )
-    found = judge.judge(staged, settings, judge.checked_tuning(settings), first)
+    known = anomalies.of_tables(connection, [stored.id]).values()
+    since = min([first, *(timeline.index(each.start) for each in known if each.strength and not each.end)])
+    found = judge.judge(staged, settings, judge.checked_tuning(settings), since, known)
     starts = [timeline.start(index) for index in sorted({last, *new})]
     own = [
         replace(each, end=None, outcome=None)

@@ -4,19 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
-from headwater.breaker.decide import Question, decide
+from headwater.breaker.decide import Policy, Question, decide
 from headwater.breaker.faults import Facts
 from headwater.config.settings import Settings
+from headwater.detect.commits import SHRANK
 from headwater.detect.rules import FAILING_ROWS
+from headwater.detect.situation import Situation
 from headwater.lineage.graph import Graph
 from headwater.measure import catalogue
 from headwater.model.errors import MovedError
 from headwater.model.history import Bucket, History
-from headwater.model.incidents import Anomaly, Outcome
+from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.lineage import Lineage, Node
 from headwater.model.metrics import Pillar
+from headwater.model.tuning import Tuning
 from headwater.model.verdicts import Verdict
 from headwater.results.gate import GateResult
 from headwater.results.lakes import Publication
@@ -31,11 +35,18 @@ from headwater.workflows.table.examine import examined
 from headwater.workflows.table.observe import Request
 
 _ACCEPTED = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.CLEARED)
+_LOST_SHARE = 0.02  # of a table: more than single rows that are taken out on request
+_BEYOND_HABIT = 1.5  # times the deepest fall that its count has had
 _INSTANT = timedelta(microseconds=1)
 
 
 def publish(
-    project: Path, settings: Settings, table: LakeTable, branch: str, now: Callable[[], datetime]
+    project: Path,
+    settings: Settings,
+    table: LakeTable,
+    branch: str,
+    block_on: Severity | None,
+    now: Callable[[], datetime],
 ) -> Publication:
     """What is published is the very snapshot that was audited, even if the branch has gone on since."""
     branches = table.branches()
@@ -45,7 +56,10 @@ def publish(
     if branches.main is not None and branches.main not in branches.line_of(staged):
         hint = "stage the data again, on a new branch"
         raise MovedError(f"{table.name} has had commits that {branch} lacks, and publishing would lose them", hint)
-    verdict = _audit(project, settings, table, branches.source_at(staged), now(), branches.time_of(staged))
+    # A branch can wait at no cost, so unless told otherwise any finding holds it back.
+    chosen = settings.table(table.name)
+    policy = replace(policy_of(chosen), block_on=block_on or chosen.block_on or Severity.SOFT)
+    verdict = _audit(project, settings, table, policy, branches.source_at(staged), now(), branches.time_of(staged))
     with table.store.writing() as connection:
         breakers.note_state(connection, transition(replace(verdict, subject=f"{table.name} (staged)"), now()))
     if (audit := GateResult(verdict, is_table=True)).passed:
@@ -54,7 +68,13 @@ def publish(
 
 
 def _audit(
-    project: Path, everything: Settings, table: LakeTable, source: Source, now: datetime, written: datetime
+    project: Path,
+    everything: Settings,
+    table: LakeTable,
+    policy: Policy,
+    source: Source,
+    now: datetime,
+    written: datetime,
 ) -> Verdict:
     """Nothing that it measures is saved, so a branch that is refused teaches the bands nothing."""
     name, ref = table.name, table.history.ref
@@ -76,12 +96,33 @@ def _audit(
     listing = Listing(table.target, source, frozenset([ref]), timedelta())
     staged, found, error = examined(listing, table.history, table.anomalies, request, judge.checked_tuning(settings))
     own = [replace(each, end=None, outcome=None) for each in found if _is_the_branchs(each, table, staged)]
+    if not error and not any(each.pillar is Pillar.VOLUME for each in own):
+        own += _rows_lost(table, judge.situations(staged, settings, Tuning())[0])
     with table.store.reading() as connection:
         overrides = breakers.in_force(connection, now)
     facts = Facts({name: staged}, own, Graph(Lineage()), {})
     unmeasured = {name: error.message} if error else {}
-    verdict = decide(Question(name, [Node(name)]), facts, unmeasured, lambda _: policy_of(settings), overrides)
+    verdict = decide(Question(name, [Node(name)]), facts, unmeasured, lambda _: policy, overrides)
     return replace(verdict, backfill=())
+
+
+def _rows_lost(table: LakeTable, staged: Situation) -> list[Anomaly]:
+    """By the two counts alone, which need no history. Fewer rows may be the table's habit, or a repair."""
+    counts = [each.rows for each in table.history.tallies]
+    if not counts or any(each.is_unsettled and not each.repaired for each in table.anomalies if _can_be_deleted(each)):
+        return []
+    before, after = counts[-1], staged.history.tallies[-1].rows
+    usual = max((1 - later / earlier for earlier, later in pairwise(counts) if earlier), default=0)
+    if before - after <= before * max(_LOST_SHARE, _BEYOND_HABIT * usual):
+        return []
+    loss = staged.anomaly(Pillar.VOLUME, SHRANK, None, staged.now)
+    return [replace(loss, observed=after, expected=before, typical=before - after)]
+
+
+def _can_be_deleted(anomaly: Anomaly) -> bool:
+    """Whether taking rows out is a way to repair it."""
+    is_excess = (anomaly.observed or 0) > (anomaly.expected or 0)
+    return anomaly.pillar in (Pillar.VOLUME, Pillar.DISTRIBUTION) and is_excess
 
 
 def _is_the_branchs(anomaly: Anomaly, table: LakeTable, staged: History) -> bool:

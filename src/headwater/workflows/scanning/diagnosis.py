@@ -7,7 +7,7 @@ from dataclasses import astuple, replace
 from datetime import datetime
 from pathlib import Path
 
-from headwater.config.settings import LineageSettings, Settings
+from headwater.config.settings import FILE_NAME, LineageSettings, Settings
 from headwater.detect import second_look
 from headwater.diagnose.grouping import groups
 from headwater.lineage.cache import Cache
@@ -15,7 +15,7 @@ from headwater.lineage.catalog import Catalog
 from headwater.lineage.graph import Graph
 from headwater.lineage.statements import read_statements
 from headwater.measure.panel import panel_of
-from headwater.model.errors import SourceError
+from headwater.model.errors import ConfigError, SourceError
 from headwater.model.incidents import Anomaly
 from headwater.model.lineage import Lineage, Node
 from headwater.store import anomalies, histories, received, sources
@@ -27,6 +27,7 @@ from headwater.workflows.table import judge
 from headwater.workflows.table.probing import with_probes
 from headwater.workflows.tracing import lineage
 
+_MEND = f"mend it, or correct `lineage` in {FILE_NAME}"
 _TABLES_LOOKED_AT = 20  # upstream of one fault, the nearest first
 
 _Question = tuple[str, set[str | None], list[Anomaly]]  # a broken table, the columns that feed it, and what it shows
@@ -59,6 +60,10 @@ def refresh_lineage(
     for source, (statements, dialect) in asked.items():
         kept = kept.merge(read_statements(source, map(astuple, statements), dialect, catalog, cache))
     found = lineage.read(project, settings.lineage, catalog, views, kept, cache, events)
+    if problem := lineage.lost_by(before, found):
+        raise ConfigError(
+            f"the lineage could not be read: {problem}", f"{_MEND}; until then the last good lineage stands"
+        )
     cache.drop_unused()
     with store.writing() as connection:
         if cache.changed:
@@ -66,6 +71,8 @@ def refresh_lineage(
         stored_lineage.note_versions(connection, found.jobs, now, last_scan)
         if stored_lineage.save(connection, found):
             anomalies.ask_for_grouping(connection)
+    if problem := next((each for each in found.problems if each.is_unread), None):
+        raise ConfigError(f"the lineage could not be read: {problem}", _MEND)
     return found
 
 

@@ -9,13 +9,15 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from headwater.breaker.faults import predates_monitoring
 from headwater.config.settings import FILE_NAME, Settings, TableSettings
 from headwater.detect.situation import Situation
 from headwater.measure import ledger
 from headwater.measure.understand.revise import with_privacy
 from headwater.model.errors import ConfigError, HeadwaterError, SourceError, unexpected
 from headwater.model.history import History
-from headwater.model.incidents import Anomaly
+from headwater.model.incidents import Anomaly, Severity
+from headwater.model.metrics import Pillar
 from headwater.model.tables import TableRef
 from headwater.model.triage import QueryRecord
 from headwater.model.tuning import Tuning
@@ -33,6 +35,7 @@ from headwater.workflows.table.commit import commit
 from headwater.workflows.table.examine import examined, if_unchanged
 from headwater.workflows.table.observe import Request
 
+_OF_ROWS = (Pillar.VOLUME, Pillar.DISTRIBUTION)
 _OVERTAKEN = timedelta(hours=1)  # a save this little ahead of the real time is by a scan that began after this one
 
 
@@ -65,6 +68,8 @@ class TableScans:
         began, outcome = time.monotonic(), Outcome()
         while not self._attempt(found, ref, progress, outcome):
             pass  # another scan saved it meanwhile, so most of the work is now done
+        if found.source.is_unpopulated(ref) and not rules.settings_of(str(ref), self._settings, self._imported).rules:
+            outcome.errors = []  # it stays unknown, but nothing has failed
         outcome.seconds = time.monotonic() - began
         return outcome
 
@@ -149,7 +154,7 @@ class TableScans:
                 QueryRecord(name, seconds, rows, _masked(sql))
             ),
             retention=self._settings.kept_for,
-            pinned=min((each.start for each in known if not each.end), default=None),
+            pinned=min((a.start for a in known if not a.end or _blocks(a, history, settings)), default=None),
             again={each for first, last in orders.again for each in range(index(first), index(last) + 1)},
             is_gate=orders.is_gate,
             stash=None if orders.dry_run else StoredStash(self._store, name, clock),
@@ -161,6 +166,13 @@ class TableScans:
         history = History(ref, clock, clock)
         appeared = ref.source != FRAMES and ref.source in self._seen and str(ref) not in self._seen[ref.source].listing
         return ledger.with_schema(history, None, clock) if appeared else history
+
+
+def _blocks(anomaly: Anomaly, history: History, settings: TableSettings) -> bool:
+    """For one that has ended: whether its bad rows hold readers back, which `retention` must not put a stop to."""
+    is_grave = anomaly.severity is Severity.HARD or settings.block_on is Severity.SOFT
+    has_bad_rows = anomaly.is_unsettled and not anomaly.repaired and anomaly.pillar in _OF_ROWS
+    return is_grave and has_bad_rows and not anomaly.is_rule and not predates_monitoring(anomaly, history)
 
 
 def _light(history: History) -> History:

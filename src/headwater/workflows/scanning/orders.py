@@ -9,6 +9,7 @@ from headwater.config.settings import Settings
 from headwater.model.verdicts import Span
 from headwater.store import breakers, histories, sources
 from headwater.store.database import Store
+from headwater.store.histories import Stored
 from headwater.store.local import LocalStore
 from headwater.workflows import upkeep
 from headwater.workflows.locating.targets import chosen_targets, known_targets
@@ -29,6 +30,11 @@ class Orders:
     again: Sequence[Span] = ()  # periods to measure whatever their counts say
     complete_until: datetime | None = None
 
+    def looks_back(self, tables: Collection[Stored]) -> bool:
+        """Whether --as-of is before the last scan, so that nothing may be saved."""
+        scanned = (each.history.last_scan for each in tables if not each.history.is_job)
+        return bool(self.real_time) and any(last > self.clock for last in scanned)
+
 
 def open_store(project: Path, settings: Settings, orders: Orders) -> Store:
     """A scan as of a time before the last one gets a store in memory with no history, so that it saves nothing."""
@@ -37,7 +43,7 @@ def open_store(project: Path, settings: Settings, orders: Orders) -> Store:
     with store.reading() as connection:
         tables, seen = histories.every(connection).values(), sources.every(connection)
         overrides = breakers.every_override(connection) if orders.real_time else []
-    if orders.real_time and any(each.history.last_scan > orders.clock and not each.history.is_job for each in tables):
+    if orders.looks_back(tables):
         with (store := LocalStore()).writing() as connection:
             for name, source in seen.items():
                 sources.save(connection, name, source)

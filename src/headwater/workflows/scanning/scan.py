@@ -18,20 +18,22 @@ from headwater.model.triage import ScanRecord
 from headwater.results.incidents import Incidents
 from headwater.results.scan import ScanResult
 from headwater.store import histories, incidents, retention, scans, sources
+from headwater.store import runs as stored_runs
 from headwater.store.database import Leases, Store
 from headwater.workflows import upkeep
-from headwater.workflows.gating.breaker import note_states
+from headwater.workflows.gating.breaker import Breaker, note_states
 from headwater.workflows.locating import listing
 from headwater.workflows.locating.listing import Listing
-from headwater.workflows.locating.targets import Target, chosen_targets, closing, known_targets
+from headwater.workflows.locating.targets import GIVEN, Target, chosen_targets, closing, known_targets
 from headwater.workflows.runs import jobs
-from headwater.workflows.scanning import diagnosis
+from headwater.workflows.scanning import diagnosis, slips
 from headwater.workflows.scanning.crew import work_through
 from headwater.workflows.scanning.one_table import Outcome, TableScans
 from headwater.workflows.scanning.orders import Orders, open_store
 from headwater.workflows.triage.group import regroup
 from headwater.workflows.triage.mark import approve_planned
 from headwater.workflows.views import status
+from headwater.workflows.views.health import states
 
 _RECORDED_ERRORS = 20
 _TABLES_A_WORKER = 4  # fewer are scanned in turn, since each may then use every core
@@ -44,12 +46,16 @@ class _Past:
     tables: dict[str, histories.Stored]
     sources: dict[str, sources.Seen]
     ended: set[int]  # incidents that are old news
+    has_failed: bool  # the last run of a source's scan
 
 
 def scan(project: Path, settings: Settings, orders: Orders, store: Store | None = None) -> ScanResult:
     store = store or open_store(project, settings, orders)
     with store.reading() as connection:
-        past = _Past(histories.every(connection), sources.every(connection), incidents.ended(connection))
+        seen = sources.every(connection)
+        last_runs = stored_runs.latest(connection, [f"{SCAN_OF}{name}" for name in seen], 1).values()
+        has_failed = any(run.failure for its in last_runs for run in its)
+        past = _Past(histories.every(connection), seen, incidents.ended(connection), has_failed)
     known = known_targets(project, settings, past.sources)
     targets = chosen_targets(orders.sources, known, project)
     known |= {target.name: target for target in targets}
@@ -71,16 +77,21 @@ class _Scan:
         self._jobs: set[str] = set()
         self._errors: list[HeadwaterError] = []
         self._problems: tuple[Problem, ...] = ()
+        self._wrong_lineage: str | None = None  # then every gate refuses
         self._failed: dict[str, HeadwaterError] = {}  # the sources that did not answer
         self._outcomes: dict[str, Outcome] = {}
         self._stored, self._seen, self._ended = past.tables, past.sources, past.ended
+        self._has_failed = past.has_failed
 
     def run(self, targets: Sequence[Target], leases: Leases) -> ScanResult:
         started = time.monotonic()
         for target in targets:
             listing.check_binding(target, self._seen.get(target.name))
         listings = [found for target in targets if (found := self._list(target))]
+        if not self._orders.tables:
+            self._errors += (error for each in listings for error in each.source.listing_errors())
         listing.check_names(listings, self._known, self._settings, self._stored)
+        self._check_slips(listings)
         work = self._work(listings)
         if not self._orders.dry_run:
             self._remember(listings)
@@ -94,6 +105,20 @@ class _Scan:
             self._errors[0].exit_code = result.exit_code
             raise self._errors[0]
         return result
+
+    def _check_slips(self, listings: list[Listing]) -> None:
+        found: list[ConfigError] = []
+        listed = {each.target.name for each in listings}
+        if listed.issuperset(self._known) and listed.isdisjoint(GIVEN):  # or the table may be in another source
+            tables = {*(str(ref) for each in listings for ref in each.tables), *self._stored}
+            found += slips.unmatched(self._project, self._settings, tables)
+        if any(s.watched and listing.is_dropped(s, self._known, self._settings) for s in self._stored.values()):
+            with self._store.reading() as connection:
+                found += slips.abandoned(
+                    Breaker(connection, self._settings, self._orders.clock), self._settings, self._known
+                )
+        if found:
+            raise found[0]
 
     def _scan_tables(self, listings: list[Listing], work: list[tuple[Listing, TableRef]], leases: Leases) -> None:
         tables = TableScans(
@@ -180,6 +205,7 @@ class _Scan:
             )
         except UsageError as error:  # the tables are still worth grouping, by the lineage that was stored
             self._errors.append(error)
+            self._wrong_lineage = error.message
         else:
             self._problems = found.problems
             if found.edges:
@@ -203,7 +229,9 @@ class _Scan:
         with self._store.writing() as connection:
             scans.add(
                 connection,
-                ScanRecord(orders.clock, seconds, len(self._covered), bool(orders.tables), errors, *asked),
+                ScanRecord(
+                    orders.clock, seconds, len(self._covered), bool(orders.tables), errors, *asked, self._wrong_lineage
+                ),
                 queries,
             )
             if kept_for := self._settings.kept_for:
@@ -212,11 +240,16 @@ class _Scan:
     def _own_runs(self, listings: list[Listing]) -> Iterator[Run]:
         """A source's scans are a job, so that it shows when the source is unreachable or slow, or scans had stopped."""
         orders = self._orders
-        if orders.real_time or orders.tables or orders.is_gate:
+        if orders.tables or orders.is_gate:
+            return
+        is_wrong = any(isinstance(error, UsageError) for error in self._errors)
+        if orders.real_time and not is_wrong and not self._has_failed:  # --as-of says nothing of when scans run
             return
         failures: dict[str, Failure | None] = dict.fromkeys(self._failed.keys() & self._seen.keys(), Failure.READ)
         failures |= {
-            each.target.name: Failure.BEHIND if each.behind else None for each in listings if each.target.place
+            each.target.name: Failure.SETTINGS if is_wrong else Failure.BEHIND if each.behind else None
+            for each in listings
+            if each.target.place
         }
         for name, failure in failures.items():
             seconds = sum(each.seconds for table, each in self._outcomes.items() if table.startswith(f"{name}."))
@@ -226,7 +259,7 @@ class _Scan:
     def _result(self, listings: list[Listing]) -> ScanResult:
         covered = {*self._covered, *self._jobs}
         with self._store.reading() as connection:
-            tables = status.tables(connection, self._covered)
+            tables = status.tables(connection, states(connection, self._settings, self._orders.clock, self._covered))
             news = [] if self._orders.dry_run else incidents.every(connection, but=self._ended)
         relevant = Incidents([incident for incident in news if not covered.isdisjoint(incident.tables)])
         queries = {name: each.planned for name, each in self._outcomes.items()} if self._orders.dry_run else None

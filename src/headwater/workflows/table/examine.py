@@ -33,7 +33,7 @@ def examined(
     with ExitStack() as stack:
         try:
             _check_clock(history, request)
-            if history.ref in found.tables:
+            if history.ref in found.tables or found.source.may_hide(history.ref):
                 relation = _timed(stack.enter_context(found.source.open(history.ref)), request)
                 if request.is_gate and relation.token_lags:  # it may not yet show the load before the gate
                     relation.token = None

@@ -1,6 +1,6 @@
 """Finds a table's anomalies in its history, by its settings. No I/O."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from headwater.config.settings import FILE_NAME, TableSettings
@@ -36,20 +36,26 @@ def checked_tuning(settings: TableSettings) -> Tuning:
     return tuning_of(settings)
 
 
-def situations(history: History, settings: TableSettings, tuning: Tuning) -> list[Situation]:
+def situations(
+    history: History, settings: TableSettings, tuning: Tuning, stored: Collection[Anomaly] = ()
+) -> list[Situation]:
     """The table's, and then one for each segment."""
-    whole = Situation(history, outline_of(history, settings), tuning)
+    whole = Situation(history, outline_of(history, settings), tuning, stored=stored)
     return [whole, *map(whole.of_segment, whole.outline.segments)]
 
 
 def judge(
-    history: History, settings: TableSettings, tuning: Tuning, since: int | None = None, stored: Iterable[Anomaly] = ()
+    history: History,
+    settings: TableSettings,
+    tuning: Tuning,
+    since: int | None = None,
+    stored: Collection[Anomaly] = (),
 ) -> list[Anomaly]:
     """With `since`, series are replayed only from some months before that bucket, and `stored` stands for the rest.
 
     That is what keeps a gate's cost flat. The next full scan has the last word.
     """
-    everywhere = situations(history, settings, tuning)
+    everywhere = situations(history, settings, tuning, stored)
     timeline, first = everywhere[0].timeline, min(history.buckets, default=0)
     if since is not None and not any(rule.metric for rule in tuning.rules):
         first = max(first, since - _RUN_UP) if since <= max(history.buckets, default=0) else since

@@ -26,6 +26,10 @@ def graph_of(connection: Connection, histories: Iterable[History]) -> Graph:
 def _with_jobs(known: Lineage, jobs: list[History]) -> Graph:
     joined = {(edge.source.table, edge.target.table) for edge in known.edges}
     edges = [Edge(Node(str(job.ref)), Node(table), EdgeKind.FILTER, job.job) for job in jobs for table in job.writes]
-    pairs = ((read, written, job.job) for job in jobs for read in job.reads for written in job.writes)
+    # OpenLineage can say that an input feeds only some of a job's outputs.
+    told = {job.name: {*job.inputs, *job.outputs} for job in known.jobs if job.origin == "openlineage"}
+    pairs = (
+        (a, b, job.job) for job in jobs for a in job.reads for b in job.writes if not {a, b} <= told.get(job.job, set())
+    )
     edges += [Edge(Node(a), Node(b), EdgeKind.TABLE, job) for a, b, job in pairs if (a, b) not in joined and a != b]
     return Graph(known.merge(Lineage(tuple(edges))))

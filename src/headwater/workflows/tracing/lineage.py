@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from headwater.config.settings import LineageSettings, expand
+from headwater.config.settings import FILE_NAME, LineageSettings, expand
 from headwater.lineage.cache import Cache
 from headwater.lineage.catalog import Catalog
 from headwater.lineage.statements import ORIGIN, READER
 from headwater.model.history import History
-from headwater.model.lineage import Lineage
+from headwater.model.lineage import Lineage, Problem
 from headwater.model.tables import Column, TableRef
 from headwater.store.codec import decoder
 from headwater.store.histories import Stored
@@ -60,6 +60,17 @@ def read(
         read_openlineage(paths(settings.openlineage), project, catalog, cache, events),
         read_declared(((edge.source, edge.target) for edge in settings.edges), catalog),
     )
+
+
+def lost_by(before: Lineage, found: Lineage) -> Problem | None:
+    """A problem that has cut a table off from one that feeds it, which would lift the blocks between them."""
+    known = {(each.origin, each.message) for each in before.problems}
+    if not (new := {p.origin: p for p in found.problems if p.is_unread or (p.origin, p.message) not in known}):
+        return None
+    linked = {(edge.source.table, edge.target.table) for edge in found.edges}
+    lost = (edge.job or FILE_NAME for edge in before.edges if (edge.source.table, edge.target.table) not in linked)
+    unread = next((each for each in new.values() if each.is_unread), None)
+    return next(filter(None, (new.get(origin, unread) for origin in lost)), None)
 
 
 def of_sources(stored: Lineage, sources: Iterable[str]) -> Lineage:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -22,15 +24,17 @@ from headwater.store.database import Store
 from headwater.workflows.locating.targets import closing, known_targets
 from headwater.workflows.tracing import lineage
 from headwater.workflows.tracing.graph import graph_of
-from headwater.workflows.views import status
+from headwater.workflows.views.health import states
+
+_BY_COLUMN = (Health.BROKEN, Health.WARNING)  # any other state is that of each of the table's columns
 
 
-def current(store: Store, project: Path, settings: Settings) -> tuple[Graph, dict[Node, str | None]]:
+def current(store: Store, project: Path, settings: Settings, now: datetime) -> tuple[Graph, dict[Node, str | None]]:
     """With each table's health. Files are read afresh; a source is only opened if it has never been scanned."""
     with store.reading() as connection:
         stored, seen = histories.every(connection), sources.every(connection)
         before, cache = stored_lineage.load(connection), Cache(stored_lineage.load_cache(connection))
-        health = status.health(connection)
+        health = {name: state.health for name, state in states(connection, settings, now).items()}
         events = received.reports(connection)
         by_column = _column_health(connection, health)
     known = known_targets(project, settings, seen)
@@ -45,12 +49,14 @@ def current(store: Store, project: Path, settings: Settings) -> tuple[Graph, dic
             views |= source.views()
     catalog = Catalog(tables, {each.name: each.path for each in known.values() if each.path})
     found = lineage.read(project, settings.lineage, catalog, views, lineage.of_sources(before, seen), cache, events)
+    if lineage.lost_by(before, found):
+        found = replace(before, problems=found.problems)
     return Graph(found), {Node(str(ref)): health.get(str(ref)) for ref in tables} | by_column
 
 
-def as_scanned(connection: Connection) -> tuple[Graph, dict[Node, str | None]]:
+def as_scanned(connection: Connection, settings: Settings, now: datetime) -> tuple[Graph, dict[Node, str | None]]:
     """As the last scan left it. It reads no file."""
-    health = status.health(connection)
+    health = {name: state.health for name, state in states(connection, settings, now).items()}
     known = {Node(name): state.value for name, state in health.items()}
     return graph_of(connection, ()), known | _column_health(connection, health)
 
@@ -59,7 +65,7 @@ def _column_health(connection: Connection, health: Mapping[str, str]) -> dict[No
     """For the columns of the tables that are not well. A fault in the rows is one in every column."""
     stored, found = histories.every(connection), dict[Node, str | None]()
     by_table = defaultdict(list)
-    for spell in (each for each in anomalies.spells(connection) if health.get(each.table) != Health.UNKNOWN):
+    for spell in (each for each in anomalies.spells(connection) if health.get(each.table) in _BY_COLUMN):
         by_table[spell.table].append(spell)
     for table, wrong in by_table.items():
         for column in lineage.columns_of(stored[table].history):

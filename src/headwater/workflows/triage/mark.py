@@ -45,8 +45,6 @@ def mark(
             meant = filter(is_its, anomalies.of_tables(connection, [stored.id]).values())
             new = (Mark(marking, stored.history.last_scan, replace(each, trace=Trace(), probe=None)) for each in meant)
             _saved(connection, project, settings, stored, (*kept, *new))
-    if marking in (Marking.EXPECTED, Marking.FALSE_ALARM):
-        _release_downstream(connection, incident)
     regroup(connection, entry.at)
 
 
@@ -62,7 +60,9 @@ def _saved(
         chosen = rules.settings_of(str(history.ref), settings, rules.imported(project, settings))
         tuning, before = judge.checked_tuning(chosen), anomalies.of_tables(connection, [stored.id])
         situation = judge.situations(history, chosen, tuning)[0]
-        found = with_probes(None, situation, judge.judge(history, chosen, tuning), before.values())
+        found = with_probes(
+            None, situation, judge.judge(history, chosen, tuning, stored=before.values()), before.values()
+        )
         commit(connection, stored, history, found, chosen, history.last_scan)
     return replace(stored, version=stored.version + 1, history=history)
 
@@ -75,15 +75,6 @@ def _lessons(marks: tuple[Mark, ...]) -> list[Mark]:
             found.append(each)
             taught.add(each.anomaly.series)
     return found
-
-
-def _release_downstream(connection: Connection, incident: Incident) -> None:
-    """Tables that were built before a repair no longer wait to be rebuilt."""
-    every = histories.every(connection)
-    for stored in (every[name] for name in incident.tables):
-        before = anomalies.of_tables(connection, [stored.id])
-        after = [replace(each, repaired=None) if each.incident == incident.id else each for each in before.values()]
-        anomalies.exchange(connection, stored.id, before, after)
 
 
 def approve_planned(connection: Connection, project: Path, settings: Settings, now: datetime) -> None:

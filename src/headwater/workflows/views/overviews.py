@@ -1,33 +1,43 @@
 """The inbox's figures and a table's calendar, from the store alone."""
 
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
+from headwater.config.settings import Settings
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.timeline import Grain, Timeline
-from headwater.model.verdicts import State
+from headwater.model.verdicts import State, Transition
 from headwater.results.overviews import Day, Overview
 from headwater.store import breakers, incidents, outbox, scans, sources
-from headwater.workflows.views import status
+from headwater.workflows.gating.breaker import doubted, transition
+from headwater.workflows.views.health import states
 
 _CALENDAR_DAYS = 182
 _NO_LONGER_BAD = (Outcome.CLEARED, Outcome.EXPECTED, Outcome.FALSE_ALARM)
 
 
-def overview(connection: Connection) -> Overview:
-    health, states = status.health(connection), breakers.states(connection)
+def overview(connection: Connection, settings: Settings, now: datetime) -> Overview:
+    found, noted = states(connection, settings, now), breakers.states(connection)
+    health = {name: state.health for name, state in found.items()}
+    verdicts = doubted(connection, settings, now).values()
+    opened = (transition(each, now) for each in verdicts if each.state is State.OPEN)
     listed = {name for source in sources.every(connection).values() for name in source.listing}
     return Overview(
         health,
         len(listed - health.keys()),
         incidents.open_by_severity(connection),
-        tuple(last for name, last in sorted(states.items()) if last.state is State.OPEN and name in health),
+        tuple(_dated(each, noted.get(each.subject)) for each in opened),
         scans.last(connection),
         sum(bool(each.attempts) for each in outbox.pending(connection)),
     )
+
+
+def _dated(now: Transition, noted: Transition | None) -> Transition:
+    return replace(now, at=noted.at) if noted and noted.state is now.state else now
 
 
 def calendar(history: History, anomalies: Iterable[Anomaly]) -> Iterator[Day]:

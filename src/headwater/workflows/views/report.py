@@ -15,10 +15,9 @@ from headwater.reliability.evidence import Evidence, Watched
 from headwater.reliability.objectives import attainment
 from headwater.reliability.scorecard import dimension_of, scorecard
 from headwater.results.report import Report
-from headwater.results.tables import Health
 from headwater.store import anomalies, buckets, histories, incidents, scans, timeline
 from headwater.workflows import rules
-from headwater.workflows.views import status
+from headwater.workflows.views.health import is_young
 
 MAX_DAYS = 3660
 _RUN_UP = timedelta(days=2)  # the first day's deadline is for the rows of the day before
@@ -49,7 +48,6 @@ def report(connection: Connection, project: Path, settings: Settings, days: int,
 
 def _tables(connection: Connection, project: Path, settings: Settings, start: datetime) -> dict[str, Watched]:
     stored, others, found = histories.every(connection), rules.imported(project, settings), {}
-    young = {name for name, state in status.health(connection).items() if state is Health.LEARNING}
     for name, each in stored.items():
         if each.watched and each.begins and (outline := each.history.outline) and not outline.is_job:
             chosen, evaluated = (
@@ -58,7 +56,7 @@ def _tables(connection: Connection, project: Path, settings: Settings, start: da
             )
             checks = {str(rule): dimension_of(rule) for rule in chosen.rules if rule.key in evaluated}
             known, first_scan = (each.begins, each.history.last_scan), each.history.first_scan
-            found[name] = Watched(outline.timeline, outline.whole, known, first_scan, name in young, checks)
+            found[name] = Watched(outline.timeline, outline.whole, known, first_scan, is_young(each), checks)
     timed = [pattern for each in settings.objectives.values() if each.fresh_by is not None for pattern in each.tables]
     ids = {stored[name].id: name for name in found if any(matches(name, pattern) for pattern in timed)}
     seen = scans.sightings_of(connection, ids, start - _RUN_UP)

@@ -1,45 +1,35 @@
 """Each table's status, from the store alone."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping
+from datetime import datetime
 
 from sqlalchemy import Connection
 
-from headwater.config.settings import TableSettings
-from headwater.model.incidents import Severity
-from headwater.model.metrics import Pillar
-from headwater.model.triage import Spell
+from headwater.config.settings import Settings, TableSettings
 from headwater.results.jobs import Jobs, JobStatus, RuleStatus
-from headwater.results.tables import ColumnStatus, Health, Tables, TableStatus
+from headwater.results.tables import ColumnStatus, Tables, TableStatus
 from headwater.store import anomalies, histories, runs
 from headwater.store.histories import Stored
+from headwater.workflows.views.health import TableState, states
 
 _SHOWN_RUNS = 20
 _LEARNED, _LEARNED_AS_A_WHOLE = 28, 7  # buckets, after which bands have about the width that they will keep
 
 
-def health(connection: Connection) -> dict[str, Health]:
-    """Of each watched table. It is quick, however many there are."""
-    wrong = _wrong(connection)
-    watched = ((name, each) for name, each in histories.every(connection).items() if each.watched)
-    return {name: _health(each, wrong[name]) for name, each in watched if not each.history.is_job}
+def tables(connection: Connection, states: Mapping[str, TableState]) -> Tables:
+    stored = histories.every(connection)
+    return Tables([_status(stored[name], state) for name, state in states.items()])
 
 
-def tables(connection: Connection, names: Iterable[str] | None = None) -> Tables:
-    stored, wrong = histories.every(connection), _wrong(connection)
-    chosen = health(connection) if names is None else names
-    return Tables([_status(stored[name], wrong[name]) for name in chosen if name in stored])
-
-
-def jobs(connection: Connection, offset: int, limit: int | None) -> Jobs:
+def jobs(connection: Connection, settings: Settings, now: datetime, offset: int, limit: int | None) -> Jobs:
     """Those in trouble first."""
-    wrong, shown = _wrong(connection), {Health.LEARNING: Health.OK}
-    stored = ((name, each) for name, each in histories.every(connection).items() if each.watched)
-    states = [(_health(each, wrong[name]), each.history) for name, each in stored if each.history.is_job]
-    ordered = sorted(states, key=lambda pair: shown.get(pair[0], pair[0]).rank)[offset:][:limit]
+    stored = {
+        name: each.history for name, each in histories.every(connection).items() if each.watched and each.history.is_job
+    }
+    found = [(state.health, stored[name]) for name, state in states(connection, settings, now, stored).items()]
+    ordered = sorted(found, key=lambda pair: pair[0].rank)[offset:][:limit]
     its = runs.latest(connection, [history.job for _, history in ordered], _SHOWN_RUNS)
-    found = [JobStatus(h.job, shown.get(state, state), h.reads, h.writes, tuple(its[h.job])) for state, h in ordered]
-    return Jobs(found, len(states))
+    return Jobs([JobStatus(h.job, health, h.reads, h.writes, tuple(its[h.job])) for health, h in ordered], len(found))
 
 
 def rules(connection: Connection, settings_of: Callable[[str], TableSettings], table: str | None) -> list[RuleStatus]:
@@ -67,26 +57,7 @@ def rules(connection: Connection, settings_of: Callable[[str], TableSettings], t
     return found
 
 
-def _wrong(connection: Connection) -> defaultdict[str, list[Spell]]:
-    found = defaultdict(list)
-    for spell in anomalies.spells(connection):
-        found[spell.table].append(spell)
-    return found
-
-
-def _health(stored: Stored, wrong: Sequence[Spell], pillar: Pillar | None = None) -> Health:
-    history, severities = stored.history, {each.severity for each in wrong if pillar in (None, each.pillar)}
-    if history.error:
-        return Health.UNKNOWN
-    if Severity.HARD in severities:
-        return Health.BROKEN
-    if severities or (history.unmeasured and pillar in (None, Pillar.DISTRIBUTION)):
-        return Health.WARNING
-    is_young = history.outline and not history.outline.whole and stored.filled < _LEARNED / 2
-    return Health.LEARNING if is_young and pillar is not Pillar.SCHEMA else Health.OK
-
-
-def _status(stored: Stored, wrong: Sequence[Spell]) -> TableStatus:
+def _status(stored: Stored, state: TableState) -> TableStatus:
     history = stored.history
     name, outline = str(history.ref), history.outline
     tally = history.tallies[-1] if history.tallies and not history.vanished else None
@@ -116,8 +87,9 @@ def _status(stored: Stored, wrong: Sequence[Spell]) -> TableStatus:
         last_update=history.latest,
         last_scan=history.last_scan if outline else None,
         verified=history.last_scan if outline and outline.whole else stored.verified,
-        health=_health(stored, wrong),
-        pillars={each: _health(stored, wrong, each) for each in Pillar if each is not Pillar.JOB},
+        health=state.health,
+        reason=state.reason,
+        pillars=state.pillars,
         learning=learning,
         error=history.error,
         unmeasured=dict(history.unmeasured),

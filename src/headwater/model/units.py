@@ -1,0 +1,52 @@
+"""Changes of unit, and other moves of a level that are too large to be anything but a fault."""
+
+import re
+from dataclasses import dataclass
+from math import inf, log
+
+TENFOLD = 7  # a factor from which a move is "about tenfold", allowing for noise
+
+
+@dataclass(frozen=True)
+class Conversion:
+    factor: float
+    small: str  # the unit that gives the larger numbers
+    large: str
+    words: str  # a pattern for the names of columns that hold this kind of quantity
+
+
+_MONEY = "amount|price|cost|revenue|total|fee|sales|spend|balance|pay|paid|charge|usd|eur|gbp|cents"
+_TIME = "duration|time|latency|elapsed|seconds|secs?|ms|minutes|mins?"
+_WEIGHT, _DISTANCE = "weight|mass|kg|lbs?|pounds|grams", "distance|mileage|speed|km|kmh|kph|miles|mph"
+_LENGTH = "length|height|width|depth|altitude|elevation|cm|inches|feet|ft|metres|meters"
+_CONVERSIONS = (
+    Conversion(100, "cents", "dollars", _MONEY),
+    Conversion(1000, "milliseconds", "seconds", _TIME),
+    Conversion(60, "seconds", "minutes", _TIME),
+    Conversion(1000, "grams", "kilograms", _WEIGHT),
+    Conversion(2.2046, "pounds", "kilograms", _WEIGHT),
+    Conversion(1000, "metres", "kilometres", _DISTANCE),
+    Conversion(1.6093, "kilometres", "miles", _DISTANCE),
+    Conversion(2.54, "centimetres", "inches", _LENGTH),
+    Conversion(3.2808, "feet", "metres", _LENGTH),
+    Conversion(3.7854, "litres", "gallons", "volume|fuel|litres|liters|gallons"),
+)
+
+
+def factor_between(value: float, usual: float) -> float:
+    """How many times larger the larger one is. It is 1 where a ratio means nothing."""
+    if not usual or not value * usual >= 0:
+        return 1
+    return max(value / usual, usual / value) if value else inf
+
+
+def conversion_of(column: str, factor: float) -> Conversion | None:
+    """A factor below ten could as well be a change in the world, so it has to match closely."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower())
+    near = (each for each in _CONVERSIONS if abs(log(factor / each.factor)) < (0.2 if factor > TENFOLD else 0.05))
+    return next((each for each in near if any(re.fullmatch(each.words, word) for word in words)), None)
+
+
+def is_gross(column: str | None, value: float, usual: float) -> bool:
+    factor = factor_between(value, usual)
+    return factor >= TENFOLD or conversion_of(column or "", factor) is not None

@@ -1,0 +1,40 @@
+"""Settings that look like slips, and would lift a block without a word."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from headwater.config.settings import FILE_NAME, Settings
+from headwater.model.errors import ConfigError
+from headwater.model.incidents import Severity
+from headwater.model.names import ends_with, matches, nearest, short_name
+from headwater.model.verdicts import State
+from headwater.workflows import rules
+from headwater.workflows.gating.breaker import Breaker
+from headwater.workflows.locating.listing import is_dropped
+from headwater.workflows.locating.targets import Target
+
+
+def unmatched(project: Path, settings: Settings, tables: Collection[str]) -> Iterator[ConfigError]:
+    """Rules and policies that apply to none of the tables."""
+    for pattern, entry in settings.tables.items():
+        if (entry.rules or entry.block_on is Severity.SOFT) and not any(matches(table, pattern) for table in tables):
+            hint = nearest(pattern, set(map(short_name, tables)), "table")
+            yield ConfigError(f"{FILE_NAME} has rules or a policy for {pattern}, which matches no table", hint)
+    for path in settings.rules_from:
+        named = dict.fromkeys(name for name, _ in rules.imported(project, Settings(rules_from=(path,))).rules)
+        if named and not any(ends_with(table, name) for name in named for table in tables):
+            hint = nearest(first := next(iter(named)), set(map(short_name, tables)), "table")
+            yield ConfigError(f"the rules in {path} are for tables that no source has, such as {first}", hint)
+
+
+def abandoned(breaker: Breaker, settings: Settings, targets: Mapping[str, Target]) -> Iterator[ConfigError]:
+    """Tables that are no longer watched, though their faults block others that are."""
+    dropped = {name for name, each in breaker.stored.items() if is_dropped(each, targets, settings)}
+    readers = {reader for name in dropped for reader in breaker.graph.below(name)} & breaker.stored.keys()
+    for reader in sorted(readers - dropped):
+        for reason in breaker.verdict_on(reader).reasons:
+            if reason.state is State.OPEN and reason.table in dropped:
+                yield ConfigError(
+                    f"{FILE_NAME} leaves out {reason.table}, whose incident {reason.incident} blocks {reader}",
+                    f"watch it again; or if its data may pass, run `headwater mark {reason.incident} expected`",
+                )
