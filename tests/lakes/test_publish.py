@@ -276,3 +276,22 @@ def test_a_bad_backfill_of_an_old_period_is_refused(iceberg, project, clock):
     iceberg.append(late, 28, branch="backfill")
     with pytest.raises(BlockedError, match="amount was null"):
         project.publish("orders", "backfill")
+
+
+@pytest.mark.parametrize("told", ["argument", "setting"])
+def test_a_soft_finding_holds_a_branch_back_unless_told_otherwise(live, project, told):
+    live.append([row | {"amount": row["amount"] * 2} for row in orders([DAYS])], DAYS + 0.99, branch="audit")
+    assert not project.publish("orders", "audit", check=False).published
+    if told == "setting":
+        live.configure(project, "{block_on: hard}")
+    assert project.publish("orders", "audit", block_on="hard" if told == "argument" else None).published
+
+
+@pytest.mark.parametrize(
+    "settings", ["{}", "{time_column: none, rules: [{not_null: order_id}]}", "{metadata_only: true}"]
+)
+def test_a_branch_that_loses_rows_is_refused(live, project, settings):
+    live.configure(project, settings)
+    with pytest.raises(BlockedError, match=r"deleted|lost"), project.staged("orders") as stage:
+        stage.delete("order_id > 200 and order_id <= 260")
+    assert len(live.ids()) == DAYS * 40

@@ -3,6 +3,7 @@
 import numpy as np
 
 from headwater.detect.bands.cells import Cells
+from headwater.detect.situation import Situation
 from headwater.model.series import Flags, Floats, Panel
 from headwater.model.units import factor_between, is_gross
 
@@ -13,18 +14,22 @@ _SAMPLE = 10  # values that make a level more than a total or two
 
 
 def gross_breaks(
-    panel: Panel, cells: Cells, row: int, expected: Floats, reach: Floats, strength: Floats, is_pending: bool
+    panel: Panel, situation: Situation, cells: Cells, row: int, expected: Floats, reach: Floats, strength: Floats
 ) -> Flags:
-    """Totals in a bucket that is still filling are small because it is, so their falls do not count."""
+    """`expected` and `reach` are on the scale."""
     found = np.zeros(len(panel.keys), dtype=bool)
-    places = [place for place in np.flatnonzero(np.abs(strength) > _CLEARLY) if panel.keys[place].metric.is_level]
-    if not places:
-        return found
     usual, edge = cells.scale.back(np.stack([expected, expected + np.copysign(reach, expected)]))
-    for place in places:
-        value, column = panel.values[row, place], panel.keys[place].column
+    for place in (each for each in np.flatnonzero(np.abs(strength) > _CLEARLY) if panel.keys[each].metric.is_level):
+        value = panel.values[row, place]
         is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY and (place or usual[0] >= _LEAST_COUNT)
-        are_totals = not column or cells.steady[row] or panel.counts[row, place] < _SAMPLE
-        may_fill = is_pending and are_totals and abs(value) < abs(usual[place])
-        found[place] = is_steady and not may_fill and is_gross(column, value, usual[place])
+        may_fill = abs(value) < abs(usual[place]) and _is_total_so_far(panel, situation, cells, row, place)
+        found[place] = is_steady and not may_fill and is_gross(panel.keys[place].column, value, usual[place])
     return found
+
+
+def _is_total_so_far(panel: Panel, situation: Situation, cells: Cells, row: int, place: int) -> bool:
+    """Such as today's revenue in a mart, which is small because the day is young."""
+    time = situation.outline.time_field
+    has_a_row_a_period = cells.steady[row] and not (time and time.has_clock)
+    is_total = not panel.keys[place].column or has_a_row_a_period or panel.counts[row, place] < _SAMPLE
+    return bool(is_total) and situation.is_loading(int(panel.indexes[row]))

@@ -180,9 +180,9 @@ class _Walk:
         self.last_strength = np.where(far | odd | self.excused[row], 0, step.strength)
         self.noise.add_spells(spells.advance(row, step.known, odd, miss, reach) / step.smallness)
         if harmful.any():
-            is_pending, new = self.situation.is_pending(step.index), step.strength * (harmful & ~spells.is_gross)
+            expected, new = step.forecast.expected, step.strength * (harmful & ~spells.is_gross)
             spells.breaks_law |= harmful & step.held
-            spells.is_gross |= gross_breaks(self.panel, self.cells, row, step.forecast.expected, reach, new, is_pending)
+            spells.is_gross |= gross_breaks(self.panel, self.situation, self.cells, row, expected, reach, new)
         out.adopted[row], out.restored[row] = (
             odd & (self._lasted(step, harmful) | self.accepted.get(row, False)),
             restored,
