@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from headwater.config.load import MAX_BYTES
-from headwater.config.load import _parsed as parse
+from headwater.config.load import MAX_BYTES, parse
 from headwater.config.settings import Settings
 from headwater.model.errors import UsageError
 
