@@ -11,6 +11,7 @@ from headwater.model.timeline import Timeline
 Segment = tuple[tuple[str, str], ...]  # (column, value) for each column that a table is segmented by
 NULL_LABEL = "(null)"  # stands for null among a category's or a segment's values
 MAX_SEGMENTS = 250
+OUTLINE_VERSION = 1  # rises when roles or private columns are recognised in a new way
 NULL_WORDS = ("null", "none", "nil", "na", "n/a", "#n/a", "nan", "undefined", "unknown", "\\n", "-", "?")
 
 
@@ -99,6 +100,7 @@ class Outline:
     based_on: tuple[int, int] = (0, 0)  # the rows, and the days with rows, that these choices were made from
     settings: str = ""  # fingerprint of the overrides that they obey
     notes: tuple[str, ...] = ()
+    version: int = 0  # of the recognisers that last looked at the table's values
 
     def field(self, name: str) -> Field | None:
         return next((field for field in self.fields if field.name == name), None)

@@ -13,9 +13,10 @@ from headwater.measure.rules import Checker
 from headwater.measure.tokens import Tokens
 from headwater.measure.understand import outline as understand
 from headwater.measure.understand import revise
+from headwater.measure.understand.mending import mended
 from headwater.model.errors import QueryError, SourceError
 from headwater.model.history import Bucket, Check, History, Rewrite, Tally
-from headwater.model.outline import Outline
+from headwater.model.outline import OUTLINE_VERSION, Outline
 from headwater.model.tables import Column
 from headwater.sources.base import Lake, Opener, Relation
 from headwater.workflows.table import from_metadata
@@ -143,15 +144,17 @@ class _Observation:
         """By the stored outline while that stands, or else by a new one."""
         old, request = self.history.outline, self.request
         outline = revise.still_valid(self.history, self.columns, request.settings)
-        if outline:
-            self.full |= revise.lost_a_reading(outline, old, self.columns)
+        self.full |= bool(outline and revise.lost_a_reading(outline, old, self.columns))
+        if outline and outline.version == OUTLINE_VERSION:
             census = self._census(tokens := Tokens(self.relation, outline, self.clock))
             if not revise.outgrown(outline, census, tokens.dated is not None):
                 return tokens, census
         drawn, counted = understand.with_census(
             self.relation, self.columns, self.name, request.settings, self.clock, request.real_time or self.clock
         )
-        outline = revise.reconciled(drawn, old)
+        if outline and outline.version != OUTLINE_VERSION:
+            drawn, counted = mended(outline, drawn), None
+        outline = replace(revise.reconciled(drawn, old), version=OUTLINE_VERSION)
         if not old or old.basis != outline.basis:
             self.history = replace(self.history, buckets={}, unseen=(), tallies=(), looks=(), rewrites=(), token=None)
         else:  # only what is still watched in the open keeps its values: not a dropped or ignored column
