@@ -5,6 +5,8 @@ from engines.conftest import (  # noqa: F401
     fakesnow_port,
     mariadb,
     mariadb_port,
+    mysql,
+    mysql_port,
     postgres,
     postgres_port,
     snowflake,

@@ -3,6 +3,8 @@ from engines import servers
 from warehouse import configure
 
 ON_SPARK = pytest.mark.xdist_group("spark")  # so that one worker alone waits for a JVM
+ON_MYSQL = pytest.mark.xdist_group("mysql")  # which may run under an emulator
+MYSQL = pytest.param("mysql", marks=[pytest.mark.slow, ON_MYSQL])
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +16,12 @@ def postgres_port():
 @pytest.fixture(scope="session")
 def mariadb_port():
     with servers.mariadb() as port:
+        yield port
+
+
+@pytest.fixture(scope="session")
+def mysql_port():
+    with servers.mysql() as port:
         yield port
 
 
@@ -40,6 +48,11 @@ def mariadb(mariadb_port):
 
 
 @pytest.fixture
+def mysql(mysql_port):
+    return servers.MariaDB(mysql_port)
+
+
+@pytest.fixture
 def spark(spark_server):
     return servers.Spark(spark_server)
 
@@ -55,6 +68,7 @@ def snowflake(fakesnow_port, monkeypatch):
     params=[
         "postgres",
         "mariadb",
+        MYSQL,
         pytest.param("spark", marks=ON_SPARK),
         pytest.param("snowflake", marks=pytest.mark.slow),
     ]
@@ -63,8 +77,13 @@ def engine(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["postgres", "mariadb"])
+@pytest.fixture(params=["postgres", "mariadb", MYSQL])
 def row_store(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["mariadb", MYSQL])
+def either_mysql(request):
     return request.getfixturevalue(request.param)
 
 

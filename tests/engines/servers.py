@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -10,12 +11,15 @@ import tempfile
 import time
 from contextlib import closing, contextmanager
 from datetime import UTC
+from importlib.metadata import version
 from pathlib import Path
 from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+UNPRIVILEGED = {"user": "postgres", "cwd": "/"} if os.geteuid() == 0 else {}
 
 
 def needs(found, what):
@@ -117,19 +121,18 @@ class Cluster:
     def __init__(self):
         found = glob.glob("/usr/lib/postgresql/*/bin/initdb") or filter(None, [shutil.which("initdb")])  # noqa: PTH207
         self.programs = Path(needs(max(found, default=None), "PostgreSQL's server")).parent
-        self.user = {"user": "postgres", "cwd": "/"} if os.geteuid() == 0 else {}
 
     @contextmanager
     def started(self, primary=None):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder).chmod(0o700)
-            if self.user:
+            if UNPRIVILEGED:
                 shutil.chown(folder, "postgres")
             new = ["initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale", "C.UTF-8", "--no-sync"]
             copy = ["pg_basebackup", "-h", "127.0.0.1", "-p", str(primary), "-U", "postgres", "-R", "-c", "fast", "-N"]
             program, *arguments = copy if primary else new
             subprocess.run(
-                [self.programs / program, *arguments, "-D", folder], check=True, capture_output=True, **self.user
+                [self.programs / program, *arguments, "-D", folder], check=True, capture_output=True, **UNPRIVILEGED
             )
             rules = ("all postgres 127.0.0.1/32 trust", "replication postgres 127.0.0.1/32 trust", "all all all md5")
             Path(folder, "pg_hba.conf").write_text("".join(f"host {rule}\n" for rule in rules))
@@ -138,14 +141,33 @@ class Cluster:
                 ("fsync=off", "shared_preload_libraries=pg_stat_statements", "timezone=Asia/Tokyo"),
             )
             options = ["-D", folder, "-p", str(port), "-h", "127.0.0.1", "-k", "", *(f"--{each}" for each in settings)]
-            with running(self.programs / "postgres", *options, stop=subprocess.signal.SIGQUIT, **self.user):
+            with running(self.programs / "postgres", *options, stop=subprocess.signal.SIGQUIT, **UNPRIVILEGED):
                 eventually(
                     lambda: not subprocess.call([self.programs / "pg_isready", "-qh", "127.0.0.1", "-p", str(port)])
                 )
                 yield port
 
 
+@contextmanager
+def pgbouncer(database):
+    """The database's URL through a pool of one connection, which is handed on after each transaction."""
+    program = needs(shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin"), "PgBouncer")
+    with tempfile.TemporaryDirectory() as folder:
+        port = free_port()
+        Path(folder).chmod(0o755)
+        (settings := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\n* = host=127.0.0.1 port={database.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        with running(program, settings, stop=subprocess.signal.SIGKILL, **UNPRIVILEGED):
+            eventually(lambda: is_listening(port))
+            yield database.url.replace(f":{database.port}/", f":{port}/")
+
+
 class MariaDB(Database):
+    """MySQL too."""
+
     quote = "`"
     types = _types("bigint;int;double;float;decimal(20,2);text;bool;date;datetime(6);timestamp(6) null;blob;json")
 
@@ -174,19 +196,34 @@ class MariaDB(Database):
 
 
 @contextmanager
-def mariadb():
+def mariadb(*options):
     program = needs(shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin"), "MariaDB's server")
+    new = ["--auth-root-authentication-method=normal", "--skip-test-db"]
+    with _mysql_server(["mariadb-install-db"], new, [program], options) as port:
+        yield port
+
+
+@contextmanager
+def mysql():
+    if not (command := shlex.split(os.environ.get("HEADWATER_TEST_MYSQL", ""))):
+        pytest.skip("needs the command that runs MySQL's mysqld, in HEADWATER_TEST_MYSQL")
+    with _mysql_server(command, ["--initialize-insecure"], command, ["--mysqlx=off", "--skip-log-bin"]) as port:
+        yield port
+
+
+@contextmanager
+def _mysql_server(installer, installer_options, server, server_options):
     with tempfile.TemporaryDirectory() as folder:
         shared, port = ["--no-defaults", f"--datadir={folder}", *["--user=root"] * (os.geteuid() == 0)], free_port()
-        new = ["mariadb-install-db", *shared, "--auth-root-authentication-method=normal", "--skip-test-db"]
-        subprocess.run(new, check=True, capture_output=True)
+        subprocess.run([*installer, *shared, *installer_options], check=True, capture_output=True)
         options = [
             f"--port={port}",
             "--bind-address=127.0.0.1",
             f"--socket={folder}/socket",
             "--default-time-zone=+09:00",
+            "--innodb-flush-log-at-trx-commit=0",
         ]
-        with running(program, *shared, *options, "--innodb-flush-log-at-trx-commit=0", stop=subprocess.signal.SIGKILL):
+        with running(*server, *shared, *options, *server_options, stop=subprocess.signal.SIGKILL):
             eventually(lambda: is_listening(port))
             yield port
 
@@ -285,6 +322,7 @@ def fakesnow():
     """It pins another sqlglot, so it has an environment of its own."""
     if not (python := os.environ.get("HEADWATER_TEST_FAKESNOW")):
         pytest.skip("needs a Python with fakesnow[server], named in HEADWATER_TEST_FAKESNOW")
+    needs(version("snowflake-connector-python").startswith("4."), "version 4 of the connector, as fakesnow does")
     port = free_port()
     with running(python, "-m", "uvicorn", "fakesnow.server:app", "--host", "127.0.0.1", "--port", str(port)):
         eventually(lambda: is_listening(port))

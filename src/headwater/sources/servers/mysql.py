@@ -56,7 +56,7 @@ def _quantile(_: Dialect, listed: str, place: str) -> str:
 def _json_field(dialect: Dialect, document: str, keys: Sequence[str]) -> str:
     path = dialect.literal("$" + "".join(f".{json.dumps(key, ensure_ascii=False)}" for key in keys))
     found = f"CAST(JSON_EXTRACT(IF(JSON_VALID({document}), {document}, NULL), {path}) AS CHAR)"
-    return f"CAST(JSON_UNQUOTE(NULLIF({found}, 'null')) AS CHAR)"
+    return dialect.call("AS_TEXT", f"JSON_UNQUOTE(NULLIF({found}, 'null'))")
 
 
 def _pairs(_: Dialect, pairs: Mapping[int, int]) -> str:
@@ -65,14 +65,14 @@ def _pairs(_: Dialect, pairs: Mapping[int, int]) -> str:
     )
 
 
-def _dialect(group: str, matches: str, hashed: str) -> Dialect:
+def _dialect(group: str, matches: str, hashed: str, text: str) -> Dialect:
     epoch = "TIMESTAMP '1970-01-01 00:00:00'"
 
     def guarded(pattern: str, type_: str) -> Callable[[Dialect, str], str]:
         return lambda d, x: f"CASE WHEN {d.call('MATCHES', x, d.literal(pattern))} THEN CAST(TRIM({x}) AS {type_}) END"
 
     functions: dict[str, Any] = {
-        "AS_TEXT": "CAST({0} AS CHAR)",
+        "AS_TEXT": text,
         "AS_NUMBER": "CAST({0} AS DOUBLE)",
         "PARSE_NUMBER": guarded(PLAIN_NUMBER, "DOUBLE"),
         "AS_WHOLE": "CAST(FLOOR({0}) AS SIGNED)",
@@ -93,13 +93,21 @@ def _dialect(group: str, matches: str, hashed: str) -> Dialect:
         "ON_GRID": _quantile,
         "JSON_FIELD": _json_field,
         "PAIRS": _pairs,
+        # A correlated EXISTS would run as a nested loop. IS TRUE has the checksums looked up in a temporary index.
+        "SEEN_BEFORE": "(SELECT b, k, MIN(b) OVER (PARTITION BY k) AS since FROM {1} AS r"
+        " WHERE (CRC32(k) IN (SELECT CRC32(k) FROM {0} AS later)) IS TRUE) AS later WHERE since < b",
     }
     return Dialect("mysql", functions, max_columns=800, sample_rows=500, has_grouping_sets=False)
 
 
-MARIADB = _dialect("\\\\", "({0} REGEXP {1})", "MD5({0})")
-MYSQL = _dialect("$", "REGEXP_LIKE({0}, {1})", "SHA2({0}, 256)")  # from 9.6, MD5 is in an optional component
-_TEXT = "CAST({0} AS CHAR)"  # which takes the session's collation, where case and trailing spaces count
+_CAST = "CAST({0} AS CHAR)"  # which takes the session's collation, where case and trailing spaces count
+# MySQL's UPPER and LOWER overwrite the buffer of a subquery's computed column, so that x = UPPER(x) is true of any x.
+# A substring has no buffer of its own, and they copy it.
+_UNSHARED = f"SUBSTRING(CONCAT(' ', {_CAST}), 2)"
+MARIADB = _dialect("\\\\", "({0} REGEXP {1})", "MD5({0})", _CAST)
+# From 9.6, MD5 is in an optional component.
+MYSQL = _dialect("$", "REGEXP_LIKE({0}, {1})", "SHA2({0}, 256)", _UNSHARED)
+_TEXT = "text"  # as the server's dialect writes it
 _VALID = "({0} + INTERVAL 0 DAY)"  # which is NULL for 0000-00-00 and 2025-00-00
 _TYPES = {
     **dict.fromkeys(("tinyint", "smallint", "mediumint", "int", "bigint"), (Kind.INTEGER, "{0}")),
@@ -114,6 +122,8 @@ _TYPES = {
     "timestamp": (Kind.INSTANT, _VALID),
     "time": (Kind.OTHER, _TEXT),
 }
+# In the name of the authority that a MySQL server makes for itself alone. The certificate that it signs names no host.
+_GENERATED_CA = "_Auto_Generated_CA_Certificate"
 _TROUBLES = {
     **dict.fromkeys((0, 1053, 1927, 2003, 2006, 2013, 4031), Trouble.LOST),
     **dict.fromkeys((1205, 1213), Trouble.LOCKED),
@@ -131,7 +141,7 @@ class MySQL(Server):
 
     def connect(self) -> "pymysql.Connection[Any]":
         url, options = self.url, self.options
-        if unknown := min(options.keys() - {"password", "ssl_ca", "unix_socket"}, default=None):
+        if unknown := min(options.keys() - {"password", "ssl_ca", "ssl_mode", "unix_socket"}, default=None):
             hint = "use ssl_ca=FILE to require TLS, or unix_socket=PATH"
             raise ConfigError(f"the source {self.name} has an unknown option, {unknown}", hint)
         connection = pymysql.connect(
@@ -141,7 +151,7 @@ class MySQL(Server):
             password=unquote(url.password or "") or options.get("password") or environ.get("MYSQL_PWD", ""),
             database=next(iter(self.path), None),
             unix_socket=options.get("unix_socket"),
-            ssl=ssl.create_default_context(cafile=options["ssl_ca"] or None) if "ssl_ca" in options else None,
+            ssl=self._tls(),
             read_default_file="~/.my.cnf",
             charset="utf8mb4",
             autocommit=True,
@@ -163,6 +173,28 @@ class MySQL(Server):
             " time_zone = '+00:00', div_precision_increment = 15, group_concat_max_len = 16000000"
         )
         return connection
+
+    def connection_hint(self, reason: str) -> str:
+        if "certificate is not valid for" in reason:
+            return "use the host name in its certificate; or if its authority signs no other's, add ssl_mode=VERIFY_CA"
+        return super().connection_hint(reason)
+
+    def _tls(self) -> ssl.SSLContext | None:
+        """MySQL's own client checks no host name unless told to. That trusts any server of a shared authority."""
+        authority, mode = self.options.get("ssl_ca"), self.options.get("ssl_mode", "").upper()
+        if mode not in ("", "VERIFY_IDENTITY", *["VERIFY_CA"] * bool(authority)):
+            hint = "use VERIFY_IDENTITY, or VERIFY_CA together with ssl_ca=FILE"
+            raise ConfigError(f"the source {self.name} cannot use that ssl_mode", hint)
+        if authority is None and not mode:
+            return None
+        try:
+            context = ssl.create_default_context(cafile=authority)
+        except OSError:
+            raise ConfigError(f"the ssl_ca of {self.name} cannot be read", "give the path of a PEM file") from None
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13's default, which MySQL's own certificates fail
+        is_generated = {_GENERATED_CA in str(each["subject"]) for each in context.get_ca_certs()} == {True}
+        context.check_hostname = mode == "VERIFY_IDENTITY" or not (mode or is_generated)
+        return context
 
     def catalogue(self) -> dict[TableRef, Entry]:
         """Of the URL's database, or else of all that the user can see."""
@@ -187,6 +219,7 @@ class MySQL(Server):
         )
         for table, (name, spelt, base) in (each for each in described if each[0] in entries):
             kind, how = _TYPES.get(spelt) or _TYPES.get(base, (Kind.OTHER, self.dialect.call("HASHED", "{0}")))
+            how = self.dialect.call("AS_TEXT", "{0}") if how == _TEXT else how
             entries[table].columns[Column(name, base if base in ("enum", "set") else spelt, kind)] = how
         for table, (name,) in (
             each for each in listed("COLUMN_NAME", "STATISTICS", "AND SEQ_IN_INDEX = 1") if each[0] in entries

@@ -38,6 +38,7 @@ class Trouble(Enum):
     LOCKED = "it stayed locked"
     SLOW = "a query ran out of time"
     DENIED = "access to it was denied"
+    TOO_LARGE = "the catalogue was asked for too much at once"
     QUERY = "the query was refused"  # in words that are about the query, and so may be repeated
     VALUE = "the engine could not read a value"  # in words that may quote it
 
@@ -47,6 +48,7 @@ _HINTS = {
     Trouble.LOCKED: "scan when the change to it is over, or raise the source's lock_timeout",
     Trouble.SLOW: "index its time column, or raise the source's timeout",
     Trouble.DENIED: "grant SELECT on it, or `exclude` it",
+    Trouble.TOO_LARGE: "ask it for one schema or table",
 }
 
 
@@ -104,6 +106,9 @@ class Server(Source):
     def checksum(self, entry: Entry) -> str | None:
         """Exact, where the table is so small that this costs next to nothing."""
         return None
+
+    def connection_hint(self, reason: str) -> str:
+        return "check its address, and the credentials in the environment or the driver's own files"
 
     def cancel(self, connection: Any) -> None:
         """Called from another thread."""
@@ -227,8 +232,7 @@ class Server(Source):
             except self.errors + _BAD_ADDRESS as error:
                 reason = self._redacted(str(error))
         if slot not in self._busy and not self._down:
-            hint = "check its address, and the credentials in the environment or the driver's own files"
-            self._down = SourceError(f"{self.name} cannot be reached: {reason}", hint)
+            self._down = SourceError(f"{self.name} cannot be reached: {reason}", self.connection_hint(reason))
         if self._down:
             raise SourceError(self._down.message, self._down.hint)
         return self._busy[slot]
