@@ -1,6 +1,6 @@
 """Snowflake."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import ceil
 from os import environ
@@ -12,6 +12,7 @@ from snowflake.connector.errors import Error, OperationalError
 
 from headwater.model.errors import ConfigError, SourceError
 from headwater.model.tables import Column, Kind, TableRef
+from headwater.sources.base import Row
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME
 from headwater.sources.servers.server import Entry, Server, Trouble
@@ -71,8 +72,14 @@ _TYPES = {
     "TIME": (Kind.OTHER, "CAST({0} AS VARCHAR)"),
     "TIMESTAMP_NTZ": (Kind.TIMESTAMP, "{0}"),
 }
-# By default the driver asks cloud metadata services where it is running, and reports on its use.
-_DRIVER = {"login_timeout": 30, "platform_detection_timeout_seconds": 0.0}
+_DRIVER = {
+    "login_timeout": 30,
+    "platform_detection_timeout_seconds": 0.0,
+    "enable_server_session_keep_alive_auto_detection": False,  # version 5 prints a warning unless it is told
+}
+# By default the driver asks cloud metadata services where it is running, for its telemetry alone. Older versions are
+# stopped by the timeout of 0, and version 5 only by this variable, which it reads in the background.
+_NO_PROBES = "SNOWFLAKE_DISABLE_PLATFORM_DETECTION"
 # An account or a user can change the default of each of these.
 _SESSION = {
     "TIMEZONE": "UTC",
@@ -87,14 +94,23 @@ _SESSION = {
     **{f"TIMESTAMP_{its}_OUTPUT_FORMAT": "YYYY-MM-DD HH24:MI:SS.FF6" for its in ("NTZ", "LTZ")},
 }
 _FLAGS = {"true": True, "false": False}  # the driver would take any text for true
-_OURS = "WHERE UPPER(table_schema) <> 'INFORMATION_SCHEMA'"
+_TABLES = """SELECT table_schema, table_name, table_type, row_count, bytes, CAST(last_altered AS VARCHAR)
+    FROM information_schema.tables WHERE {}"""
+_COLUMNS = """SELECT table_schema, table_name, column_name, data_type, numeric_scale
+    FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
+_SHOW_ROWS = 10_000  # the most that one SHOW gives
 _TROUBLES = {
     **dict.fromkeys((604, 630), Trouble.SLOW),
     **dict.fromkeys((250002, 250003, 390113, 390114), Trouble.LOST),
-    **dict.fromkeys((606, 90030, 90073), Trouble.QUERY),  # no warehouse, too large a catalogue, and no credits left
+    **dict.fromkeys((606, 90073), Trouble.QUERY),  # no warehouse, and no credits left
+    90030: Trouble.TOO_LARGE,
     625: Trouble.LOCKED,
     3001: Trouble.DENIED,
 }
+
+
+def _in_schema(schema: str) -> str:
+    return f"table_schema = {SNOWFLAKE.literal(schema)}"
 
 
 class Snowflake(Server):
@@ -112,6 +128,7 @@ class Snowflake(Server):
             "network_timeout": ceil(self.manners.timeout.total_seconds()) + 5,  # or it would retry for ever
         }
         options = {name: _FLAGS.get(text.lower(), text) for name, text in self.options.items()}
+        environ[_NO_PROBES] = environ.get(_NO_PROBES) or "true"
         connection = snowflake.connector.connect(
             **_DRIVER | {name: value for name, value in given.items() if value} | options,
             session_parameters=_SESSION | {name: ceil(its.total_seconds()) for name, its in limits.items()},
@@ -125,40 +142,82 @@ class Snowflake(Server):
         return connection
 
     def catalogue(self) -> dict[TableRef, Entry]:
-        ours = _OURS + "".join(
+        """The information schema refuses to give too much at once. It is then asked for a schema at a time."""
+        ours = "UPPER(table_schema) <> 'INFORMATION_SCHEMA'" + "".join(
             f" AND UPPER(table_schema) = UPPER({SNOWFLAKE.literal(each)})" for each in self.path[1:2]
         )
-
-        def listed(columns: str, table: str, rest: str = "") -> list[tuple[TableRef, Any]]:
-            found = self.query(
-                f"SELECT table_schema, table_name, {columns} FROM information_schema.{table} {ours} {rest}"
-            )
-            return [(TableRef(self.name, schema, name), its) for schema, name, *its in found]
-
+        if (tables := self._listed(_TABLES, ours)) is None:
+            tables = [row for schema in self._schemas() for row in self._tables_in(schema)]
         entries, with_views = {}, set()
-        for table, (kind, rows, size, altered) in listed(
-            "table_type, row_count, bytes, CAST(last_altered AS VARCHAR)", "tables"
-        ):
-            item = ".".join(map(SNOWFLAKE.identifier, (table.schema, table.name)))
-            with_views |= {table.schema} if kind.endswith("VIEW") else set()
+        for schema, name, kind, rows, size, altered in tables:
+            item = ".".join(map(SNOWFLAKE.identifier, (schema, name)))
+            with_views |= {schema} if kind.endswith("VIEW") else set()
             signal = f"{altered} {rows} {size}" if size and kind == "BASE TABLE" else None
-            entries[table] = Entry(
+            entries[TableRef(self.name, schema, name)] = Entry(
                 item, is_view=kind in ("VIEW", "EXTERNAL TABLE"), rows=rows, signal=signal, ordered_by=None
             )
-        described = listed("column_name, data_type, numeric_scale", "columns", "ORDER BY ordinal_position")
-        for table, (name, base, scale) in (each for each in described if each[0] in entries):
-            kind, how = _TYPES.get(base, (Kind.OTHER, "IFF({0} IS NULL, NULL, CAST(HASH({0}) AS VARCHAR))"))
-            entries[table].columns[Column(name, base, Kind.INTEGER if (base, scale) == ("NUMBER", 0) else kind)] = how
-        for schema in with_views:
-            for table, definition in (each for each in self._definitions(schema) if each[0] in entries):
-                entries[table].definition = definition
+        if not self._add_columns(entries, ours):
+            for schema in {table.schema for table in entries}:
+                self._add_columns(entries, _in_schema(schema))
+        for schema in with_views:  # the information schema gives a view's definition to its owner alone
+            with suppress(SourceError):  # lineage can do without
+                for view in self._shown(f"VIEWS IN SCHEMA {SNOWFLAKE.identifier(schema)}"):
+                    if entry := entries.get(TableRef(self.name, schema, view["name"])):
+                        entry.definition = view["text"]
         return entries
 
-    def _definitions(self, schema: str) -> Iterator[tuple[TableRef, str]]:
-        """The information schema gives a view's definition to its owner alone. Lineage can do without."""
-        with suppress(Error), self._connected().cursor(snowflake.connector.DictCursor) as cursor:
-            for row in cursor.execute(f"/* headwater catalogue */ SHOW VIEWS IN SCHEMA {SNOWFLAKE.identifier(schema)}"):
-                yield TableRef(self.name, schema, row["name"]), row["text"]
+    def described(self, table: TableRef, entry: Entry) -> Entry:
+        """Where even its schema has too many columns to list."""
+        if not entry.columns:
+            where = f"{_in_schema(table.schema)} AND table_name = {SNOWFLAKE.literal(table.name)}"
+            if not self._add_columns({table: entry}, where):
+                raise SourceError(Trouble.TOO_LARGE.value, "`exclude` it")
+        return entry
+
+    def _schemas(self) -> list[str]:
+        database = SNOWFLAKE.identifier(self._connected().database)
+        names = (row["name"] for row in self._shown(f"SCHEMAS IN DATABASE {database}"))
+        wanted = [each.upper() for each in self.path[1:2]]
+        return [name for name in names if name.upper() != "INFORMATION_SCHEMA" and wanted in ([], [name.upper()])]
+
+    def _tables_in(self, schema: str) -> list[Row]:
+        """SHOW has no limit on size, but does not say when a table was altered."""
+        if (found := self._listed(_TABLES, _in_schema(schema))) is not None:
+            return found
+        shown = self._shown(f"OBJECTS IN SCHEMA {SNOWFLAKE.identifier(schema)}")
+        return [(schema, row["name"], row["kind"], row["rows"], None, None) for row in shown]
+
+    def _add_columns(self, entries: Mapping[TableRef, Entry], where: str) -> bool:
+        """False if there are too many."""
+        found = self._listed(_COLUMNS, where)
+        for schema, table, name, base, scale in found or ():
+            if entry := entries.get(TableRef(self.name, schema, table)):
+                kind, how = _TYPES.get(base, (Kind.OTHER, "IFF({0} IS NULL, NULL, CAST(HASH({0}) AS VARCHAR))"))
+                entry.columns[Column(name, base, Kind.INTEGER if (base, scale) == ("NUMBER", 0) else kind)] = how
+        return found is not None
+
+    def _listed(self, query: str, where: str) -> list[Row] | None:
+        """None if that is too much for the information schema."""
+        try:
+            return self.query(query.format(where))
+        except SourceError as error:
+            if error.message != Trouble.TOO_LARGE.value:
+                raise
+            return None
+
+    def _shown(self, objects: str) -> Iterator[Mapping[str, Any]]:
+        """Its columns are known only by name, and its pages follow the order of the objects' names."""
+        after = ""
+        while True:
+            try:
+                with self._connected().cursor(snowflake.connector.DictCursor) as cursor:
+                    page = list(cursor.execute(f"/* headwater catalogue */ SHOW {objects} LIMIT {_SHOW_ROWS}{after}"))
+            except Error as error:
+                raise SourceError(f"SHOW {objects} failed: {self._redacted(self.trouble(error)[1])}") from None
+            yield from page
+            if len(page) < _SHOW_ROWS:
+                return
+            after = f" FROM {SNOWFLAKE.literal(page[-1]['name'])}"
 
     def cancel(self, connection: Any) -> None:
         self.execute(connection, f"SELECT SYSTEM$CANCEL_ALL_QUERIES({connection.session_id})")
