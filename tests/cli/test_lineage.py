@@ -55,4 +55,5 @@ def test_bad_usage_exits_2(modelled, cli, arguments):
 def test_a_wrong_edge_is_an_error_and_the_scan_still_counts(modelled, cli, project):
     configure(project, "sources: {shop: shop.duckdb}\nlineage: {edges: [{from: orders.amout, to: orders.amount}]}")
     ran = cli("scan", "--as-of", "2025-02-10", "--json")
-    assert (ran.code, ran.json["error"]["hint"], len(ran.json["incidents"])) == (2, "did you mean amount?", 1)
+    assert (ran.code, ran.json["error"]["hint"]) == (2, "did you mean amount?")
+    assert sorted(each["root_cause"]["kind"] for each in ran.json["incidents"]) == ["data_change", "job_run"]

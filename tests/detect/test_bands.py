@@ -70,7 +70,7 @@ def test_a_hard_break_is_never_adopted_and_its_end_is_no_news(project):
     assert (ended.id, ended.end) == (incident.id, utc(80))
 
 
-def test_a_short_history_has_wide_bands_and_says_so(project):
+def test_a_short_history_has_wide_bands_and_says_so(project, clock):
     frame = visits(300, 60)
 
     def width():
@@ -78,7 +78,9 @@ def test_a_short_history_has_wide_bands_and_says_so(project):
         return series.points[-1].upper / series.points[-1].lower
 
     scan(project, frame, 10)
+    clock.to(10)
     early, (young,) = width(), project.tables()
+    clock.to(60)
     scan(project, frame, 60)
     assert (young.health, young.learning, project.tables()[0].health) == ("learning", True, "ok")
     assert early > width()

@@ -101,9 +101,10 @@ def test_a_fault_too_small_to_fire_upstream_is_found_there_by_a_second_look(proj
     [
         (f"if(created_at >= '{day(45)}', NULL, amount)", "hard"),
         ("NULLIF(amount * (visit_id % 2), 0)", "hard"),
-        ("amount * 100", "soft"),
+        ("amount * 100", "hard"),
+        ("amount * 2", "soft"),
     ],
-    ids=["from now on", "all history", "all history, in cents"],
+    ids=["from now on", "all history", "all history, in cents", "all history, doubled"],
 )
 def test_changed_sql_is_evidence(project, gross, severity):
     frame = traffic()

@@ -54,6 +54,7 @@ _LEVELS = {  # what has changed size, and what its figure is called
     "median": ("{column}", "median "),
     "mean": ("{column}", "mean "),
     "geometric_mean": ("{column}", "typically "),
+    catalogue.MAGNITUDE.name: ("{column}", "order of magnitude "),
     "p95": ("the top twentieth of {column}", "95th percentile "),
     "p05": ("the bottom twentieth of {column}", "5th percentile "),
 }

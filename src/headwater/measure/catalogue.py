@@ -151,6 +151,20 @@ SHAPE_CHANGE = replace(
     reveals=True,
     whole_bucket=True,
 )
+# It goes by the count of digits alone, so it tells no more than a length. One digit more is any counter's due.
+MAGNITUDE = Metric(
+    "magnitude",
+    "unrevealed number",
+    "EXP(2.302585092994046 * AVG(AS_WHOLE(LN(ABS(NULLIF(:x, 0))) / 2.302585)))",
+    Noise.SIZE,
+    BOTH,
+    "the order of magnitude of {column} was {value}",
+    _TENFOLD + _DOUBLE,
+    over="sampled",
+    sampled=True,
+    is_level=True,
+    min_values=5,
+)
 COMMONEST = replace(
     _rate("commonest_share", "any", (), "one and the same value", UP, _ODD_ROWS), over="sampled", min_values=10
 )
@@ -244,6 +258,7 @@ METRICS = (
     _quantile("p25", "25th percentile"),
     replace(_level("stddev", "STDDEV_SAMP(:x)", "standard deviation", _DOUBLE), noise=Noise.SIZE, supporting=True),
     SHAPE_CHANGE,
+    MAGNITUDE,
     DISTINCT,
     *map(_hours, range(0, 24, 4)),
     _wrong(ORPHANS, "law", "missing from {detail}"),
@@ -322,6 +337,8 @@ def traits(outline: Outline, field: Field | None) -> frozenset[str]:
         "number": field.reading.is_number and field.role in (Role.MEASURE, Role.REFERENCE),
         "measure": is_measure,
         "revealed measure": is_measure and not field.private,
+        "unrevealed number": (is_measure and field.private)
+        or (field.role is Role.REFERENCE and field.reading.is_number),
         "category": is_category,
         "text": is_text,
         "words": is_text and (field.private or not is_category),

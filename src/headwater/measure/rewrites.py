@@ -19,7 +19,7 @@ _LEAST_BUCKETS = 3
 _WIPED = 0.5  # of a bucket's rows: more than people's edits come to
 _EARLIEST = 10  # days, and at least as many buckets: bands take what these hold as normal
 _RATE, _FACTOR = 0.02, 0.2  # the least changes that matter: a share of rows, and a log ratio
-_SIZES = ("geometric_mean", "mean_length")
+_SIZES = ("geometric_mean", "mean_length", catalogue.MAGNITUDE.name)
 
 
 def changes(

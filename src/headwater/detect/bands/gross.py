@@ -7,19 +7,22 @@ from headwater.detect.situation import Situation
 from headwater.model.series import Flags, Floats, Panel
 from headwater.model.units import factor_between, is_gross
 
-_STEADY = 3  # the band reaches less than this factor from the forecast, so a ratio means something
-_CLEARLY = 1.5  # bands away
+_STEADY = 3  # its noise reaches less than this factor from the forecast, so a ratio means something
+_CLEARLY = 1.5  # times as far as its noise reaches
+_LEAST_NOISE = 0.1  # on the scale, so that a level which is all but zero is never steady
 _LEAST_COUNT = 30  # rows that are expected, below which a tenth of them is a matter of a few rows
 _SAMPLE = 10  # values that make a level more than a total or two
 
 
 def gross_breaks(
-    panel: Panel, situation: Situation, cells: Cells, row: int, expected: Floats, reach: Floats, strength: Floats
+    panel: Panel, situation: Situation, cells: Cells, row: int, expected: Floats, reach: Floats, miss: Floats
 ) -> Flags:
-    """`expected` and `reach` are on the scale."""
+    """The last three are on the scale. `miss` is zero for the series that are not in question."""
     found = np.zeros(len(panel.keys), dtype=bool)
-    usual, edge = cells.scale.back(np.stack([expected, expected + np.copysign(reach, expected)]))
-    for place in (each for each in np.flatnonzero(np.abs(strength) > _CLEARLY) if panel.keys[each].metric.is_level):
+    noise = np.sqrt(np.fmax(reach**2 - cells.smallest[row] ** 2, _LEAST_NOISE**2))
+    usual, edge = cells.scale.back(np.stack([expected, expected + np.copysign(noise, expected)]))
+    far = np.flatnonzero(np.abs(miss) > _CLEARLY * noise).tolist()
+    for place in (each for each in far if panel.keys[each].metric.is_level):
         value = panel.values[row, place]
         is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY and (place or usual[0] >= _LEAST_COUNT)
         may_fill = abs(value) < abs(usual[place]) and _is_total_so_far(panel, situation, cells, row, place)

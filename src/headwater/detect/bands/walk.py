@@ -180,7 +180,7 @@ class _Walk:
         self.last_strength = np.where(far | odd | self.excused[row], 0, step.strength)
         self.noise.add_spells(spells.advance(row, step.known, odd, miss, reach) / step.smallness)
         if harmful.any():
-            expected, new = step.forecast.expected, step.strength * (harmful & ~spells.is_gross)
+            expected, new = step.forecast.expected, np.where(harmful & step.ready & ~spells.is_gross, miss, 0)
             spells.breaks_law |= harmful & step.held
             spells.is_gross |= gross_breaks(self.panel, self.situation, self.cells, row, expected, reach, new)
         out.adopted[row], out.restored[row] = (

@@ -27,7 +27,6 @@ from headwater.workflows.table import judge
 from headwater.workflows.table.probing import with_probes
 from headwater.workflows.tracing import lineage
 
-_MEND = f"mend it, or correct `lineage` in {FILE_NAME}"
 _TABLES_LOOKED_AT = 20  # upstream of one fault, the nearest first
 
 _Question = tuple[str, set[str | None], list[Anomaly]]  # a broken table, the columns that feed it, and what it shows
@@ -60,9 +59,11 @@ def refresh_lineage(
     for source, (statements, dialect) in asked.items():
         kept = kept.merge(read_statements(source, map(astuple, statements), dialect, catalog, cache))
     found = lineage.read(project, settings.lineage, catalog, views, kept, cache, events)
+    hint = f"mend it, or correct `lineage` in {FILE_NAME}"
+    hint += "; `dbt compile` writes a manifest" * bool(settings.lineage.dbt)
     if problem := lineage.lost_by(before, found):
         raise ConfigError(
-            f"the lineage could not be read: {problem}", f"{_MEND}; until then the last good lineage stands"
+            f"the lineage could not be read: {problem}", f"{hint}. Until then the last good lineage stands"
         )
     cache.drop_unused()
     with store.writing() as connection:
@@ -72,7 +73,7 @@ def refresh_lineage(
         if stored_lineage.save(connection, found):
             anomalies.ask_for_grouping(connection)
     if problem := next((each for each in found.problems if each.is_unread), None):
-        raise ConfigError(f"the lineage could not be read: {problem}", _MEND)
+        raise ConfigError(f"the lineage could not be read: {problem}", hint)
     return found
 
 
