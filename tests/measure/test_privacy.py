@@ -7,7 +7,7 @@ import struct
 import pytest
 from warehouse import DAYS, configure, day, execute, orders, save, spoil
 
-from headwater.model import privacy
+from headwater.model.privacy import columns
 
 SALARY = 73519.25
 
@@ -122,7 +122,7 @@ def test_the_record_of_breakers_is_purged_too(project, shop, clock, monkeypatch,
     if by == "settings":
         configure(project, "tables: {orders: {columns: {ward: private}}}")
     else:
-        monkeypatch.setattr(privacy, "_PERSONAL", privacy._PERSONAL | {"ward"})
+        monkeypatch.setattr(columns, "_DIRECT", columns._DIRECT | {"ward"})
         clock.to(DAYS + 1)
         project.scan()
     assert "orders: something about ward" in project.breakers()[-1].cause
@@ -200,3 +200,77 @@ def test_a_name_that_was_not_known_to_be_private_is_purged_at_the_next_scan(proj
     assert leaks(project, SALARY, "hunter2") == [SALARY, "hunter2"]
     assert private(project.scan().tables[0]) == {"base_pay", "pw"}
     assert leaks(project, SALARY, "hunter2") == []
+
+
+def columns_of(project, table, columns):
+    """Which of some columns are private. Each is given by the values that it goes through."""
+    rows = [row | {name: its[n % len(its)] for name, its in columns.items()} for n, row in enumerate(orders(2))]
+    return private(project.scan(save(project.folder / f"{table}.parquet", rows, table)).tables[0])
+
+
+def test_names_of_health_belief_and_origin_and_names_in_other_languages(project):
+    secret = """diagnosis icd10_code medication allergies blood_type hiv_status religion ethnicity race medical_notes
+        sexual_orientation contrasena Contraseña_2 kundenpasswort mot_de_passe senha wachtwoord lösenord hasło şifre
+        пароль 密码 パスワード kunde cliente klant müşteri клиент 客户 kundenname nombre_del_cliente Geburtsdatum
+        lieferadresse endereço teléfono номер_телефона 電話番号 bruttogehalt sueldo nazwisko фамилия 姓名 diagnóstico
+        диагноз 诊断 dni_cliente codice_fiscale"""
+    plain = """country product_name customer_segment kunden_id kundengruppe tipo_cliente segmento_cliente adresstyp
+        nombre_producto artikelname tipo_telefono item_condition treatment health_check race_time lon liczba_dni
+        alkoholgehalt diagnostics_level rx_bytes direccion_viento international_item patient_id drug_count статус"""
+    values = dict.fromkeys(f"{secret} {plain}".split(), ("Xqz Vlorp", "Wug Blicket"))
+    assert columns_of(project, "orders", values) == set(secret.split())
+
+
+def test_a_word_of_care_is_private_in_a_table_of_patients(project):
+    assert columns_of(project, "patients", dict.fromkeys(("condition", "treatment", "room"), ("a", "b"))) == {
+        "condition",
+        "treatment",
+    }
+
+
+def test_values_decide_where_a_name_says_nothing(project):
+    secret = [
+        ("Jürgen Vogt", "Sabine Kranz", "Heike Lorenz"),
+        ("Kowalski", "Ivanova", "Fernández", "Lindqvist"),
+        ("王伟", "李娜", "张秀英"),
+        ("Иван Петров", "Ольга Смирнова"),
+        ("06 12 34 56 78", "07 98 76 54 32"),
+        ("Hauptstraße 5", "Lindenweg 12"),
+        ("221B Baker Street", "9 Elm Way, Dover, DE 19901"),
+        ("529.982.247-25", "111.444.777-35"),
+        (44051401359, 90090515836, 92071314764, 81100216357),
+        ("12345678Z", "00000000T", "00000001R", "99999999R"),
+        ("E11.9", "I10", "J45.909", "F32.1"),
+        ("Type 2 diabetes", "Asthma", "Fracture"),
+        ("Catholic", "Muslim", "None"),
+        ("A+", "O-", "B+"),
+        ("5f4dcc3b5aa765d61d8327deb882cf99", "e10adc3949ba59abbe56e057f20f883e"),
+        ("pbkdf2_sha256$600000$abc$def", "$6$salt$hash"),
+        ("00:1a:2b:3c:4d:5e", "00:1a:2b:3c:4d:5f"),
+    ]
+    plain = [
+        ("San Jose", "San Diego", "Santa Barbara", "Boston"),
+        ("State-gov", "Local-gov", "Federal-gov", "Private"),
+        ("A01", "B12", "C07"),
+        ("V10.1", "V10.2", "V11.0"),
+        ("A+", "A-", "B+"),
+        ("White", "Black", "Red"),
+        ("Asian", "Italian", "Mexican", "Other"),
+        ("12 Red Cups", "6 Blue Mugs"),
+        (4006381333931, 5901234123457, 9780306406157, 4012345678901),
+        tuple(range(100_000_000, 100_000_040)),
+    ]
+    named = {"customer": ("C001", "C002"), "row_hash": secret[14], "brand": ("Johnson", "Wilson", "Miller")}
+    values = {f"col{n}": its for n, its in enumerate(secret + plain)} | named
+    assert columns_of(project, "orders", values) == {f"col{n}" for n in range(len(secret))}
+
+
+def test_values_that_were_not_known_to_be_private_are_purged_at_the_next_scan(project, shop, clock, monkeypatch):
+    rows = [row | {"col3": ("E11.9", "J45.909")[n % 2]} for n, row in enumerate(orders())]
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("headwater.measure.understand.fields.is_private", lambda *_: False)
+        earlier_release.setattr("headwater.workflows.table.observe.OUTLINE_VERSION", 0)
+        assert project.scan(save(shop, spoil(rows, [30], col3="F32.1"))).incidents
+    assert leaks(project, "J45.909", "F32.1") == ["J45.909", "F32.1"]
+    assert private(project.scan().tables[0]) == {"col3"}
+    assert leaks(project, "J45.909", "F32.1") == []

@@ -8,7 +8,7 @@ from headwater.config.settings import TableSettings
 from headwater.measure.understand import nesting
 from headwater.measure.understand.spelling import spelling_of
 from headwater.model.outline import Field, Reading, Role
-from headwater.model.privacy import is_private
+from headwater.model.privacy import are_official_numbers, is_private
 from headwater.model.tables import MAX_FIELDS, Column, Kind
 from headwater.sources.dialect import Dialect
 
@@ -62,6 +62,8 @@ def settled(field: Field, values: Counter[str], table: str, settings: TableSetti
         field = replace(field, role=chosen.role)
     if chosen.private is not None:
         return replace(field, private=chosen.private, public=not chosen.private)
-    # The look of a number or a time says nothing, and nor does a document's, whose fields are judged one by one.
+    if not field.reading.is_time and are_official_numbers(values):
+        return replace(field, private=True)
+    # Otherwise the look of a number or a time says nothing, and nor does a document's: its fields are judged apart.
     looks = values if field.reading is Reading.TEXT else Counter()
     return replace(field, private=field.role is not Role.FLAG and is_private(table, field.name, looks))
