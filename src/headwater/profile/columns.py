@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,10 @@ from headwater.sources.functions import GRID
 _KEPT_DIGESTS = 50_000  # a count from so many is within about one percent
 _BINS, _TOP_VALUES, _TOP_PATTERNS, _LABEL_LENGTH = 20, 10, 5, 80
 _LOOKED_AT = 1000  # distinct values
+_CALENDAR = (-62_135_596_800, 253_402_300_799)  # seconds, from the first of the year 1 to the last of 9999
+# An integer with more digits than a double keeps.
+_LONG = """CASE WHEN ABS(:x) >= 1e15 THEN
+    CASE WHEN MATCHES(AS_TEXT(:raw), '^-?[0-9]{1,38}$') THEN CAST(AS_TEXT(:raw) AS DECIMAL(38, 0)) END END"""
 _CLASSES = ((re.compile(r"[^\W\d_A-Z]"), "a"), (re.compile("[A-Z]"), "A"), (re.compile(r"\d"), "9"))
 
 
@@ -63,6 +68,7 @@ def _aggregates(values: Values, sample: Sample, one_in: int) -> dict[str, str]:
         wanted["distinct"] = f"COUNT(DISTINCT {kept})" if one_in > 1 else "DISTINCT_COUNT(:raw)"
     if values.numbers is not None and not field.private:
         wanted |= {"min": "MIN(:x)", "max": "MAX(:x)"}
+        wanted |= {"long min": f"MIN({_LONG})", "long max": f"MAX({_LONG})"} if field.reading.is_number else {}
         wanted |= {"mean": "AVG(:x)", "stddev": "STDDEV_SAMP(:x)"} if field.role is Role.MEASURE else {}
     return {name: sample.sql(template, field) for name, template in wanted.items()}
 
@@ -109,10 +115,14 @@ def _with_shape(found: ColumnProfile, values: Values, figures: dict[str, Any]) -
     def shown(number: float) -> Value:
         if not values.field.reading.is_time:
             return float(number)
-        return datetime(1970, 1, 1) + timedelta(seconds=round(min(max(float(number), -6.2e10), 2.534e11)))  # noqa: DTZ001
+        return datetime(1970, 1, 1) + timedelta(seconds=round(float(np.clip(number, *_CALENDAR))))  # noqa: DTZ001
+
+    def extreme(side: str) -> Value:
+        long, rounded = figures.get(f"long {side}"), shown(figures[side])
+        return int(long) if long is not None and isinstance(rounded, float) and isclose(long, rounded) else rounded
 
     mean, stddev = (None if figures.get(name) is None else float(figures[name]) for name in ("mean", "stddev"))
-    found = replace(found, min=shown(figures["min"]), max=shown(figures["max"]), mean=mean, stddev=stddev)
+    found = replace(found, min=extreme("min"), max=extreme("max"), mean=mean, stddev=stddev)
     if not (numbers := values.numbers[np.isfinite(values.numbers)]).size:
         return found
     low, lower, upper, high = np.quantile(numbers, [0.002, 0.05, 0.95, 0.998], method="nearest")

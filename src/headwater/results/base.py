@@ -95,4 +95,4 @@ def printable(text: str) -> str:
 
 
 def moment(value: datetime | None) -> str:
-    return "" if value is None else f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return "" if value is None else f"{value.year:04}-{value:%m-%d %H:%M}".removesuffix(" 00:00")

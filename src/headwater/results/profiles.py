@@ -120,7 +120,7 @@ def described(column: ColumnProfile) -> str:
 
 
 def shown(value: Value) -> str:
-    return moment(value) if isinstance(value, datetime) else number(value)
+    return moment(value) if isinstance(value, datetime) else str(value) if isinstance(value, int) else number(value)
 
 
 def _sections(table: TableProfile) -> dict[str, Iterator[str]]:
