@@ -272,5 +272,6 @@ def test_values_that_were_not_known_to_be_private_are_purged_at_the_next_scan(pr
         earlier_release.setattr("headwater.workflows.table.observe.OUTLINE_VERSION", 0)
         assert project.scan(save(shop, spoil(rows, [30], col3="F32.1"))).incidents
     assert leaks(project, "J45.909", "F32.1") == ["J45.909", "F32.1"]
+    clock.to(DAYS + 1)
     assert private(project.scan().tables[0]) == {"col3"}
     assert leaks(project, "J45.909", "F32.1") == []

@@ -48,7 +48,7 @@ _SURNAMES = vocabulary("""smith johnson williams jones miller davis wilson ander
     singh kumar sharma patel gupta khan shah reddy wang zhang liu yang huang zhao li wu kim choi nguyen tran pham
     sato tanaka takahashi watanabe yamamoto nakamura kobayashi okafor okonkwo mensah""")
 _SURNAME_ENDING = re.compile(
-    r"\w{2,}(sson|[nrdl]sen|[rnl]ez|guez|[lnw]sk[ia]|wicz|czyk|[oe]va?|[oe]vich?|escu|oglu|[aeio]nen|mann|elli|etti|ucci"
+    r"\w{2,}(sson|[nrdl]sen|[dlnprv]ez|guez|[lnw]sk[ia]|wicz|czyk|[oe]va?|[oe]vich?|escu|oglu|[aeio]nen|mann|elli|etti|ucci"
     r"|[ое]ва?|[ое]вич|вна)"
 )
 _PLACES = vocabulary("san santa santo são saint sainte st fort port lake mount new")
