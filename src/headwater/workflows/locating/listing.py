@@ -61,8 +61,8 @@ def check_names(
 ) -> None:
     """A misspelt table in headwater.yml would silently go unwatched, or lose its settings."""
     listed = {listing.target.name for listing in listings}
-    if listed.intersection(GIVEN) or not listed.issuperset(sources):
-        return  # the table may be in a source that this scan has not seen
+    if listed.intersection(GIVEN) or not listed.issuperset(sources) or any(e.source.listing_errors() for e in listings):
+        return  # the table may be in a source, or a part of one, that this scan has not seen
     known = [*(str(ref) for listing in listings for ref in listing.tables), *stored]
     included = [*settings.include, *(name for source in settings.sources.values() for name in source.include)]
     for name in (*settings.tables, *included):

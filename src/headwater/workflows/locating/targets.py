@@ -54,7 +54,8 @@ class Target:
         if locate.catalog_name(url := str(self.place)):
             from headwater.sources.lake.iceberg.catalog import Catalog
 
-            return Catalog(self.name, url, {key: expand(value) for key, value in self.options.catalog.items()})
+            properties = {key: expand(value) for key, value in self.options.catalog.items()}
+            return Catalog(self.name, url, properties, self.options.timeout)
         from headwater.sources.servers.server import Manners
 
         its = self.options
