@@ -202,11 +202,18 @@ def test_a_zip_has_the_format_of_its_file_and_no_copy_is_left(read, tmp_path, mo
 
 
 @pytest.mark.parametrize(("name", "text"), [("t.csv", CSV), ("t.jsonl", JSONL)])
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_the_encoding_is_given_not_guessed(read, name, text, encoding):
-    assert read(text.encode(encoding), name, encoding) == CLEAN
+def test_the_encoding_is_given_not_guessed(read, name, text):
+    assert read(text.encode("cp1252"), name, "cp1252") == CLEAN
     with pytest.raises(SourceError, match=r"not utf-8 text\nhint: set `encoding:`"):
-        read(text.encode(encoding), name)
+        read(text.encode("cp1252"), name)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.jsonl", "t.json", "t.csv.gz"])
+@pytest.mark.parametrize(("encoding", "given"), [("utf-16-le", "utf-8"), ("utf-16-be", "cp1252"), ("utf-8", "cp1252")])
+def test_a_byte_order_mark_gives_the_encoding(read, name, encoding, given):
+    text = {"tsv": SAVED["separator '\\t'"], "jsonl": JSONL, "json": f'{{"data": [{",".join(JSONL.splitlines())}]}}'}
+    data = ("\ufeff" + text.get(name[2:], CSV)).encode(encoding)
+    assert read(gzip.compress(data) if name.endswith(".gz") else data, name, given) == CLEAN
 
 
 def test_a_bad_byte_deep_in_a_file(read):

@@ -96,9 +96,9 @@ def test_one_file_is_named_after_its_stem(lake):
     assert Files("s", lake / "orders_2020-03-01.csv").tables() == [TableRef("s", "main", "orders_2020-03-01")]
 
 
-@pytest.mark.parametrize("path", ["book.xlsx", "", "*.csv"])
+@pytest.mark.parametrize("path", ["book.xml", "", "*.csv"])
 def test_nothing_readable_is_an_error(lake, path):
-    write(lake, ["book.xlsx"])
+    write(lake, ["book.xml"])
     with pytest.raises(SourceError, match=r"hint: give CSV"):
         Files("s", lake / path).tables()
 
@@ -231,7 +231,7 @@ def test_a_window_reads_only_its_files(lake):
 def test_a_sample_takes_some_files_and_every_header_whatever_was_read_before(lake):
     days = [date.fromordinal(date(2020, 1, 1).toordinal() + number) for number in range(200)]
     write(lake, {f"{day}.csv": "n\n" + "".join(f"{number}\n" for number in range(20)) for day in days})
-    write(lake, {f"{days[1]}.csv": "rare\n" + "x\n" * 20})
+    write(lake, {f"{days[1]}.csv": "rare\n" + "7\n" * 20})
     columns = ["file_date", "n", "rare"]
     with only_table(lake) as relation:
         sample = relation.query(f"SELECT * FROM {relation.sample(columns, 500)}")

@@ -45,7 +45,12 @@ def reconcile(a: Side, b: Side, terms: Terms) -> Outcome:
         named += findings.of_periods(tables, differing)
     if columns := {name for each in named if each.is_mismatch for name in each.columns}:
         named += findings.of_categories(tables, columns)
-    found += (*findings.of_offsets(shifted if any(each.is_mismatch for each in named) else {}), *named, *notes)
+    found += (
+        *findings.of_offsets(shifted if any(each.is_mismatch for each in named) else {}),
+        *named,
+        *notes,
+        *_as_read(a, b),
+    )
     by_fate = {fate: [row for row in rows if row.fate is fate] for fate in Fate}
     return Outcome(
         *periods.rows,
@@ -67,6 +72,13 @@ def _tables(a: Side, b: Side, pairs: Sequence[Pair], terms: Terms) -> Tables:
     sides = sorted(enumerate((a, b)), key=lambda each: not each[1].settings.time_column)
     chosen = (pair.name for n, side in sides for pair in usable if pair.fields[n].name == side.outline.time_column)
     return Tables((a, b), tuple(pairs), Timeline(zone=next(filter(None, zones), "UTC")), next(chosen, None))
+
+
+def _as_read(a: Side, b: Side) -> Iterator[Finding]:
+    """What was left out of either, or assumed of it."""
+    for letter, side in zip("AB", (a, b), strict=True):
+        for note in (*side.relation.notes, *side.outline.notes):
+            yield Finding("as_read", f"in {letter}, {note}", is_mismatch=False)
 
 
 def _key(tables: Tables, terms: Terms) -> keys.Key:

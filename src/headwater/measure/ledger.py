@@ -8,6 +8,7 @@ from itertools import compress, groupby
 
 from headwater.measure import catalogue
 from headwater.model.commits import Commit
+from headwater.model.files import FileReport
 from headwater.model.history import TALLIES_KEPT, YOUNG_BUCKETS, Bucket, History, StatKey, Tally
 from headwater.model.outline import names_any
 from headwater.model.tables import Column, SchemaVersion
@@ -50,6 +51,25 @@ def _distinct(versions: Sequence[SchemaVersion]) -> tuple[SchemaVersion, ...]:
     """A new order of the same columns is not a new version."""
     alike = groupby(versions, lambda each: (each.columns and frozenset(each.columns), each.partitioning))
     return tuple(next(same) for _, same in alike)
+
+
+def with_files(history: History, report: FileReport) -> History:
+    """What a bad file is part of loses its token, so that each scan tries the file again, and finds it if repaired."""
+    assert history.outline
+    outline, earlier = history.outline, history.files
+    since = {file.name: file.since for file in earlier.bad}
+    bad = tuple(replace(file, since=since.get(file.name) or history.last_scan) for file in report.bad)
+    stale = set(map(str, earlier.notes))
+    notes = dict.fromkeys((*(note for note in outline.notes if note not in stale), *map(str, report.notes)))
+    short = {outline.timeline.index_of_naive(file.time) for file in report.unread if file.time}
+    unsigned = {index: replace(history.buckets[index], token=None) for index in short & history.buckets.keys()}
+    return replace(
+        history,
+        files=replace(report, bad=bad),
+        outline=replace(outline, notes=tuple(notes)),
+        buckets={**history.buckets, **unsigned},
+        token=None if report.unread else history.token,
+    )
 
 
 def with_tally(history: History, tally: Tally) -> History:

@@ -12,6 +12,7 @@ class BadFile:
     problem: str | None  # why its rows were not read, with no value of them. None if it only lacks its header
     time: datetime | None = None  # naive; the one that its path gives
     since: datetime | None = None  # the first scan that saw it so
+    hint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class FileNote:
     says: str
     files: str = ""  # which, in words; empty if it is about the table
     token: str = ""  # of the newest of them. The note stands while that file does
+
+    def __str__(self) -> str:
+        return f"{self.files}: {self.says}" if self.files else self.says
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from headwater.model.commits import Commit, Upkeep
 from headwater.model.errors import SourceError
+from headwater.model.files import FileReport
 from headwater.model.tables import Column, SchemaVersion, TableRef
 from headwater.sources.dialect import Dialect
 
@@ -61,9 +62,13 @@ class Relation(Protocol):
     server: object | None  # the source, if the table is in a server: there reading costs, and nothing can be borrowed
     token_lags: bool  # a write of the last seconds may not have changed the token yet
     trims_text: bool  # text is read without the spaces around it, and empty text as null
+    separators: frozenset[str]  # of the fields, if all its files are delimited text, where even numbers are only text
     is_held: bool  # all the rows that have been read are kept, so reading a few at a time would spare nothing
     parts: Parts | None
-    notes: tuple[str, ...]  # what was left out or assumed; reading rows may add to them
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out or assumed. Reading rows may add to them."""
 
     def rows(self, columns: Sequence[str], window: Window | None = None) -> str:
         """A FROM item with these columns under their own names, valid until `rows` or `sample` is called again.
@@ -90,6 +95,18 @@ class Relation(Protocol):
 
     def query(self, sql: str) -> list[Row]:
         """Raises QueryError."""
+
+
+class OfFiles(ABC):
+    """A relation that is made of plain files."""
+
+    @abstractmethod
+    def leave_out_bad_files(self) -> None:
+        """From now on `rows` and `sample` give the other files' rows, so the caller must tell of the `report`."""
+
+    @abstractmethod
+    def report(self, earlier: FileReport) -> FileReport:
+        """On the files that have been read, with those of the earlier notes that still hold."""
 
 
 Opener = Callable[[str], AbstractContextManager[Relation]]  # another of the project's tables, by the end of its name

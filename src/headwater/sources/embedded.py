@@ -13,6 +13,7 @@ from typing import cast
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
+from headwater.model.data_names import private_among
 from headwater.model.errors import QueryError, SourceError
 from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind
 from headwater.sources.base import Address, Parts, Row, Window
@@ -102,6 +103,7 @@ class OnDuckDB:
     server: object | None = None
     token_lags = False
     trims_text = False
+    separators = frozenset[str]()
     is_held = False
     _connection: Connection
 
@@ -200,6 +202,9 @@ def _leaves(name: str, sql: str, type_: DuckDBPyType, depth: int) -> Iterator[tu
     children = cast("list[tuple[str, DuckDBPyType]]", type_.children) if type_.id == "struct" and depth else []
     if not children or not all(child for child, _ in children):
         yield name, sql, type_
+        return
+    if private_among([child for child, _ in children], lone=False):  # a map, whose writer made a field of each key
+        yield name, f"to_json({sql})", duckdb.sqltype("JSON")
         return
     for child, child_type in children:
         yield from _leaves(f"{name}.{child}", f"({sql}).{DUCKDB.identifier(child)}", child_type, depth - 1)

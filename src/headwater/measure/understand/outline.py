@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import dropwhile
+from statistics import median_low
 from typing import Any
 
 from headwater.config.settings import NO_TIME_COLUMN, TableSettings
@@ -12,9 +13,11 @@ from headwater.measure.census import Census, take_census
 from headwater.measure.rows import Rows
 from headwater.measure.understand import sample
 from headwater.measure.understand.clock import Times, choose_grain, choose_time_column, is_too_sparse, lead_days
+from headwater.measure.understand.decimals import with_one_mark
 from headwater.measure.understand.fields import MAX_PRESENT, Draft, drafts_of, settled
 from headwater.measure.understand.naming import Moment, is_identifier, is_own_identifier, moment_of
 from headwater.measure.understand.roles import may_be_key, role_of
+from headwater.measure.understand.spelling import EITHER_MARK
 from headwater.model.errors import ConfigError, QueryError, SourceError
 from headwater.model.names import nearest
 from headwater.model.outline import Field, Outline, Reading, Role
@@ -29,10 +32,7 @@ _MAX_KEY_CANDIDATES = 12  # each takes a hash table to check
 _UNIQUE_BY_CHANCE = 1000  # in fewer rows than this, a reference to another table may happen never to repeat
 _RECENT_ROWS, _RECENT_SHARE, _RECENT_DAYS = 1_000_000, 0.1, 15  # days enough for a weekly snapshot to come twice
 _EDITED_ANY_TIME = 120  # the lead, in days, allowed to a time that moves with each update
-_FIXES = {
-    "day first or month first": "date_order: day_first (or month_first)",
-    "thousands or decimals": "decimal: comma",
-}
+_DATE_ORDER = "date_order: day_first (or month_first)"
 
 
 def draw_up(
@@ -69,6 +69,8 @@ def with_census(
     sampled_rows = len(next(iter(drawn.values()), ()))
     anchors = drawn[time_column] if time_column and not outline.whole else [outline.timeline.wall(clock)] * sampled_rows
     fields, candidates = [], []
+    if not sampled_rows:  # however many empty files there are, nothing has been learned yet
+        outline = replace(outline, based_on=(0, 0))
     for draft in drafts:
         field, column = draft.field, drawn[draft.field.name]
         values = Counter([str(value) for value in column if value is not None])
@@ -81,9 +83,16 @@ def with_census(
         fields.append(field := _guarded(settled(field, judged_by, table, settings), draft))
         if not settings.column(field.name).role and may_be_key(field, values, sampled_rows, table):
             candidates.append(field)
-    return _with_keys(
-        relation, replace(outline, fields=tuple(fields)), candidates if keys else [], table, census
-    ), census
+    outline, newest = replace(outline, fields=tuple(fields)), None
+    if relation.parts and relation.parts.column == outline.time_column:  # each file may be a full snapshot
+        newest = _newest_full(Counter(outline.timeline.index_of_wall(time) for time in anchors if time is not None))
+    return _with_keys(relation, outline, candidates if keys else [], table, census, newest), census
+
+
+def _newest_full(sampled: Counter[int]) -> list[int] | None:
+    """The newest bucket with enough rows to show what repeats. One that is empty or has just begun does not."""
+    full = (index for index, rows in sampled.items() if 2 * rows >= median_low(sampled.values()))
+    return [max(full)] if sampled else None
 
 
 def _guarded(field: Field, draft: Draft) -> Field:
@@ -120,12 +129,16 @@ def extend(
     drafts = [
         draft for column in open_ended for draft in drafts_of(column, values[column.name], settings, relation.dialect)
     ]
+    drafts = drafts if settings.decimal else with_one_mark(drafts, relation, outline.fields)
     inside = Counter(field.column for field in outline.fields if field.path)
     read = Counter(field.column for field in outline.fields if field.path and field.reading is not Reading.OPAQUE)
+    maps = tuple(f"{field.name}." for field in outline.fields if field.path and field.role is Role.OTHER)
     added = []
     for draft in drafts:
         field, before = draft.field, known.get(draft.field.name)
         if (before and before.role is not Role.EMPTY) or (field.path and inside[field.column] >= MAX_PRESENT):
+            continue
+        if field.name.startswith(maps):  # a few new rows may not show that its keys are data
             continue
         inside[field.column] += bool(field.path)
         read[field.column] += bool(field.path) and field.reading is not Reading.OPAQUE
@@ -154,9 +167,8 @@ def _drafts(relation: Relation, columns: Sequence[Column], outline: Outline, set
         draft for column in columns for draft in drafts_of(column, values[column.name], settings, relation.dialect)
     )
     # A column called a.b keeps its name against a field b inside a.
-    return list(
-        {draft.field.name: draft for draft in drafts if not draft.field.path or draft.field.name not in values}.values()
-    )
+    named = {draft.field.name: draft for draft in drafts if not draft.field.path or draft.field.name not in values}
+    return list(named.values()) if settings.decimal else with_one_mark(list(named.values()), relation)
 
 
 def _check_filter(rows: Rows) -> None:
@@ -224,11 +236,14 @@ def _with_grain(
 
 
 def _with_keys(
-    relation: Relation, outline: Outline, candidates: list[Field], table: str, census: Census | None
+    relation: Relation,
+    outline: Outline,
+    candidates: list[Field],
+    table: str,
+    census: Census | None,
+    newest: list[int] | None,
 ) -> Outline:
-    newest = None
-    if relation.parts and relation.parts.column == outline.time_column:  # each file may be a full snapshot
-        newest = [outline.timeline.index_of_naive(relation.parts.parts[-1].time)]
+    """With `newest`, only those buckets are looked at."""
     candidates = sorted(candidates, key=lambda field: not is_own_identifier(field.name, table))[:_MAX_KEY_CANDIDATES]
     allowed = {field.name: 0.35 if is_own_identifier(field.name, table) else 0.05 for field in candidates}
     rows, repeats = Rows(relation, outline), dict[str, float]()
@@ -266,12 +281,15 @@ def _notes(drafts: Sequence[Draft], table: str, time_column: str | None) -> tupl
     for draft in drafts:
         name = draft.field.name
         if draft.doubt and name == time_column:
-            hint = f"in headwater.yml, under tables: {table}:, set {_FIXES[draft.doubt]}"
+            hint = f"in headwater.yml, under tables: {table}:, set {_DATE_ORDER}"
             raise SourceError(f"the dates in {name} could be {draft.doubt}", hint)
-        if draft.doubt:
+        if draft.doubt == EITHER_MARK:
             notes.append(
-                f"{name} could be {draft.doubt}, and is read as {draft.field.reading}; else set {_FIXES[draft.doubt]}"
+                f"{name} could be {draft.doubt}, and is read with a decimal point (1.750 as 1.75, and 1,750 as 1750);"
+                " set decimal: comma if that is wrong, or decimal: point if it is right"
             )
+        elif draft.doubt:
+            notes.append(f"{name} could be {draft.doubt}, and is read as {draft.field.reading}; else set {_DATE_ORDER}")
         if draft.inside > MAX_FIELDS:
             notes.append(
                 f"{name} has {draft.inside:,} fields; {MAX_FIELDS} are watched in full,"

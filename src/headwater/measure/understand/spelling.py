@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
@@ -17,6 +18,8 @@ from headwater.measure.readings import (
 from headwater.measure.understand.naming import is_identifier, is_time_name
 from headwater.model.outline import NULL_WORDS, Reading
 from headwater.model.tables import Column, Kind
+
+EITHER_MARK = "thousands or decimals"
 
 # A fault may have spoilt part of the history, and the rest still says what the column is.
 _MOST = 0.6
@@ -100,11 +103,16 @@ def _time(values: Counter[str], settings: TableSettings) -> Spelling | None:
     return Spelling(Reading.DAY_FIRST if day_first > month_first else Reading.MONTH_FIRST, True, doubt)
 
 
+def by_mark(values: Collection[str]) -> tuple[set[str], set[str]]:
+    """Those that are numbers with a decimal point, and those that are with a comma. `1.750` and `12` are both."""
+    point = {value for value in values if _PLAIN.fullmatch(value.strip()) or re.match(WITH_POINT, value)}
+    return point, {value for value in values if re.match(WITH_COMMA, value)}
+
+
 def _number(column: Column, values: Counter[str], settings: TableSettings, enough: float) -> Spelling | None:
     if column.kind.is_number and all(map(_PLAIN.fullmatch, values)):
         return Spelling(Reading.NUMBER, True)
-    point = {value for value in values if _PLAIN.fullmatch(value.strip()) or re.match(WITH_POINT, value)}
-    comma = {value for value in values if re.match(WITH_COMMA, value)}
+    point, comma = by_mark(values)
     numbers = point | comma
     share = sum(values[value] for value in numbers) / values.total()
     suffixes = {found[0] for value in numbers if (found := re.search(r"\s[A-Za-z]+$", value))}
@@ -119,4 +127,4 @@ def _number(column: Column, values: Counter[str], settings: TableSettings, enoug
     if len(comma - point) > len(only_point):
         return Spelling(Reading.DECIMAL_COMMA, True)
     either = not only_point and any("," in value for value in point & comma)
-    return Spelling(Reading.NUMBER, True, "thousands or decimals" if either else None)
+    return Spelling(Reading.NUMBER, True, EITHER_MARK if either else None)

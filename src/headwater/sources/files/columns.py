@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
+from headwater.model.data_names import private_among
 from headwater.model.tables import Column, Kind
 
 
@@ -15,8 +16,13 @@ def folded(name: str) -> str:
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """One file's names: an empty one is `column_3` after its place, and a second `id` is `id_2`."""
-    given = [tidied(name) or f"column_{place}" for place, name in enumerate(names, 1)]
+    """One file's names: an empty one is `column_3` after its place, and a second `id` is `id_2`.
+
+    So is a private one, as where a pivot has made a column of each customer.
+    """
+    given = list(map(tidied, names))
+    private = private_among(given, lone=False)
+    given = [name if name and name not in private else f"column_{place}" for place, name in enumerate(given, 1)]
     reserved = {name.casefold() for name in given}
     found: dict[str, str] = {}
     for name in given:

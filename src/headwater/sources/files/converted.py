@@ -12,7 +12,8 @@ from typing import IO, ClassVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from headwater.model.errors import HeadwaterError, SourceError
+from headwater.model.errors import HeadwaterError
+from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import unpacked
 from headwater.sources.files.parquet import Parquet, is_empty
 from headwater.sources.files.paths import AnyPath
@@ -60,7 +61,7 @@ class Converted(Parquet, ABC):
                 if isinstance(error, OSError) and (error.errno or error.__cause__):
                     raise
                 hint = "check that it was written and copied whole"
-                raise SourceError(f"{path} is corrupt, cut short or not {self.title}", hint) from None
+                raise FileError(f"{path} is corrupt, cut short or not {self.title}", hint) from None
 
 
 def as_text(value: object) -> str | None:

@@ -66,7 +66,8 @@ def split_stamp(name: str) -> tuple[str, Stamp | None]:
 
 
 def times_of(stamps: Mapping[AnyPath, Stamp]) -> dict[AnyPath, datetime]:
-    """All of a table's names are read the same way round."""
+    """All of a table's names are read the same way round. A date that is not in the calendar gives no time."""
+    stamps = {path: stamp for path, stamp in stamps.items() if stamp.time() or stamp.time(day_first=True)}
     readings = [{path: stamp.time(day_first) for path, stamp in stamps.items()} for day_first in (False, True)]
     whole = [times for reading in readings if len(times := _known(reading)) == len(stamps)]
     hint = "rename the files to put the year first, as in 2020-03-01"
@@ -84,6 +85,4 @@ def _known(reading: Mapping[AnyPath, datetime | None]) -> dict[AnyPath, datetime
 
 def _why_not(readings: Sequence[Mapping[AnyPath, datetime | None]]) -> str:
     day_first, month_first = ([path for path, time in reading.items() if not time] for reading in readings)
-    if neither := sorted(set(day_first) & set(month_first)):
-        return f"the date in {neither[0]} is not in the calendar"
     return f"the date in {day_first[0]} is day-first, but the one in {month_first[0]} is month-first"

@@ -8,16 +8,22 @@ from functools import partial
 from itertools import islice
 
 from headwater.model.errors import SourceError
+from headwater.model.phrases import counted
 from headwater.sources.base import Window
 from headwater.sources.embedded import Connection, engine_errors
-from headwater.sources.files.columns import folded, loose, spellings
-from headwater.sources.files.formats import MAX_LINE, Opener, ends_in_long_line, file_list, lines
-from headwater.sources.files.header import FENCE, MAX_COLUMNS, NUMBER, Header, read_header
+from headwater.sources.files.columns import distinct, folded, loose, spellings
+from headwater.sources.files.errors import FileError
+from headwater.sources.files.findings import NO_HEADER
+from headwater.sources.files.first_row import FirstRow
+from headwater.sources.files.formats import MAX_LINE, Opener, Readable, ends_in_long_line, file_list, lines
+from headwater.sources.files.header import FENCE, MAX_COLUMNS, Header, Judged, read_header
+from headwater.sources.files.headerless import headerless
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.sql import quoted
 from headwater.sources.files.staging import Span, Stage, attempt
+from headwater.sources.files.totals import adds_up, total_label
+from headwater.sources.files.workbooks import Sheet
 
-_TOTAL = re.compile(r"((grand )?totals?|totale|sum|summe|gesamt|итого|合计|合計):?", re.IGNORECASE)
 _QUOTE_HINT = 'close the quote, and write a quote inside a quoted field as ""'
 # The first test spares a clean value the rest. DuckDB takes a quote after two spaces for text, so that is refused.
 _CLEANED = r"""CASE
@@ -29,37 +35,58 @@ END"""
 
 
 class Delimited:
-    def __init__(self, connection: Connection, opener: Opener, paths: Sequence[AnyPath]) -> None:
-        headers = [opener.recall(path, Header | None, partial(read_header, opener, path)) for path in paths]
+    def __init__(
+        self, connection: Connection, opener: Opener, paths: Sequence[Readable], entry_points: Sequence[str]
+    ) -> None:
+        self._connection = connection
+        self._opener = opener
+        self._paths = paths
+        self.notes: dict[str, list[int]] = defaultdict(list)
+        seen: Judged = {}
+        headers = (opener.recall(path, Header | None, partial(read_header, opener, path, seen)) for path in paths)
         self._headers = {file: header for file, header in enumerate(headers) if header}
+        for file, others in list(headerless(self._headers, entry_points)):
+            with opener.isolating(paths[file]):
+                self._headers[file] = self._without_header(file, self._headers.pop(file), others)
+        self.separators = frozenset(h.separator for f, h in self._headers.items() if not isinstance(paths[f], Sheet))
         self._names = spellings(name for header in self._headers.values() for name in header.names)
         if len(self._names) > MAX_COLUMNS:
             message = f"the files beside {paths[0]} have {len(self._names):,} columns between them"
             raise SourceError(f"{message}, and the limit is {MAX_COLUMNS:,}", "check that each file has a header")
         own = {header: tuple(map(loose, self._spelt(header))) for header in set(self._headers.values())}
         self.columns = tuple(map(loose, self._names.values()))
-        self.headers = [own[header] if header else None for header in headers]
-        self.notes: dict[str, list[int]] = defaultdict(list)
+        self.headers = [own[self._headers[file]] if file in self._headers else None for file in range(len(paths))]
         for file, header in self._headers.items():
             for note in header.notes:
                 self.notes[note].append(file)
-        self._connection = connection
-        self._opener = opener
-        self._paths = paths
         self._native: dict[int, AnyPath] = {}
         self._stage = Stage(connection, "staged", self.columns, len(paths))
 
     def select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
         alike: dict[Header, list[int]] = defaultdict(list)
         for file in self._stage.missing(files):
-            if header := self._headers.get(file):
-                alike[header].append(file)
-                self._native[file] = self._opener.native_text(self._paths[file], 0 if header.plain else header.lines)
-                if ends_in_long_line(self._native[file]):
-                    self._tidy(file)
+            if (header := self._headers.get(file)) and (path := self._paths[file]) not in self._opener.bad:
+                with self._opener.isolating(path):
+                    self._native[file] = self._opener.native_text(path, 0 if header.plain else header.lines)
+                    if ends_in_long_line(self._native[file]):
+                        self._tidy(file)
+                    alike[header].append(file)
         for header, batch in alike.items():
-            attempt(partial(self._load, header), batch, self._tidy)
+            attempt(partial(self._load, header), batch, self._tidy, self._opener, self._paths)
         return self._stage.select(files, columns)
+
+    def _without_header(self, file: int, header: Header, others: Sequence[Header]) -> Header:
+        """Its columns are those of the nearest file that has as many."""
+        if header.first_row is not FirstRow.DATA:
+            self._opener.forget(self._paths[file])
+        if not others:
+            self.notes["there is no header, so the columns are named by their place"].append(file)
+            return header.as_data(distinct([""] * len(header.names)))
+        if not (alike := next((each for each in others if len(header.names) <= len(each.names) <= header.width), None)):
+            found = f"{counted(len(header.names), 'field')} where the other files have {len(others[0].names):,}"
+            raise FileError(f"{self._paths[file]} has no header, and {found}", "check the job that writes it")
+        self.notes[NO_HEADER].append(file)
+        return header.as_data(alike.names)
 
     def _spelt(self, header: Header) -> list[str]:
         return [self._names[folded(name)] for name in header.names]
@@ -96,12 +123,16 @@ class Delimited:
         with engine_errors():
             last = execute(f"SELECT rowid, file, {', '.join(slots)} FROM staged WHERE rowid IN ({ids})").fetchall()
             for row, file, *cells in last:
-                if (place := _total_label(cells)) is None:
+                if (place := total_label(cells)) is None:
                     continue
-                uses = f"SELECT count(*) FROM staged WHERE file = {file} AND {slots[place]} = {quoted(cells[place])}"
-                if execute(uses).fetchall() == [(1,)]:  # otherwise it is one of the column's values
+                above = f"staged WHERE file = {file} AND rowid < {row}"
+                if execute(f"FROM {above} AND {slots[place]} = {quoted(cells[place])} LIMIT 1").fetchall():
+                    continue  # the word is one of the column's values
+                if adds_up(self._connection, above, slots, cells):
                     execute(f"DELETE FROM staged WHERE rowid = {row}")
                     self.notes["a totals row at the bottom was left out"].append(file)
+                else:
+                    self.notes["the last row looks like totals, but does not add up, and was kept"].append(file)
 
     def _tidy(self, file: int) -> None:
         path, header = self._paths[file], self._headers[file]
@@ -110,15 +141,7 @@ class Delimited:
             self._native[file] = self._opener.copy(_written(header, rows))
 
 
-def _total_label(cells: Sequence[str | None]) -> int | None:
-    """The place of the word in a row that is "Total" and then numbers."""
-    given = [(place, cell) for place, cell in enumerate(cells) if cell]
-    if len(given) > 1 and _TOTAL.fullmatch(given[0][1]) and all(NUMBER.fullmatch(cell) for _, cell in given[1:]):
-        return given[0][0]
-    return None
-
-
-def _records(path: AnyPath, header: Header, source: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Readable, header: Header, source: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line number."""
     separator = re.escape(header.separator)
     field = rf' *+(?:"(?:[^"]++|"")*+" *+|(?!")[^{separator}]*+)'
@@ -135,7 +158,7 @@ def _records(path: AnyPath, header: Header, source: Iterable[str]) -> Iterator[t
         for fields in csv.reader(kept(), delimiter=header.separator, skipinitialspace=True):
             text = "".join(raw)
             if '"' in text and not well_quoted.fullmatch(text):
-                raise SourceError(f"{path}, line {number}: a quote is not closed where its field ends", _QUOTE_HINT)
+                raise FileError(f"{path}, line {number}: a quote is not closed where its field ends", _QUOTE_HINT)
             if len(text) > MAX_LINE // 4 and len(text.encode()) + 3 * len(fields) > MAX_LINE:
                 raise csv.Error
             if "".join(fields).strip() and not FENCE.fullmatch(text):
@@ -143,21 +166,21 @@ def _records(path: AnyPath, header: Header, source: Iterable[str]) -> Iterator[t
             number += len(raw)
             raw.clear()
     except csv.Error:
-        raise SourceError(f"{path}, line {number}: a row of over {MAX_LINE:,} bytes", _QUOTE_HINT) from None
+        raise FileError(f"{path}, line {number}: a row of over {MAX_LINE:,} bytes", _QUOTE_HINT) from None
 
 
-def _checked(path: AnyPath, header: Header, records: Iterator[tuple[int, list[str]]]) -> Iterator[list[str]]:
+def _checked(path: Readable, header: Header, records: Iterator[tuple[int, list[str]]]) -> Iterator[list[str]]:
     """Rows of exactly the header's names."""
     size = len(header.names)
     for number, fields in records:
         if size <= len(fields) <= header.width and not "".join(fields[size:]).strip():
             yield fields[:size]
-        elif len(fields) < size and _total_label(fields) is not None and not next(records, None):
+        elif len(fields) < size and total_label(fields) is not None and not next(records, None):
             yield fields + [""] * (size - len(fields))
         else:
             found = f"{len(fields):,} field{'s' * (len(fields) > 1)} where the header has {size:,}"
             hint = f"fix or remove that line; a field that holds {header.separator!r} or a line break needs quotes"
-            raise SourceError(f"{path}, line {number}: {found}", hint)
+            raise FileError(f"{path}, line {number}: {found}", hint)
 
 
 def _written(header: Header, rows: Iterable[list[str]]) -> Iterator[str]:

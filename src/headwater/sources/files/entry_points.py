@@ -5,32 +5,40 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from headwater.model.errors import SourceError
-from headwater.sources.files.discovery import Refused, discover, root_of
-from headwater.sources.files.formats import SUPPORTED, identify, spelt
+from headwater.sources.files.discovery import Refused, Skipped, discover, root_of
+from headwater.sources.files.formats import identify, spelt
 from headwater.sources.files.lakes import Lake, lake_meant_by
-from headwater.sources.files.layout import Names, Table, file_in, name_of, names_in, without_serials
+from headwater.sources.files.layout import Listing, Table, file_in, mask_for, name_of, names_in, notes_about, nothing_at
 from headwater.sources.files.partitions import is_time_key, with_own_stamp
 from headwater.sources.files.paths import AnyPath
+from headwater.sources.files.stems import without_serials
 
 
-def landing_at(path: AnyPath, column: str) -> dict[Names, Table]:
+def landing_at(path: AnyPath, column: str) -> Listing:
     """One table, with each file's entry point in this column."""
     if path.is_file():
         raise SourceError(f"{path} is one file, and not a landing zone", "give its folder, or take `landing` off")
-    root, files = root_of(path), []
-    for found in [lake] if (lake := lake_meant_by(path)) else dict.fromkeys(discover(path)):
-        if isinstance(found, Refused):
-            raise found.error
-        if isinstance(found, Lake):
-            message = f"a landing zone holds plain files, and {found.folder} is in the {found.format.title()} format"
-            raise SourceError(message, "make that table a source of its own, and leave it out of this one with a glob")
-        if file := file_in(root, found):
+    root, everything = root_of(path), [lake] if (lake := lake_meant_by(path)) else list(dict.fromkeys(discover(path)))
+    mask, files, refused, skipped = mask_for(root, everything), [], [], []
+    for found in everything:
+        if isinstance(found, Lake | Refused):
+            refused.append(_not_plain(found) if isinstance(found, Lake) else found)
+        elif isinstance(found, Skipped) or not (file := file_in(mask, found)):
+            skipped.append(found)
+        else:
             names = _names([*found.parts[len(root.parts) : -1], identify(found)[0]])
-            file = with_own_stamp(file)
-            files.append(replace(file, keys=(*file.keys, (column, spelt(next(names, name_of(root)))))))
+            file, entry_point = with_own_stamp(file), mask.piece(spelt(next(names, name_of(root))))
+            files.append(replace(file, keys=(*file.keys, (column, entry_point)), entry_point=entry_point))
     if not files:
-        raise SourceError(f"{path} {'holds' if path == root else 'matches'} no files that can be read", SUPPORTED)
-    return {("main", name_of(root)): Table(None, tuple(files))}
+        raise mask.error(refused[0].error, [refused[0].folder]) if refused else nothing_at(path, root)
+    table = Table(None, tuple(files), mask, tuple(refused), notes_about(skipped, mask))
+    return Listing({("main", name_of(root)): table})
+
+
+def _not_plain(lake: Lake) -> Refused:
+    message = f"{lake.folder} is in the {lake.format.title()} format, and a landing zone holds plain files"
+    hint = "make that table a source of its own, and leave it out of this one with a glob"
+    return Refused(lake.folder, SourceError(message, hint))
 
 
 def _names(parts: Sequence[str]) -> Iterator[str]:

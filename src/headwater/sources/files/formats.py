@@ -5,6 +5,7 @@ import codecs
 import glob
 import gzip
 import io
+import json
 import lzma
 import os
 import re
@@ -13,22 +14,31 @@ import tempfile
 import zipfile
 import zlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TypeVar, cast
 
 from headwater.model.errors import SourceError
+from headwater.sources.files.errors import FileError
 from headwater.sources.files.memo import Memo
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.sql import quoted
+from headwater.sources.files.workbooks import Sheet
+
+T = TypeVar("T")
+Readable = AnyPath | Sheet
 
 MAX_LINE = 2_000_000  # characters in a CSV row; DuckDB's own default, since it sizes its buffers by it
 
-SUPPORTED = "give CSV, TSV, JSON Lines, Parquet, ORC or Avro files (.csv, .tsv, .jsonl, .json, .parquet, .orc, .avro)"
-_ENCODING_HINT = "set `encoding:` on the source in headwater.yml, for example cp1252 or utf-16"
+SUPPORTED = (
+    "give CSV, TSV, JSON, Parquet, ORC or Avro files, or workbooks"
+    " (.csv, .tsv, .jsonl, .json, .parquet, .orc, .avro, .xlsx, .xls, .ods)"
+)
+_ENCODING_HINT = "set `encoding:` on the source in headwater.yml, for example cp1252"
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")  # by a byte order mark
 
 
 class Format(StrEnum):
@@ -37,6 +47,7 @@ class Format(StrEnum):
     JSON = "json"
     ORC = "orc"
     AVRO = "avro"
+    WORKBOOK = "workbook"
 
 
 _FORMATS = {
@@ -48,6 +59,7 @@ _FORMATS = {
 }
 _CODEC = r"gz|gzip|zst|zstd|bz2|xz|zip|snappy|lz4|lz4raw|brotli|zlib|deflate"
 _NAME = re.compile(rf"(.*?)(?:\.(?:{_CODEC}))?\.({'|'.join(_FORMATS)})(?:\.(?:{_CODEC}))?", re.IGNORECASE | re.DOTALL)
+_WORKBOOK = re.compile(r"(.*)\.(?:xls[xmb]?|ods)", re.IGNORECASE | re.DOTALL)
 _PACKED = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".zip")
 # zipfile raises RuntimeError for a password or an unknown method.
 _DAMAGE = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
@@ -55,6 +67,8 @@ _DAMAGE = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, 
 
 def split_name(name: str) -> tuple[str, Format | None]:
     """`orders.CSV.gz` is `orders` and delimited text."""
+    if found := _WORKBOOK.fullmatch(name):
+        return found[1], Format.WORKBOOK
     found = _NAME.fullmatch(name)
     return (found[1], _FORMATS[found[2].lower()]) if found else (name, None)
 
@@ -69,7 +83,8 @@ def identify(path: AnyPath) -> tuple[str, Format | None]:
             members = _members(archive)
     except _DAMAGE:
         return path.stem, Format.DELIMITED  # reading it reports the damage; skipping it would hide a bad load
-    return path.stem, split_name(members[0])[1] if len(members) == 1 else None
+    inner = split_name(members[0])[1] if len(members) == 1 else None
+    return path.stem, None if inner is Format.WORKBOOK else inner
 
 
 def _members(archive: zipfile.ZipFile) -> list[str]:
@@ -77,7 +92,7 @@ def _members(archive: zipfile.ZipFile) -> list[str]:
 
 
 @contextmanager
-def unpacked(path: AnyPath) -> Iterator[IO[bytes]]:
+def unpacked(path: Readable) -> Iterator[IO[bytes]]:
     try:
         with ExitStack() as stack:
             raw = stack.enter_context(path.open("rb"))
@@ -87,12 +102,12 @@ def unpacked(path: AnyPath) -> Iterator[IO[bytes]]:
     except _DAMAGE as error:
         if isinstance(error, OSError) and error.strerror:
             hint = "check that it is still there and readable, and that the temporary folder has room"
-            raise SourceError(f"{path} cannot be read: {error.strerror}", hint) from None
+            raise FileError(f"{path} cannot be read: {error.strerror}", hint) from None
         hint = "check that it was copied whole, and is compressed as its name says"
-        raise SourceError(f"{path} is corrupt, cut short or encrypted", hint) from None
+        raise FileError(f"{path} is corrupt, cut short or encrypted", hint) from None
 
 
-def _decompressed(raw: IO[bytes], path: AnyPath) -> IO[bytes]:
+def _decompressed(raw: IO[bytes], path: Readable) -> IO[bytes]:
     match path.suffix.lower():
         case ".gz" | ".gzip":
             return cast("IO[bytes]", gzip.GzipFile(fileobj=raw))
@@ -107,15 +122,15 @@ def _decompressed(raw: IO[bytes], path: AnyPath) -> IO[bytes]:
         case ".zip":
             archive = zipfile.ZipFile(raw)
             if len(members := _members(archive)) != 1:
-                raise SourceError(f"{path} holds {len(members)} files, not one", "unpack it, and scan the folder")
+                raise FileError(f"{path} holds {len(members)} files, not one", "unpack it, and scan the folder")
             return archive.open(members[0])
     return raw
 
 
-def lines(file: IO[str], path: AnyPath) -> Iterator[str]:
+def lines(file: IO[str], path: Readable) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
         if len(line) > MAX_LINE:
-            raise SourceError(f"{path}, line {number}: longer than {MAX_LINE:,} characters", "check that it is CSV")
+            raise FileError(f"{path}, line {number}: longer than {MAX_LINE:,} characters", "check that it is CSV")
         yield line.replace("\0", "")
 
 
@@ -129,16 +144,20 @@ def ends_in_long_line(path: AnyPath) -> bool:
 
 
 class Opener:
-    """Opens a table's files, and keeps private copies of those that DuckDB cannot read as they are."""
+    """Opens a table's files, and keeps private copies of those that DuckDB cannot read as they are.
+
+    It also keeps the errors of the files that cannot be read at all, and which the readers then leave out.
+    """
 
     def __init__(self, encoding: str, memo: Memo) -> None:
         try:
-            self._utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
-            "".encode(encoding)  # refuses codecs that are not for text, such as hex
+            "".encode(encoding)  # also refuses codecs that are not for text, such as hex
         except LookupError:
             raise SourceError(f"unknown encoding {encoding}", _ENCODING_HINT) from None
         self._encoding = encoding
-        self.recall = memo.recall
+        self._memo = memo
+        self.forget = memo.forget
+        self.bad: dict[Readable, FileError] = {}
         self._scratch: Path | None = None
         self._numbers = count()
 
@@ -147,21 +166,40 @@ class Opener:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
     @contextmanager
-    def text(self, path: AnyPath) -> Iterator[IO[str]]:
-        """With every kind of line end read as a newline."""
+    def isolating(self, path: Readable) -> Iterator[None]:
         try:
-            with unpacked(path) as raw, io.TextIOWrapper(raw, "utf-8-sig" if self._utf8 else self._encoding) as file:
-                yield file
-        except UnicodeError:
-            raise SourceError(f"{path} is not {self._encoding} text", _ENCODING_HINT) from None
+            yield
+        except FileError as error:
+            self.bad[path] = error
+            self.forget(path)
 
-    def native_text(self, path: AnyPath, skip: int = 0) -> Path:
+    def recall(self, path: Readable, kind: object, read: Callable[[], T]) -> T | None:
+        """As `Memo.recall`, but None for a file that cannot be read."""
+        with self.isolating(path):
+            return self._memo.recall(path, kind, read)
+        return None
+
+    @contextmanager
+    def text(self, path: Readable) -> Iterator[io.TextIOWrapper]:
+        """With every kind of line end read as a newline."""
+        with unpacked(path) as raw:
+            buffered = io.BufferedReader(cast("io.RawIOBase", raw))
+            marked = json.detect_encoding(buffered.peek(4)[:4])
+            encoding = marked if marked in _MARKED else self._encoding
+            try:
+                with io.TextIOWrapper(buffered, encoding) as file:
+                    yield file
+            except UnicodeError:
+                raise FileError(f"{path} is not {encoding.removesuffix('-sig')} text", _ENCODING_HINT) from None
+
+    def native_text(self, path: Readable, skip: int = 0) -> Path:
         """The file, or else a plain, local copy of it without its first `skip` lines."""
         # DuckDB reads zstd too, but takes a file that is cut short for a whole one.
         known = path.suffix == ".gz" or path.suffix.lower() not in _PACKED
-        if self._utf8 and known and not skip and isinstance(path, Path) and _nameable(path):
-            return path
         with self.text(path) as file:
+            is_utf8 = codecs.lookup(file.encoding).name in ("utf-8", "utf-8-sig")
+            if is_utf8 and known and not skip and isinstance(path, Path) and _nameable(path):
+                return path
             for _ in range(skip):
                 file.readline()
             return self.copy(iter(lambda: file.read(1 << 20), ""))
@@ -183,7 +221,7 @@ class Opener:
         return self._scratch / str(next(self._numbers))
 
 
-def spelt(name: str | AnyPath) -> str:
+def spelt(name: str | Readable) -> str:
     """A path as it was typed, even under an ASCII locale."""
     return os.fsencode(str(name)).decode(errors="replace")
 

@@ -4,25 +4,23 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 
-from headwater.model.errors import SourceError
+from headwater.sources.files.cells import is_missing, is_unit, names_values, shape, values_at
 from headwater.sources.files.columns import distinct
 from headwater.sources.files.dates import YEAR
-from headwater.sources.files.formats import MAX_LINE, Opener, lines
-from headwater.sources.files.paths import AnyPath
+from headwater.sources.files.errors import FileError
+from headwater.sources.files.first_row import FirstRow, judged
+from headwater.sources.files.formats import MAX_LINE, Opener, Readable, lines
+from headwater.sources.files.workbooks import Sheet
 
 MAX_COLUMNS = 2_000  # each costs a dozen aggregates, and staging this many takes seconds
 HEAD_LINES = 40  # room for a long preamble and the rows that show it to be one, yet cheap for thousands of files
 
 FENCE = re.compile(r"\s*(```|~~~)\w*\s*")
-NUMBER = re.compile(r"[-+(]?[$€£¥]? ?\.?\d[\d\s.,']*([eE][-+]?\d+)?[ %)$€£]*")
-_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+([ T][\d:.+Z-]+)?")
-_EMAIL = re.compile(r"[^@\s]+@[\w-]+\.[\w.-]+")
-_MISSING = re.compile(r"|[-?.]+|n/?a|nan|null|none|\\n|#.*|-?inf(inity)?", re.IGNORECASE)
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
-_UNIT_LENGTH = 12  # "(mmol/litre)"
+_ABOVE, _UNITS = "the lines above the header were skipped", "a row of units below the header was skipped"
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
 
@@ -35,6 +33,12 @@ class Header:
     lines: int  # before the first row
     plain: bool  # the names are the first row, and data follows
     notes: tuple[str, ...]
+    first_row: FirstRow
+    data_from: int  # lines before the first row, should the names turn out to be data
+
+    def as_data(self, names: Sequence[str]) -> "Header":
+        notes = ("the lines above the first row were skipped",) * (bool(self.data_from) and _ABOVE in self.notes)
+        return replace(self, names=tuple(names), lines=self.data_from, plain=False, notes=notes)
 
 
 @dataclass(frozen=True)
@@ -52,13 +56,17 @@ class _Row:
         return max(place for place, cell in enumerate(self.cells, 1) if cell)
 
 
-def read_header(opener: Opener, path: AnyPath) -> Header | None:
+# By the first rows of a table's files: their names, and what they are. Judging one takes longer than reading it.
+Judged = dict[tuple[str, ...], tuple[tuple[str, ...], FirstRow]]
+
+
+def read_header(opener: Opener, path: Readable, seen: Judged) -> Header | None:
     """None for a file with nothing in it."""
     with opener.text(path) as file:
         numbered = dict(islice(dropwhile(lambda each: not each[1].strip(), enumerate(lines(file, path))), HEAD_LINES))
     blanks = min(numbered, default=0)
     head = ["\n" if FENCE.fullmatch(line) else line for line in numbered.values()]
-    separators = "\t,;|" if ".tsv" in path.name.lower() else ",\t;|"
+    separators = "," if isinstance(path, Sheet) else "\t,;|" if ".tsv" in path.name.lower() else ",\t;|"
     first = next((place for place, line in enumerate(head) if line.strip()), 0)
     if head and (declared := _SEPARATOR_LINE.fullmatch(head[first])):
         separators, head[first] = declared[1], "\n"
@@ -67,11 +75,11 @@ def read_header(opener: Opener, path: AnyPath) -> Header | None:
     try:
         readings = {each: list(_rows(head, each, blanks)) for each in present}
     except csv.Error:
-        raise SourceError(f"{path} has a field of over {MAX_LINE:,} characters", "check its quotes") from None
+        raise FileError(f"{path} has a field of over {MAX_LINE:,} characters", "check its quotes") from None
     if not all(readings.values()):
         return None
     separator = max(readings, key=lambda each: _fit(readings[each]))
-    return _header(path, separator, readings[separator])
+    return _header(path, separator, readings[separator], seen)
 
 
 def _rows(head: Sequence[str], separator: str, blanks: int) -> Iterator[_Row]:
@@ -94,28 +102,29 @@ def _fit(rows: Sequence[_Row]) -> tuple[bool, float, bool, int]:
     width = _usual_width(rows)
     even = [row for row in rows if len(row.cells) == width]
     splits_first = len(rows[0].cells) > 1
-    named = splits_first or not any(map(_shape, even[0].cells))
+    named = splits_first or not any(map(shape, even[0].cells))
     return width > 1 and named, len(even) / len(rows) if width > 1 else splits_first, splits_first, width
 
 
-def _header(path: AnyPath, separator: str, rows: Sequence[_Row]) -> Header:
+def _header(path: Readable, separator: str, rows: Sequence[_Row], seen: Judged) -> Header:
     place = _header_place(rows)
     top, body = rows[place], rows[place + 1 :]
-    notes = ["the lines above the header were skipped"] if place else []
-    cells, start = top.cells, top.end
-    if body and _is_data(top, body[0]):
-        notes.append("there is no header, so the columns are named by their place")
-        cells, start, body = [""] * len(cells), top.start, rows[place:]
-    elif body and _is_units(body[0], body[1:]):
-        notes.append("a row of units below the header was skipped")
+    notes, start = [_ABOVE] * bool(place), top.end
+    if body and _is_units(body[0], body[1:]):
+        notes.append(_UNITS)
         start, body = body[0].end, body[1:]
-    used = min(max(row.used for row in (top, *body)), len(cells))
+    used = min(max(row.used for row in (top, *body)), len(top.cells))
     if used > MAX_COLUMNS:
         message = f"{path}, line {top.start + 1}: {used:,} columns, and the limit is {MAX_COLUMNS:,}"
-        raise SourceError(message, "export fewer columns")
-    width = max(used, min(len(row.cells) for row in body or [top]))
+        raise FileError(message, "export fewer columns")
+    if (cells := tuple(top.cells[:used])) not in seen or seen[cells][1] is not FirstRow.NAMES:
+        first_row = judged(top.cells, [row.cells for row in body])
+        seen[cells] = tuple(distinct([""] * used if first_row is FirstRow.DATA else cells)), first_row
+    names, first_row = seen[cells]
+    width = min(max(used, min(len(row.cells) for row in body or [top])), MAX_COLUMNS)
     plain = not notes and top.start == 0 and top.end == 1
-    return Header(separator, tuple(distinct(cells[:used])), min(width, MAX_COLUMNS), start, plain, tuple(notes))
+    first = next(row for row in rows if row is top or (len(row.cells) == len(top.cells) and not row.is_comment))
+    return Header(separator, names, width, start, plain, tuple(notes), first_row, first.start)
 
 
 def _header_place(rows: Sequence[_Row]) -> int:
@@ -138,41 +147,19 @@ def _is_header(row: _Row, above: Sequence[_Row], below: Sequence[_Row]) -> bool:
     gap = row.start > above[-1].end and all(each.used < row.used for each in above)
     padded = row.used > 2 and all(len(each.cells) == len(row.cells) for each in above)  # as a spreadsheet saves it
     if comments or (titles and (gap or padded)):
-        return not any(_shape(cell) == "number" and not re.fullmatch(YEAR, cell) for cell in row.cells)
-    if any(map(_shape, row.cells)):
+        return not any(shape(cell) == "number" and not re.fullmatch(YEAR, cell) for cell in row.cells)
+    if any(map(shape, row.cells)):
         return False
     return gap or any(_names_values(cell, place, below) for place, cell in enumerate(row.cells))
 
 
-def _is_data(row: _Row, following: _Row) -> bool:
-    """Whether a first row holds numbers, dates or emails just where the next does. Years and 0, 1, 2 may be names."""
-    if any(_EMAIL.fullmatch(a) and _EMAIL.fullmatch(b) for a, b in zip(row.cells, following.cells, strict=False)):
-        return True
-    shapes = list(map(_shape, row.cells))
-    values = [cell for cell, shape in zip(row.cells, shapes, strict=True) if shape]
-    counting = len(values) > 1 and values == [str(number) for number in range(len(values))]
-    if counting or all(re.fullmatch(YEAR, cell) for cell in values) or len(row.cells) != len(following.cells):
-        return False
-    return all(
-        shape == _shape(other) or _MISSING.fullmatch(cell) or _MISSING.fullmatch(other)
-        for cell, shape, other in zip(row.cells, shapes, following.cells, strict=True)
-    )
-
-
 def _is_units(row: _Row, below: Sequence[_Row]) -> bool:
-    """Short words above numbers, and nothing else."""
-    given = [(place, cell) for place, cell in enumerate(row.cells) if not _MISSING.fullmatch(cell)]
-    units = (len(cell) <= _UNIT_LENGTH and _names_values(cell, place, below) for place, cell in given)
-    return len(row.cells) > 1 and bool(given) and all(units)
+    """Units above numbers, and nothing else. A lone word in the first column could as well be a key."""
+    given = {place: cell for place, cell in enumerate(row.cells) if not is_missing(cell)}
+    units = (is_unit(cell) and _names_values(cell, place, below) for place, cell in given.items())
+    is_a_key = given.keys() == {0} and given[0].isalpha()
+    return len(row.cells) > 1 and bool(given) and not is_a_key and all(units)
 
 
 def _names_values(cell: str, place: int, below: Sequence[_Row]) -> bool:
-    """Whether a cell is a word above a column of numbers or dates."""
-    if _shape(cell) or _MISSING.fullmatch(cell):
-        return False
-    column = [each for row in below for each in row.cells[place : place + 1] if not _MISSING.fullmatch(each)]
-    return bool(column) and all(map(_shape, column))
-
-
-def _shape(cell: str) -> str | None:
-    return "date" if _DATE.fullmatch(cell) else "number" if NUMBER.fullmatch(cell) else None
+    return names_values(cell, values_at(place, (row.cells for row in below)))

@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON files that hold one array of records. Each top-level key is a text column."""
+"""JSON Lines, and JSON files that hold one array or one object of records. Each top-level key is a text column."""
 
 import json
 import re
@@ -9,11 +9,14 @@ from functools import partial
 from itertools import chain
 from typing import IO
 
-from headwater.model.errors import SourceError
+from headwater.model.data_names import data_keys
+from headwater.model.phrases import listing
 from headwater.model.tables import Column
 from headwater.sources.base import Window
 from headwater.sources.embedded import Connection
 from headwater.sources.files.columns import distinct, folded, loose
+from headwater.sources.files.documents import Document, Keys, likeliest, outlined, records_at, sole_object
+from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import Opener, file_list
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.s3 import S3Path
@@ -27,6 +30,7 @@ _ORDERING_RECORDS = 1_000  # the first records set the order of columns; numberi
 _SURELY_SOME = 30  # with this many records expected to have a key in the earlier files, none is no accident
 _PIECE = 2**16  # characters read at a time
 
+_LINES = re.compile(r"\.(jsonl|ndjson)\b", re.IGNORECASE)  # each line is a record, even if there is only one
 _FILLER = re.compile(r"(?:[\s,]++|(?://|```|~~~).*+\n)*+")
 _HINT = "fix or remove it; the file should hold one JSON object a line, or one array of objects"
 _KEYS = """
@@ -44,7 +48,8 @@ _KEYS = """
             bool_or(list_unique(list_filter(clashing, lambda k: lower(trim(k)) = lower(trim(key)))) > 1) AS has_twin
         FROM uses GROUP BY key, file
     )
-    SELECT key, sum(records), min(file), min(place), arg_min(records, file), bool_or(has_twin)
+    SELECT key, sum(records), min(file), min(place), arg_min(records, file), bool_or(has_twin),
+        (SELECT sum(records) FROM shapes)
     FROM in_files GROUP BY key ORDER BY 2 DESC, 3, 4, 1 LIMIT {limit}
 """
 
@@ -56,9 +61,12 @@ class _Key:
     first: tuple[int, int, int]  # file, rank among the first records' keys, place in its record
     at_first: int  # records that have it in its first file
     has_twin: bool  # a record holds it beside one that differs only in case, so the two are not one column
+    among: tuple[int, int]  # the first of the files that were read together, and the records in them all
 
 
 class JsonLines:
+    separators = frozenset[str]()
+
     def __init__(self, connection: Connection, opener: Opener, paths: Sequence[AnyPath]) -> None:
         self._connection = connection
         self._opener = opener
@@ -66,10 +74,14 @@ class JsonLines:
         layouts = (opener.recall(path, str | None, partial(_layout, opener, path)) for path in paths)
         self._layouts = {file: layout for file, layout in enumerate(layouts) if layout}
         self._native: dict[int, AnyPath] = {}
+        self.notes: dict[str, list[int]] = defaultdict(list)
+        self._inside = self._places_of_records()
         if isinstance(paths[0], S3Path):  # one by one, so that each is recalled until it changes
             keys = [key for file in self._layouts for key in self._recalled_keys(file)]
         else:
             keys = [key for batch in self._batches(list(self._layouts)) for key in self._all_keys(batch)]
+        keys = self._without_data(keys)
+        self._layouts = {file: each for file, each in self._layouts.items() if paths[file] not in opener.bad}
         self._sources, capped = _columns(keys)
         self.columns = tuple(map(loose, self._sources))
         since = _since(keys)
@@ -80,13 +92,13 @@ class JsonLines:
             if file in starts:
                 header = tuple(column for column, start in zip(self.columns, starts, strict=True) if start <= file)
             self.headers.append(header if file in self._layouts else None)
-        note = f"the records have over {MAX_KEYS:,} keys; the commonest {MAX_KEYS:,} are watched"
-        self.notes: dict[str, list[int]] = {note: []} if capped else {}
+        if capped:
+            self.notes[f"the records have over {MAX_KEYS:,} keys; the commonest {MAX_KEYS:,} are watched"] = []
         self._stage = Stage(connection, "records", self.columns, len(paths))
 
     def select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
         for batch in self._batches([file for file in self._stage.missing(files) if file in self._layouts]):
-            attempt(self._load, batch, self._tidy)
+            attempt(self._load, self._prepared(batch), self._tidy, self._opener, self._paths)
         return self._stage.select(files, columns)
 
     def _batches(self, files: Sequence[int]) -> list[list[int]]:
@@ -95,17 +107,60 @@ class JsonLines:
             alike[self._layouts[file]].append(file)
         return list(alike.values())
 
+    def _places_of_records(self) -> dict[int, Keys]:
+        """For the files that are one object with the records inside."""
+        recall, paths = self._opener.recall, self._paths
+        objects = [f for f, layout in self._layouts.items() if layout != "array" and not _LINES.search(paths[f].name)]
+        found = {f: recall(paths[f], Document | None, partial(_document, self._opener, paths[f])) for f in objects}
+        documents = {file: document for file, document in found.items() if document}
+        if (usual := likeliest(list(documents.values()))) is None:
+            if documents and len(paths) == 1:
+                self.notes["it holds one object with no list of records, and is read as one row"] = [0]
+            return {}
+        places = {}
+        for file, document in documents.items():
+            counts = dict(document.places)
+            if (keys := usual if usual in counts else likeliest([document])) is None:
+                error = FileError(f"{paths[file]} has no records under {_named(usual)}", "check the job that writes it")
+                self._opener.bad[paths[file]] = error
+                continue
+            places[file], self._layouts[file] = keys, "newline_delimited"
+            others = [_named(each) for each, count in counts.items() if count and each != keys]
+            left_out = f"; those under {listing(others)} were left out" if others else ""
+            if keys:
+                self.notes[f"the rows are the records under {_named(keys)}{left_out}"].append(file)
+        return places
+
+    def _without_data(self, keys: list[_Key]) -> list[_Key]:
+        uses = Counter[str]()
+        for key in keys:
+            uses[key.name] += key.records
+        records, widest = sum(dict(key.among for key in keys).values()), max((key.first[2] for key in keys), default=0)
+        if data := data_keys(uses, records, widest):
+            self.notes["some keys are data, such as names or ids, and are not watched as columns"] = []
+        for key in (each for each in keys if each.name in data):
+            self._opener.forget(self._paths[key.first[0]])
+        return [key for key in keys if key.name not in data]
+
     def _recalled_keys(self, file: int) -> list[_Key]:
-        keys = self._opener.recall(self._paths[file], list[_Key], partial(self._all_keys, [file]))
-        return [replace(key, first=(file, *key.first[1:])) for key in keys]  # its place in the table may have moved
+        """With the file's place in the table, which may have moved."""
+        keys = self._opener.recall(self._paths[file], list[_Key], partial(self._all_keys, [file])) or ()
+        return [replace(key, first=(file, *key.first[1:]), among=(file, key.among[1])) for key in keys]
 
     def _all_keys(self, files: Sequence[int]) -> list[_Key]:
-        return [key for found in attempt(self._keys, files, self._tidy) for key in found]
+        found = attempt(self._keys, self._prepared(files), self._tidy, self._opener, self._paths)
+        return [key for some in found for key in some]
+
+    def _prepared(self, files: Sequence[int]) -> Sequence[int]:
+        for file in (each for each in files if each not in self._native and self._paths[each] not in self._opener.bad):
+            with self._opener.isolating(path := self._paths[file]):
+                if file in self._inside:
+                    self._native[file] = self._opener.copy(_unwrapped(self._opener, path, self._inside[file]))
+                else:
+                    self._native[file] = self._opener.native_text(path)
+        return files
 
     def _records(self, files: Sequence[int]) -> str:
-        self._native |= {
-            each: self._opener.native_text(self._paths[each]) for each in files if each not in self._native
-        }
         return f"""read_json_objects(
             {file_list(self._native[file] for file in files)}, format = '{self._layouts[files[0]]}',
             hive_partitioning = false, maximum_object_size = {MAX_RECORD}
@@ -119,8 +174,8 @@ class JsonLines:
         earliest = self._connection.execute(f"{head} LIMIT {_CANDIDATE_KEYS}").fetchall()
         ranks = {key: rank for rank, (key,) in enumerate(dict.fromkeys(earliest))}
         return [
-            _Key(key, count, (file, ranks.get(key, len(ranks)), place), at_first, bool(has_twin))
-            for key, count, file, place, at_first, has_twin in found
+            _Key(key, count, (file, ranks.get(key, len(ranks)), place), at_first, bool(has_twin), (files[0], total))
+            for key, count, file, place, at_first, has_twin, total in found
         ]
 
     def _load(self, files: Sequence[int]) -> None:
@@ -134,9 +189,26 @@ class JsonLines:
         self._stage.load(files, values, f"FROM (SELECT file_index{extracted} FROM {self._records(files)})")
 
     def _tidy(self, file: int) -> None:
+        if file in self._inside:
+            raise FileError(f"{self._paths[file]} has a record that is not an object, or is too long", _HINT)
         with self._opener.text(self._paths[file]) as text:
             self._native[file] = self._opener.copy(_tidied(self._paths[file], text))
         self._layouts[file] = "newline_delimited"
+
+
+def _document(opener: Opener, path: AnyPath) -> Document | None:
+    with opener.text(path) as file:
+        found = sole_object(file)
+    return None if found is None else outlined(found)
+
+
+def _unwrapped(opener: Opener, path: AnyPath, keys: Keys) -> Iterator[str]:
+    with opener.text(path) as file:
+        return (json.dumps(record) + "\n" for record in records_at(sole_object(file) or {}, keys))
+
+
+def _named(keys: Keys) -> str:
+    return ".".join(keys) or "its keys"
 
 
 def _layout(opener: Opener, path: AnyPath) -> str | None:
@@ -199,19 +271,19 @@ def _tidied(path: AnyPath, file: IO[str]) -> Iterator[str]:
         except (ValueError, RecursionError):
             if ended or len(text) - at > MAX_RECORD:
                 cause = "not valid JSON" if ended else f"not valid JSON, or a record of over {MAX_RECORD >> 20} MB"
-                raise SourceError(f"{path}, line {line}: {cause}", _HINT) from None
+                raise FileError(f"{path}, line {line}: {cause}", _HINT) from None
             more = file.read(max(_PIECE, len(text) - at))  # the record may only be cut off by the buffer's end
             text, at, ended = text[at:] + (more.replace("\0", "") if more else "\n"), 0, not more
             continue
         if not isinstance(record, dict):
-            raise SourceError(f"{path}, line {line}: a record that is not a JSON object", _HINT)
+            raise FileError(f"{path}, line {line}: a record that is not a JSON object", _HINT)
         if len(raw) > MAX_RECORD:
-            raise SourceError(f"{path}, line {line}: a record of over {MAX_RECORD >> 20} MB", _HINT)
+            raise FileError(f"{path}, line {line}: a record of over {MAX_RECORD >> 20} MB", _HINT)
         yield raw.replace("\n", " ") + "\n"
         line, at, started = line + raw.count("\n"), end, True
     if in_array:
         raise _cut_short(path)
 
 
-def _cut_short(path: AnyPath) -> SourceError:
-    return SourceError(f"{path} ends before its array is closed", "check that it was copied whole")
+def _cut_short(path: AnyPath) -> FileError:
+    return FileError(f"{path} ends before its array is closed", "check that it was copied whole")

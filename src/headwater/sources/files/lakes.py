@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from headwater.model.errors import SourceError
-from headwater.sources.files.paths import AnyPath, is_folder, matching
+from headwater.sources.files.paths import AnyPath, has_folder, matching
 from headwater.sources.lake import LakeFormat
 
 _DELTA_LOG, _METADATA = "_delta_log", "metadata"
@@ -19,10 +19,10 @@ class Lake:
 
 
 def lake_in(folder: AnyPath) -> Lake | None:
-    if is_folder(folder / _DELTA_LOG):
+    if has_folder(folder, _DELTA_LOG):
         return Lake("delta", folder, folder)
     metadata = folder / _METADATA
-    if is_folder(metadata) and any(_METADATA_FILE.fullmatch(file.name) for file in matching(metadata, ["*"])):
+    if has_folder(folder, _METADATA) and any(_METADATA_FILE.fullmatch(file.name) for file in matching(metadata, ["*"])):
         return Lake("iceberg", folder, folder)
     return None
 

@@ -37,6 +37,8 @@ class Landing:
             for column in reader.columns:
                 columns.setdefault(_key(column.name), []).append(column)
             self._members.append(_Member(reader, files, columns))
+        separators = [member.reader.separators for member in self._members]
+        self.separators = frozenset[str]().union(*separators) if all(separators) else frozenset[str]()
         # A header holds every column so far, or the schema would change with each entry point that skips a day.
         aligned: dict[str, Column] = {}
         seen: set[tuple[Column, ...]] = set()

@@ -5,25 +5,26 @@ A file's table follows from its own path alone, so a table stays the same as fil
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from urllib.parse import unquote
 
+from headwater.model.data_names import private_among
 from headwater.model.errors import SourceError
 from headwater.sources.files.columns import tidied
 from headwater.sources.files.dates import CUT, YEAR, Stamp, split_stamp
-from headwater.sources.files.discovery import Refused, discover, root_of
-from headwater.sources.files.formats import SUPPORTED, Format, identify, spelt, split_name
+from headwater.sources.files.discovery import Found, Refused, Skipped, discover, refused_above, root_of
+from headwater.sources.files.formats import SUPPORTED, Format, Readable, identify, spelt, split_name
 from headwater.sources.files.lakes import Lake, lake_meant_by
+from headwater.sources.files.masking import Mask
 from headwater.sources.files.paths import AnyPath
+from headwater.sources.files.skipped import notes_on
+from headwater.sources.files.stems import ID, MEANINGLESS, common_stem, without_serials
+from headwater.sources.files.workbooks import Sheet
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![a-z0-9])(?=\d*[a-f])[0-9a-f]{16,}", re.IGNORECASE)
-_PIECE = r"part|chunk|batch|shard"
-# A number counts only where it is set apart: `orders_2` is a part of `orders`, but `covid19` and `q1` are names.
-_PART_NUMBER = re.compile(rf"(?:(?:^|[-_. ])(?:(?:{_PIECE})[-_. ]?)?\d+(?:-of-\d+)?[-_. ]*?)$", re.IGNORECASE)
-_MEANINGLESS = re.compile(rf"part-(\w-)?\d.*|({_PIECE}|data|file|output|export)?\d*", re.IGNORECASE)
+_UNKNOWN_FORMAT = "the name gives no format that Headwater reads"
 
 Names = tuple[str, str]  # schema and table
 
@@ -34,12 +35,27 @@ class File:
     format: Format
     keys: tuple[tuple[str, str | None], ...] = ()  # from Hive folders
     stamp: Stamp | None = None  # from date folders or its name
+    sheet: Sheet | None = None  # of a workbook
+    entry_point: str = ""  # in a landing zone
+
+    @property
+    def readable(self) -> Readable:
+        return self.sheet or self.path
 
 
 @dataclass(frozen=True)
 class Table:
     format: Format | None  # a landing zone has many
     files: tuple[File, ...]
+    mask: Mask
+    refused: tuple[Refused, ...] = ()  # this and the next: of a landing zone, on what is in it and is not read
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Listing:
+    tables: dict[Names, Table | Lake | SourceError]
+    notes: tuple[str, ...] = ()  # on the files that are in none of them
 
 
 @dataclass(frozen=True)
@@ -47,10 +63,11 @@ class _Folder:
     names: tuple[str, ...] = ()  # what is left of its path without partitions
     keys: tuple[tuple[str, str | None], ...] = ()
     stamp: Stamp | None = None
+    is_private: bool = False  # it, or one above it, is named after a person or the like
 
     @property
     def is_partition(self) -> bool:
-        return bool(self.keys or self.stamp)
+        return bool(self.keys or self.stamp or self.is_private)
 
 
 @dataclass(frozen=True, order=True)
@@ -64,51 +81,81 @@ class _Group:
     origin: tuple[str, ...]  # tells apart groups that are alike in all of the above
 
 
-def tables_at(path: AnyPath) -> dict[Names, Table | Lake | SourceError]:
+def tables_at(path: AnyPath) -> Listing:
+    """A table of workbooks is yet to be split by sheet."""
     if lake := lake_meant_by(path):
-        return {("main", _name(lake.folder.name)): lake}
+        return Listing({("main", table_name(lake.folder.name)): lake})
     if path.is_file():
+        if refused := refused_above(path):
+            return Listing({("main", name_of(refused.folder)): refused.error})
         stem, format_ = identify(path)
         if not format_:
             raise SourceError(f"{path} is not in a supported format", f"{SUPPORTED}, or a zip of one such file")
-        return {("main", _name(stem)): Table(format_, (File(path, format_),))}
+        return Listing({("main", table_name(stem)): Table(format_, (File(path, format_),), Mask(path.parent))})
     root = root_of(path)
-    root_name = name_of(root)
+    root_name, everything = name_of(root), list(dict.fromkeys(discover(path)))
+    mask = mask_for(root, everything)
     files: dict[_Group, list[File]] = defaultdict(list)
     tables: dict[Names, Table | Lake | SourceError] = {}
     incomplete: set[Names] = set()  # tables with a partition that cannot be read
-    for found in dict.fromkeys(discover(path)):
+    skipped: list[AnyPath | Skipped] = []
+    for found in everything:
         if isinstance(found, Lake):
             names = _names(found.folder.parts[len(root.parts) :], root_name)
-            tables[_other_names(names, found.format, set(tables)) if names in tables else names] = found
+            tables[other_names(names, found.format, set(tables)) if names in tables else names] = found
         elif isinstance(found, Refused):
-            folder = _folder(found.folder.parts[len(root.parts) :])
-            names = _names(folder.names, root_name)
-            tables[names] = found.error
+            folder = _folder(found.folder.parts[len(root.parts) :], mask.private)
+            names = _names(folder.names, name_of(min(root, found.folder, key=lambda each: len(each.parts))))
+            tables[names] = mask.error(found.error, [found.folder])
             if folder.is_partition:
                 incomplete.add(names)
-        elif placed := _placed(found, _folder(found.parts[len(root.parts) : -1]), root_name):
+        elif isinstance(found, Skipped):
+            skipped.append(found)
+        elif placed := _placed(found, mask, root_name):
             files[placed[0]].append(placed[1])
+        else:
+            skipped.append(found)
+    notes = notes_about(skipped, mask)
     if not files and not tables:
-        raise SourceError(f"{path} {'holds' if path == root else 'matches'} no files that can be read", SUPPORTED)
+        raise nothing_at(path, root)
     wanted = {group.names for group in files}
     for group in sorted(files):
         if group.names in incomplete and not group.single:
             continue
         names = (
-            group.names if group.names not in tables else _other_names(group.names, group.format, wanted | set(tables))
+            group.names if group.names not in tables else other_names(group.names, group.format, wanted | set(tables))
         )
-        tables[names] = Table(Format(group.format), tuple(sorted(files[group], key=_file_order)))
-    return tables
+        tables[names] = Table(Format(group.format), tuple(sorted(files[group], key=_file_order)), mask)
+    return Listing(tables, notes)
+
+
+def nothing_at(path: AnyPath, root: AnyPath) -> SourceError:
+    return SourceError(f"{path} {'holds' if path == root else 'matches'} no files that can be read", SUPPORTED)
+
+
+def notes_about(skipped: Sequence[AnyPath | Skipped], mask: Mask) -> tuple[str, ...]:
+    return notes_on(((s.path, s.why) if isinstance(s, Skipped) else (s, _UNKNOWN_FORMAT) for s in skipped), mask)
+
+
+def mask_for(root: AnyPath, everything: Sequence[Found]) -> Mask:
+    """Files and folders are compared with those at the same depth."""
+    names: defaultdict[int, set[str]] = defaultdict(set)
+    for found in (each for each in everything if not isinstance(each, Lake | Refused | Skipped)):
+        for depth, name in enumerate((*found.parts[len(root.parts) : -1], split_name(found.name)[0])):
+            names[depth].add(name)
+    stems = ({without_serials(name) for name in some if "=" not in name} for some in names.values())
+    return Mask(root, frozenset().union(*map(private_among, stems)))
 
 
 def name_of(root: AnyPath) -> str:
     """Of the nearest folder that is no partition."""
-    return _name(next((split_name(each.name)[0] for each in (root, *root.parents) if _folder([each.name]).names), ""))
+    return table_name(
+        next((split_name(each.name)[0] for each in (root, *root.parents) if _folder([each.name]).names), "")
+    )
 
 
-def file_in(root: AnyPath, path: AnyPath) -> File | None:
-    placed = _placed(path, _folder(path.parts[len(root.parts) : -1]), "")
+def file_in(mask: Mask, path: AnyPath) -> File | None:
+    placed = _placed(path, mask, "")
     return placed[1] if placed else None
 
 
@@ -117,25 +164,21 @@ def names_in(folders: Sequence[str]) -> tuple[str, ...]:
     return _folder(folders).names
 
 
-def without_serials(name: str) -> str:
-    """What is left of a file's name without its dates, ids and part numbers."""
-    common = _common_stem(split_stamp(_ID.sub(CUT, name))[0])
-    return "" if _MEANINGLESS.fullmatch(common) else common
-
-
-def _placed(path: AnyPath, folder: _Folder, root_name: str) -> tuple[_Group, File] | None:
+def _placed(path: AnyPath, mask: Mask, root_name: str) -> tuple[_Group, File] | None:
+    """A private name, like an id, tells the file from its siblings and says nothing of their table."""
     stem, format_ = identify(path)
     if not format_:
         return None
-    rest, stamp = split_stamp(_ID.sub(CUT, stem))
+    folder = _folder(path.parts[len(mask.root.parts) : -1], mask.private)
+    rest, stamp = split_stamp(ID.sub(CUT, stem))
     if folder.stamp and not folder.stamp.has_day and re.fullmatch(r"\d\d", stem):  # 2020/03/01.csv
         stamp = Stamp((*folder.stamp.fields, int(stem)))
     elif folder.stamp and len(folder.stamp.fields) > 1 and (folder.stamp.has_day or not stamp):
         stamp = folder.stamp
-    common = _common_stem(rest)
+    common = "" if (common := common_stem(rest)) in mask.private else common
     single = common == stem and not folder.is_partition and not stem.startswith("part-")
     # Engines name the files of a Hive partition as they please.
-    nameless = not single and (folder.keys or _MEANINGLESS.fullmatch(common))
+    nameless = not single and (folder.keys or MEANINGLESS.fullmatch(common))
     echoes_folder = not single and folder.names[-1:] == (common,)
     origin = folder.names if nameless or echoes_folder else (*folder.names, common)
     undated = not stamp and not folder.keys
@@ -143,14 +186,7 @@ def _placed(path: AnyPath, folder: _Folder, root_name: str) -> tuple[_Group, Fil
     return group, File(path, format_, folder.keys, stamp)
 
 
-def _common_stem(stem: str) -> str:
-    common = re.sub(rf"[-_. ]*{CUT}[-_. {CUT}]*", "_", stem)
-    while (shorter := _PART_NUMBER.sub("", common).strip("-_. ")) != common:
-        common = shorter
-    return common
-
-
-def _folder(parts: Sequence[str]) -> _Folder:
+def _folder(parts: Sequence[str], private: Collection[str] = ()) -> _Folder:
     folder = _Folder()
     for part in parts:
         key, _, value = part.partition("=")
@@ -162,8 +198,10 @@ def _folder(parts: Sequence[str]) -> _Folder:
             folder = replace(folder, stamp=replace(folder.stamp, fields=(*folder.stamp.fields, int(part))))
         elif re.fullmatch(YEAR, part):
             folder = replace(folder, stamp=Stamp((int(part),)))
+        elif private and without_serials(part) in private:
+            folder = replace(folder, stamp=stamp or folder.stamp, is_private=True)
         elif stamp:
-            folder = replace(folder, names=(*folder.names, *filter(None, [_common_stem(rest)])), stamp=stamp)
+            folder = replace(folder, names=(*folder.names, *filter(None, [common_stem(rest)])), stamp=stamp)
         elif part:
             folder = replace(folder, names=(*folder.names, part))
     return folder
@@ -171,14 +209,14 @@ def _folder(parts: Sequence[str]) -> _Folder:
 
 def _names(origin: Sequence[str], root_name: str) -> Names:
     *folders, last = origin or [root_name]
-    return "/".join(map(_name, folders)) or "main", _name(split_name(last)[0])
+    return "/".join(map(table_name, folders)) or "main", table_name(split_name(last)[0])
 
 
-def _name(text: str) -> str:
+def table_name(text: str) -> str:
     return tidied(spelt(text)).strip(".").replace(".", "_") or "data"  # a dot separates the parts of a full name
 
 
-def _other_names(wanted: Names, format_: str, taken: set[Names]) -> Names:
+def other_names(wanted: Names, format_: str, taken: set[Names]) -> Names:
     schema, name = wanted
     candidates = ((schema, f"{name}_{format_}{f'_{number}' if number > 1 else ''}") for number in count(1))
     return next(names for names in candidates if names not in taken)

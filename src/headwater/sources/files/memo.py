@@ -2,13 +2,16 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from headwater.sources.files.paths import AnyPath, token_of
+from headwater.sources.files.workbooks import Sheet
 
 T = TypeVar("T")
 
@@ -19,29 +22,39 @@ class Memo:
     def __init__(self, file: Path | None) -> None:
         self._file = file
         self._before: dict[str, object] = {}
-        self._now: dict[str, object] = {}
+        self._now: defaultdict[AnyPath | Sheet, dict[str, object]] = defaultdict(dict)
+        self._forgotten: set[AnyPath | Sheet] = set()
         if file:
             with suppress(OSError, ValueError, TypeError):
                 self._before = dict(json.loads(file.read_bytes()))
 
-    def recall(self, path: AnyPath, kind: object, read: Callable[[], T]) -> T:
+    def recall(self, path: AnyPath | Sheet, kind: object, read: Callable[[], T]) -> T:
         """`kind` is the type that `read` gives. A file has one entry of each."""
         if not self._file:
             return read()
-        key, adapter = f"{path} {token_of(path)} {kind}", _adapter(kind)
+        token = token_of(path.workbook if isinstance(path, Sheet) else path)
+        key, adapter = (
+            sha256(os.fsencode(f"{path} {token} {kind}")).hexdigest()[:32],
+            _adapter(kind),
+        )  # a path may be private
         try:
             found = cast(T, adapter.validate_python(self._before[key]))
         except (KeyError, ValueError):
             found = read()
-        self._now[key] = adapter.dump_python(found, mode="json")
+        self._now[path][key] = adapter.dump_python(found, mode="json")
         return found
 
+    def forget(self, path: AnyPath | Sheet) -> None:
+        """For a file that is bad, or whose names have turned out to be data. Nothing of it is kept."""
+        self._forgotten.add(path)
+
     def close(self) -> None:
-        if self._file and self._now != self._before:
+        now = {key: each for path, its in self._now.items() if path not in self._forgotten for key, each in its.items()}
+        if self._file and now != self._before:
             with suppress(OSError):
                 self._file.parent.mkdir(exist_ok=True)
                 draft = self._file.with_suffix(f".{os.urandom(4).hex()}")
-                draft.write_text(json.dumps(self._now))
+                draft.write_text(json.dumps(now))
                 draft.replace(self._file)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from headwater.model.errors import SourceError
 from headwater.model.tables import Column, Kind
 from headwater.sources.base import Window
 from headwater.sources.duckdb_dialect import DUCKDB, kind_of
 from headwater.sources.embedded import Connection, DuckRelation, engine_errors
 from headwater.sources.files.columns import distinct, folded, spellings
+from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import Opener, file_list, spelt, unpacked
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.s3 import S3Path
@@ -34,6 +34,8 @@ class _Schema:
 
 
 class Parquet:
+    separators = frozenset[str]()
+
     def __init__(self, connection: Connection, opener: Opener, paths: Sequence[AnyPath]) -> None:
         self._connection = connection
         self._paths = paths
@@ -55,6 +57,11 @@ class Parquet:
                 self.headers[file] = header
 
     def select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
+        for file in files:
+            if self.headers[file] and self._paths[file] not in self._opener.bad:
+                with self._opener.isolating(self._paths[file]):
+                    self._readable(file)
+        files = [file for file in files if self._paths[file] not in self._opener.bad]
         batches = ((schema, [file for file in files if file in schema.files]) for schema in self._schemas)
         selects = [self._select(schema, batch, columns, window) for schema, batch in batches if batch]
         nulls = "".join(f", {named(f'CAST(NULL AS {self._columns[name].type})', name)}" for name in columns)
@@ -110,17 +117,22 @@ class Parquet:
         return self._read_digests([file]).get(file)
 
     def _read_digests(self, files: Sequence[int]) -> dict[int, str | None]:
-        filled = [file for file in files if not is_empty(self._paths[file])]
-        found = attempt(self._footers, filled, self._refuse) if filled else []
+        filled = []
+        for file in files:
+            with self._opener.isolating(self._paths[file]):
+                if not is_empty(self._paths[file]):
+                    self._readable(file)
+                    filled.append(file)
+        found = attempt(self._footers, filled, self._refuse, self._opener, self._paths)
         digests = {name: digest for rows in found for name, digest in rows}
-        return {file: digests[spelt(self._readable(file))] for file in filled}
+        return {file: digests.get(spelt(self._readable(file))) for file in filled}
 
     def _footers(self, files: Sequence[int]) -> list[tuple[str, str]]:
         return self._connection.execute(_SCHEMAS.format(file_list(map(self._readable, files)))).fetchall()
 
     def _refuse(self, file: int) -> None:
         hint = "check that it was written and copied whole"
-        raise SourceError(f"{self._paths[file]} is corrupt, encrypted or not Parquet", hint)
+        raise FileError(f"{self._paths[file]} is corrupt, encrypted or not Parquet", hint)
 
     def _schema(self, specimen: AnyPath, files: Sequence[int]) -> _Schema:
         with engine_errors():

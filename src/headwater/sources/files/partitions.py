@@ -10,7 +10,6 @@ from headwater.model.names import words
 from headwater.sources.files.columns import folded, spellings, tidied
 from headwater.sources.files.dates import CUT, FIELDS, Stamp, split_stamp, times_of
 from headwater.sources.files.layout import File
-from headwater.sources.files.paths import AnyPath
 
 # Under any other key, 202003 may be a shop's number.
 _TIME_WORDS = {"dt", "ds", "date", "day", "month", "hour", "time", "ts", "ym", "ymd", "yyyymm", "yyyymmdd", "period"}
@@ -22,7 +21,7 @@ Keys = Mapping[str, str | None]
 class Partitioning:
     """Each list has an entry for every file, oldest first."""
 
-    paths: Sequence[AnyPath]
+    files: Sequence[File]
     keys: Mapping[str, Sequence[str | None]]
     times: Sequence[datetime | None]
     time_key: str | None  # the Hive key that holds the whole of the time
@@ -40,12 +39,13 @@ def partitioning_of(files: Sequence[File]) -> Partitioning:
     ):
         time_key, stamps = None, by_name
     times = times_of({file.path: stamp for file, stamp in zip(files, stamps, strict=True) if stamp})
-    keys_of = {file.path: each for file, each in zip(files, keys, strict=True)}
-    paths = [*sorted(times, key=times.__getitem__), *(path for path in keys_of if path not in times)]
+    pairs = list(zip(files, keys, strict=True))
+    dated = sorted((pair for pair in pairs if pair[0].path in times), key=lambda pair: times[pair[0].path])
+    ordered = [*dated, *(pair for pair in pairs if pair[0].path not in times)]
     return Partitioning(
-        paths,
-        {name: [keys_of[path].get(key) for path in paths] for key, name in names.items()},
-        [times.get(path) for path in paths],
+        [file for file, _ in ordered],
+        {name: [its.get(key) for _, its in ordered] for key, name in names.items()},
+        [times.get(file.path) for file, _ in ordered],
         names[time_key] if time_key else None,
         any(stamp and stamp.has_clock for stamp in stamps),
     )

@@ -26,6 +26,12 @@ def is_folder(path: AnyPath) -> bool:
         return False
 
 
+def has_folder(folder: AnyPath, name: str) -> bool:
+    """For the names that mark a table format, which nearly all folders lack."""
+    path = folder / name
+    return (isinstance(path, Path) or path.bucket.may_be_folder(path.parts)) and is_folder(path)
+
+
 def is_file(path: AnyPath) -> bool:
     return os.path.isfile(path) if isinstance(path, Path) else path.is_file()  # noqa: PTH113
 

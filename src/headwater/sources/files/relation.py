@@ -1,15 +1,16 @@
 """A table of files, open for queries: what the files hold, with the columns that their paths give."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
+from headwater.model.files import FileReport
 from headwater.model.tables import Column, Kind
-from headwater.sources.base import Address, Part, Parts, Window
+from headwater.sources.base import Address, OfFiles, Part, Parts, Row, Window
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, OnDuckDB
 from headwater.sources.files.columns import folded, loose
+from headwater.sources.files.findings import Findings, digest
 from headwater.sources.files.formats import Format, spelt
 from headwater.sources.files.partitions import Partitioning
 from headwater.sources.files.paths import size_of
@@ -34,14 +35,17 @@ class Reader(Protocol):
     def headers(self) -> Sequence[tuple[Column, ...] | None]: ...
 
     @property
+    def separators(self) -> frozenset[str]: ...
+
+    @property
     def notes(self) -> Mapping[str, Sequence[int]]:
         """Each with the files that it is about, or none if it is about the table."""
 
     def select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
-        """A query for FILE, ROW and these columns. Raises SourceError."""
+        """A query for FILE, ROW and these columns, without the files that prove to be bad."""
 
 
-class FilesRelation(OnDuckDB):
+class FilesRelation(OnDuckDB, OfFiles):
     """`rows` and `sample` parse text files, so they may raise SourceError and add to `notes`."""
 
     def __init__(
@@ -51,33 +55,53 @@ class FilesRelation(OnDuckDB):
         format_: Format | None,
         reader: Reader,
         partitioning: Partitioning,
-        tokens: Sequence[str],
+        findings: Findings,
     ) -> None:
         """A landing zone has no one format."""
         self._name = name
         self._connection = connection
         self._format = format_
-        self.trims_text = format_ is Format.DELIMITED
-        self.is_held = format_ in (Format.DELIMITED, Format.JSON)
+        self.trims_text = format_ in (Format.DELIMITED, Format.WORKBOOK)
+        self.is_held = self.trims_text or format_ is Format.JSON
+        self.separators = reader.separators
+        self._findings = findings
+        self._is_tolerant = False
         self._sampled: tuple[object, ...] = ()
         self._reader = reader
-        self._paths = partitioning.paths
+        self._paths = [file.path for file in partitioning.files]
         self._times = partitioning.times
         self._from_paths: dict[str, str] = {}
         self._time_column: str | None = None
         added = self._path_columns(partitioning)
         self.columns = _with(reader.columns, added)
-        self.token: str | None = _digest([f"{path} {token}" for path, token in zip(self._paths, tokens, strict=True)])
+        tokens = findings.tokens
+        self.token: str | None = digest(
+            [*(f"{path} {token}" for path, token in zip(self._paths, tokens, strict=True)), *findings.of_the_listing]
+        )
         self.parts: Parts | None = None
         if self._time_column:
             headers = {header: _with(header, added) for header in set(reader.headers) if header is not None}
             parts = (
-                Part(time, None if header is None else headers[header], _digest([path.name, token]))
+                Part(time, None if header is None else headers[header], digest([path.name, token]))
                 for path, time, header, token in zip(self._paths, self._times, reader.headers, tokens, strict=True)
                 if time
             )
             self.parts = Parts(self._time_column, tuple(parts), not all(self._times))
-        self.notes = self._notes()
+        findings.check((), reader.headers, tolerant=True)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(map(str, self._findings.notes(self._notes())))
+
+    def leave_out_bad_files(self) -> None:
+        self._is_tolerant = True
+
+    def report(self, earlier: FileReport) -> FileReport:
+        return self._findings.report(self._notes(), earlier)
+
+    def query(self, sql: str) -> list[Row]:
+        with self._findings.masked():
+            return super().query(sql)
 
     def _path_columns(self, partitioning: Partitioning) -> dict[str, Column]:
         """A key that the files repeat as a column is one column, with the path's values, as in Hive."""
@@ -110,6 +134,9 @@ class FilesRelation(OnDuckDB):
     def sample(self, columns: Sequence[str], size: int) -> str:
         if self._sampled != (size, *columns):  # understanding a table looks at the same sample several times
             select = self._select(self._sampled_files(), columns, None)
+            if not self.query(f"SELECT 1 FROM ({select}) LIMIT 1"):  # those were empty, and the largest may not be
+                by_size = sorted(range(len(self._paths)), key=lambda file: size_of(self._paths[file]))
+                select = self._select(sorted(by_size[-MIN_SAMPLE_FILES:]), columns, None)
             chosen = f"FROM ({select}) {drawn(self, select, size)} ORDER BY {FILE}, {ROW}"
             self.query(f"CREATE OR REPLACE TABLE sampled AS SELECT {self._listed(columns)} {chosen}")
             self._sampled = size, *columns
@@ -121,17 +148,19 @@ class FilesRelation(OnDuckDB):
             return Address(DUCKDB.identifier(self._name), {c.name: _spelt(c) for c in self.columns})
         dated = window if window and window.column == self._time_column else None
         timed = zip(self._paths, self._times, strict=True)
-        paths = [str(path) for path, time in timed if not dated or _within(time, dated)]
-        if len(paths) > _NAMED_FILES:
+        files = [path for path, time in timed if not dated or _within(time, dated)]
+        paths, mask = list(map(spelt, files)), self._findings.mask
+        if len(paths) > _NAMED_FILES or paths != list(map(mask.whole, files)):
             folder = next(each for each in self._paths[0].parents if all(each in path.parents for path in self._paths))
-            paths, dated = [f"{folder}/**/*{self._paths[0].suffix}"], None
+            paths, dated = [f"{mask.whole(folder)}/**/*{self._paths[0].suffix}"], None
         item = f"read_{self._format}([{', '.join(map(quoted, paths))}], union_by_name = true)"
         names = (column for column in self.columns if not (dated and column.name == dated.column))
         return Address(item, {column.name: _spelt(column) for column in names})
 
     def _select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
-        select = self._reader.select(files, [name for name in columns if name not in self._from_paths], window)
-        self.notes = self._notes()
+        with self._findings.masked():
+            select = self._reader.select(files, [name for name in columns if name not in self._from_paths], window)
+        self._findings.check(files, self._reader.headers, self._is_tolerant)
         return select
 
     def _listed(self, columns: Sequence[str]) -> str:
@@ -149,15 +178,11 @@ class FilesRelation(OnDuckDB):
         by_header = {headers[file]: file for file in (*files, *sorted(spread))}
         return sorted(spread.union(by_header.values()))
 
-    def _notes(self) -> tuple[str, ...]:
+    def _notes(self) -> dict[str, Sequence[int]]:
         notes = dict(self._reader.notes)
         if self._time_column and (undated := [file for file, time in enumerate(self._times) if not time]):
             notes[f"the path gives no time, so {self._time_column} is null"] = undated
-        return tuple(f"{self._about(files)}: {note}" if files else note for note, files in notes.items())
-
-    def _about(self, files: Sequence[int]) -> str:
-        first = spelt(self._paths[min(files)].name)
-        return first if len(files) == 1 else f"{first} and {len(files) - 1:,} more"
+        return notes
 
 
 def _spelt(column: Column) -> str:
@@ -175,7 +200,3 @@ def _by_file(values: Sequence[str | None], type_: str) -> str:
 def _within(time: datetime | None, window: Window) -> bool:
     ranges = [(low, high) for low, high in window.ranges if isinstance(low, datetime) and isinstance(high, datetime)]
     return not ranges or window.outside != any(time and low <= time < high for low, high in ranges)
-
-
-def _digest(pieces: Sequence[str]) -> str:
-    return hashlib.sha256("\n".join(pieces).encode(errors="surrogateescape")).hexdigest()[:32]

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from glob import has_magic
@@ -38,6 +38,7 @@ class Bucket:
         self.filesystem = S3FileSystem(skip_instance_cache=True, default_block_size=_READ_AHEAD)
         self._objects: dict[Key, Object] = {}
         self._children: dict[Key, set[str]] = {}  # of the folders that have been listed
+        self._subfolders: dict[Key, set[str] | None] = {}
         self._firsts: dict[tuple[str, str], Any] = {}
 
     def children(self, folder: Key) -> set[str]:
@@ -58,6 +59,19 @@ class Bucket:
         if self._is_listed(key):
             return key in self._children
         return bool(self._first(key, "/".join((*key[1:], "")))) or len(key) == 1
+
+    def may_be_folder(self, key: Key) -> bool:
+        """One request rules out all the names that are asked of a folder, unless it holds very many."""
+        folder = key[:-1]
+        if self._is_listed(folder):
+            return True
+        if folder not in self._subfolders:
+            self._subfolders[folder], prefix = None, "/".join((*folder[1:], ""))
+            with suppress(Denied), errors(folder, f"the bucket {key[0]}"):
+                answer = self.filesystem.call_s3("list_objects_v2", Bucket=key[0], Prefix=prefix, Delimiter="/")
+                names = {each["Prefix"].split("/")[-2] for each in answer.get("CommonPrefixes", ())}
+                self._subfolders[folder] = None if answer.get("IsTruncated") else names
+        return (known := self._subfolders[folder]) is None or key[-1] in known
 
     def object(self, key: Key) -> Object | None:
         if self._is_listed(key) or len(key) == 1:

@@ -11,20 +11,22 @@ from headwater.model.errors import SourceError, require
 from headwater.model.tables import TableRef
 from headwater.sources.base import Relation, Source
 from headwater.sources.embedded import Connection, connect
+from headwater.sources.files.delimited import Delimited
 from headwater.sources.files.entry_points import landing_at
+from headwater.sources.files.findings import Findings
 from headwater.sources.files.formats import Format, Opener
 from headwater.sources.files.lakes import Lake
 from headwater.sources.files.landing import Landing
-from headwater.sources.files.layout import Table, tables_at
+from headwater.sources.files.layout import File, Table, tables_at
 from headwater.sources.files.memo import Memo
 from headwater.sources.files.partitions import partitioning_of
-from headwater.sources.files.paths import AnyPath, path_at, token_of
+from headwater.sources.files.paths import path_at
 from headwater.sources.files.relation import FilesRelation, Reader
 from headwater.sources.files.s3 import S3Path
+from headwater.sources.files.sheets import by_sheet
 from headwater.sources.lake import open_table
 
 _READERS = {
-    Format.DELIMITED: "delimited:Delimited",
     Format.JSON: "json_lines:JsonLines",
     Format.PARQUET: "parquet:Parquet",
     Format.ORC: "orc:Orc",
@@ -48,11 +50,15 @@ class Files(Source):
         self._entry_point = entry_point
         self._memos = memos
         self._tables: Mapping[TableRef, Table | Lake | SourceError] = {}
+        self._notes: tuple[str, ...] = ()
 
     def tables(self) -> list[TableRef]:
         path = path_at(self._place)
-        found = landing_at(path, self._entry_point) if self._entry_point else tables_at(path)
+        listing = landing_at(path, self._entry_point) if self._entry_point else tables_at(path)
+        with closing(self._memo(self._name)) as memo:
+            found = by_sheet(listing.tables, memo)
         self._tables = {TableRef(self._name, *names): table for names, table in found.items()}
+        self._notes = listing.notes
         return sorted(self._tables)
 
     def open(self, table: TableRef) -> AbstractContextManager[Relation]:
@@ -65,29 +71,37 @@ class Files(Source):
             return open_table(found.format, str(found.location), self.as_of)
         return self._opened(table, found)
 
+    def notes(self) -> tuple[str, ...]:
+        return self._notes
+
+    def _memo(self, about: object) -> Memo:
+        digest = sha256(f"{about} {self._encoding}".encode()).hexdigest()[:16]
+        return Memo(self._memos and self._memos / f"{digest}.json")
+
     @contextmanager
     def _opened(self, table: TableRef, found: Table) -> Iterator[Relation]:
-        partitioning = partitioning_of(found.files)
-        paths = partitioning.paths
-        # Taken before anything is read, so that a file written meanwhile looks changed to the next scan.
-        tokens = list(map(token_of, paths))
-        digest = sha256(f"{table} {self._encoding}".encode()).hexdigest()[:16]
-        memo = Memo(self._memos and self._memos / f"{digest}.json")
+        with found.mask.errors([file.path for file in found.files]):
+            partitioning = partitioning_of(found.files)
+        files, memo = partitioning.files, self._memo(table)
         with closing(memo), closing(Opener(self._encoding, memo)) as opener, connect() as connection:
-            if isinstance(paths[0], S3Path):
-                connection.register_filesystem(paths[0].bucket.filesystem)
-            if found.format:
-                reader = _reader(found.format, connection, opener, paths)
-            else:
-                formats = {file.path: file.format for file in found.files}
-                reader = Landing(
-                    [formats[path] for path in paths],
-                    lambda format_, files: _reader(format_, connection, opener, [paths[file] for file in files]),
-                )
-            yield FilesRelation(connection, table.name, found.format, reader, partitioning, tokens)
+            findings = Findings(found, partitioning, opener.bad)
+            if isinstance(first := files[0].path, S3Path):
+                connection.register_filesystem(first.bucket.filesystem)
+            with findings.masked():
+                if found.format:
+                    reader = _reader(found.format, connection, opener, files)
+                else:
+                    reader = Landing(
+                        [file.format for file in files],
+                        lambda format_, some: _reader(format_, connection, opener, [files[file] for file in some]),
+                    )
+            yield FilesRelation(connection, table.name, found.format, reader, partitioning, findings)
 
 
-def _reader(format_: Format, connection: Connection, opener: Opener, paths: Sequence[AnyPath]) -> Reader:
+def _reader(format_: Format, connection: Connection, opener: Opener, files: Sequence[File]) -> Reader:
+    paths = [file.readable for file in files]
+    if format_ in (Format.DELIMITED, Format.WORKBOOK):
+        return Delimited(connection, opener, paths, [file.entry_point for file in files])
     if format_ is Format.AVRO:
         require("avro", "fastavro")
     return cast(Reader, resolve_name(f"headwater.sources.files.{_READERS[format_]}")(connection, opener, paths))

@@ -1,6 +1,7 @@
 """Text files are parsed once, when first asked for, into one DuckDB table."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -8,6 +9,8 @@ import duckdb
 
 from headwater.model.tables import Column
 from headwater.sources.embedded import Connection, engine_errors, executed
+from headwater.sources.files.errors import FileError
+from headwater.sources.files.formats import Opener, Readable
 from headwater.sources.files.sql import FILE, ROW, item, named
 
 T = TypeVar("T")
@@ -29,20 +32,31 @@ class Span:
     last: int
 
 
-def attempt(work: Callable[[Sequence[int]], T], files: Sequence[int], tidy: Callable[[int], None]) -> list[T]:
-    """Works on all the files at once, halving them to find those that DuckDB rejects.
+def attempt(
+    work: Callable[[Sequence[int]], T],
+    files: Sequence[int],
+    tidy: Callable[[int], None],
+    opener: Opener,
+    paths: Sequence[Readable],
+) -> list[T]:
+    """Works on all the files that are not known to be bad at once, halving them to find those that DuckDB rejects.
 
     `tidy` then rewrites such a file, or says which line is wrong. DuckDB's own message would quote the line.
     """
+    if not (files := [file for file in files if paths[file] not in opener.bad]):
+        return []
     with engine_errors():
-        try:
+        with suppress(*_REJECTIONS):
             return [work(files)]
-        except _REJECTIONS:
-            pass
         if half := len(files) // 2:
-            return attempt(work, files[:half], tidy) + attempt(work, files[half:], tidy)
-        tidy(files[0])
-        return [work(files)]
+            return [each for some in (files[:half], files[half:]) for each in attempt(work, some, tidy, opener, paths)]
+        with opener.isolating(path := paths[files[0]]):
+            tidy(files[0])
+            try:
+                return [work(files)]
+            except duckdb.InvalidInputException:
+                raise FileError(f"{path} is malformed", "check the job that writes it") from None
+    return []
 
 
 class Stage:

@@ -1,0 +1,87 @@
+"""What there is to say about the files of one open table, in words that name nothing private."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property
+
+from headwater.model.errors import SourceError
+from headwater.model.files import BadFile, FileNote, FileReport
+from headwater.sources.files.errors import FileError
+from headwater.sources.files.formats import Readable, spelt
+from headwater.sources.files.layout import Table
+from headwater.sources.files.partitions import Partitioning
+from headwater.sources.files.paths import token_of
+
+NO_HEADER = "the header is missing, so the columns are taken to be those of the other files"
+
+
+class Findings:
+    """Files go by their place in the partitioning."""
+
+    def __init__(self, table: Table, partitioning: Partitioning, bad: Mapping[Readable, FileError]) -> None:
+        """Before anything is read, so that a file written meanwhile looks changed to the next scan."""
+        self._table, self._times, self._bad = table, partitioning.times, bad
+        self._paths = [file.readable for file in partitioning.files]
+        self.tokens = [token_of(file.path) for file in partitioning.files]
+        self.mask = table.mask
+        self.of_the_listing = (*table.notes, *(each.error.message for each in table.refused))
+
+    @cached_property
+    def _places(self) -> dict[Readable, int]:
+        return {path: file for file, path in enumerate(self._paths)}
+
+    def check(self, files: Sequence[int], headers: Sequence[object], tolerant: bool) -> None:
+        """Raises the error of a bad one of these files. If `tolerant`, it does so only when the table has no other."""
+        if not self._bad and not self._table.refused:
+            return
+        if tolerant:
+            if any(
+                header is not None and path not in self._bad for path, header in zip(self._paths, headers, strict=True)
+            ):
+                return
+            files = range(len(self._paths))
+        for each in self._table.refused:
+            raise self.mask.error(each.error, [each.folder])
+        for path in (self._paths[file] for file in files if self._paths[file] in self._bad):
+            raise self.mask.error(self._bad[path], [path])
+
+    def masked(self) -> AbstractContextManager[None]:
+        return self.mask.errors(self._paths)
+
+    def notes(self, notes: Mapping[str, Sequence[int]]) -> tuple[FileNote, ...]:
+        found = [FileNote(each) for each in self._table.notes]
+        for says, files in notes.items():
+            if not files:
+                found.append(FileNote(says))
+            elif read := {file for file in files if self._paths[file] not in self._bad}:
+                name = self.mask.relative(self._paths[max(read)]).rpartition("/")[2]
+                which = name if len(read) == 1 else f"{name} and {len(read) - 1:,} more"
+                found.append(FileNote(says, which, digest([self.tokens[max(read)]])))
+        return tuple(found)
+
+    def report(self, notes: Mapping[str, Sequence[int]], earlier: FileReport) -> FileReport:
+        """A note from an earlier reading stands while its file is unchanged, since that file may not be read again."""
+        unread = [self._unread(each.folder, each.error) for each in self._table.refused]
+        unread += (self._unread(path, error) for path, error in self._bad.items())
+        headerless = (
+            BadFile(self.mask.relative(self._paths[file]), None, self._times[file])
+            for file in notes.get(NO_HEADER, ())
+            if self._paths[file] not in self._bad
+        )
+        tokens = {digest([token]) for token in self.tokens} if earlier.notes else ()
+        standing = (note for note in earlier.notes if note.token in tokens)
+        return FileReport(
+            tuple({file.name: file for file in (*headerless, *unread)}.values()),
+            tuple({note.says: note for note in (*standing, *self.notes(notes))}.values()),
+        )
+
+    def _unread(self, path: Readable, error: SourceError) -> BadFile:
+        rest = error.message.removeprefix(str(path))
+        problem = f"it{rest}" if rest.startswith(" ") else rest.removeprefix(", ")
+        time = self._times[self._places[path]] if path in self._places else None
+        return BadFile(self.mask.relative(path), spelt(problem), time, hint=error.hint)
+
+
+def digest(pieces: Sequence[str]) -> str:
+    return hashlib.sha256("\n".join(pieces).encode(errors="surrogateescape")).hexdigest()[:32]

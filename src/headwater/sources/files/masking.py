@@ -1,0 +1,71 @@
+"""Paths as they may be shown and stored: with * for each piece that comes from the data and could be private."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from headwater.model.data_names import is_personal, names_a_person
+from headwater.model.errors import SourceError
+from headwater.model.privacy import is_private, is_private_value
+from headwater.sources.files.dates import CUT, split_stamp
+from headwater.sources.files.errors import FileError
+from headwater.sources.files.formats import Readable, spelt
+from headwater.sources.files.paths import AnyPath
+from headwater.sources.files.stems import without_serials
+
+_SUFFIXES = re.compile(
+    r"(\.(?!com$|org$|net$)[a-z][a-z\d]{1,6})(\.(gz|gzip|zst|zstd|bz2|xz|zip))?(#.*)?$", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Mask:
+    root: AnyPath  # what the user gave, and so is shown as it is
+    private: frozenset[str] = frozenset()  # the stems that their siblings show to be people's names
+
+    def relative(self, path: Readable) -> str:
+        *folders, name = self._below(path).split("/")
+        suffixes = found[0] if (found := _SUFFIXES.search(name)) and "=" not in name else ""
+        return "/".join((*map(self.piece, folders), self.piece(name.removesuffix(suffixes)) + suffixes))
+
+    def whole(self, path: Readable) -> str:
+        return spelt(path).removesuffix(self._below(path)) + self.relative(path)
+
+    @contextmanager
+    def errors(self, paths: Iterable[Readable]) -> Iterator[None]:
+        """An engine or a library names a file by its whole path."""
+        try:
+            yield
+        except SourceError as error:
+            raise self.error(error, paths) from None
+
+    def error(self, error: SourceError, paths: Iterable[Readable]) -> SourceError:
+        message = spelt(error.message)
+        for path in (each for each in paths if spelt(each) in message):
+            message = message.replace(spelt(path), self.whole(path))
+        return SourceError(message, error.hint) if isinstance(error, FileError) else type(error)(message, error.hint)
+
+    def piece(self, name: str) -> str:
+        """A folder's name, or a file's without its suffixes. Its date is kept, so that it can still be found."""
+        key, is_hive, value = map(unquote, name.partition("="))
+        if is_hive:
+            return f"{key}=*" if _is_private_partition(key, value) else name
+        stem = without_serials(name)
+        if not (stem in self.private or is_personal(name) or is_personal(stem) or names_a_person(stem)):
+            return name
+        before, is_dated, after = split_stamp(name)[0].partition(CUT)
+        date = name[len(before) : len(name) - len(after)] if is_dated and CUT not in after else ""
+        return f"{'*' * bool(before)}{date}{'*' * bool(after)}" if date else "*"
+
+    def _below(self, path: Readable) -> str:
+        return spelt(path).removeprefix(spelt(self.root)).lstrip("/")
+
+
+def _is_private_partition(key: str, value: str) -> bool:
+    """`user=zq` is as private as `user_name=zq`."""
+    if split_stamp(value)[0] == CUT and not is_private("", key, Counter()):
+        return False
+    return is_private_value(value) or any(is_private("", each, Counter([value])) for each in (key, f"{key}_name"))
