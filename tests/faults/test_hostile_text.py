@@ -16,6 +16,7 @@ TEXTS = {
     "page": '<script>alert(1)</script>{{7*7}}{% x %}&amp;"]; a --> b; end',
 }
 AS_OF = ("--as-of", day(DAYS))
+CONTROLS = re.compile(r"[\r\x07\x1b\x9b\u202e\u2028]")
 ALL = "".join(TEXTS.values())
 
 
@@ -48,10 +49,11 @@ def test_from_a_scan_to_its_sql_alerts_and_exports(cli, project, hook, text, suf
     assert {each.column for incident in project.incidents() for each in incident.anomalies} >= {text, "amount"}
     for command in ("incidents", "tables", "alerts", "queries", "breakers", "report", "lineage --columns"):
         shown(cli(*command.split()))
-    shown(cli("gate", text, *AS_OF), 1)
+    shown(cli("gate", text, *AS_OF, "--junit", "gate.xml"), 1)
     for incident in project.incidents():
         shown(cli("explain", incident.id, "--all"))
         assert "<script" not in project.explain(incident.id)._repr_html_()
+        assert not CONTROLS.search(project.explain(incident.id)._repr_html_())
         for each in cli("explain", incident.id, "--json").json["rows"]:
             execute(shop, each["sql"])
     (message,) = hook.taken()
@@ -62,6 +64,8 @@ def test_from_a_scan_to_its_sql_alerts_and_exports(cli, project, hook, text, suf
     assert not {"DROP", "cmd", "script"} & set(re.findall(r"\w+", re.sub(r'"([^"\\]|\\.)*"', "", dot)))
     shown(cli("report", *AS_OF, "--html", "report.html"))
     assert "<script>alert" not in (project.folder / "report.html").read_text("utf-8")
+    for name in ("report.html", "gate.xml"):
+        assert not CONTROLS.search((project.folder / name).read_bytes().decode()), name
 
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
@@ -125,5 +129,6 @@ def test_pages_and_prometheus(project, shop):
             answer = server.ask(path)
             assert answer.status_code == 200, path
             assert path.startswith("/api/") or not re.search(r"<script>alert|</script>49", answer.text), path
+            assert path.startswith("/api/") or not CONTROLS.search(answer.text), path
         families = text_string_to_metric_families(server.ask("/metrics").text)
         assert names <= {sample.labels.get("table") for family in families for sample in family.samples}

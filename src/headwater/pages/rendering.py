@@ -13,11 +13,11 @@ from headwater.model.names import short_name
 from headwater.model.runs import job_of, job_ref
 from headwater.pages import charts
 from headwater.results import profiles, report
-from headwater.results.base import moment
+from headwater.results.base import moment, without_controls
 
 
 def render(template: str, /, **values: Any) -> str:
-    return _environment().get_template(f"{template}.html").render(values)
+    return without_controls(_environment().get_template(f"{template}.html").render(values))
 
 
 def warm_up() -> None:

@@ -1,5 +1,6 @@
 """What all results share."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
 from html import escape
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Cells = list[dict[str, str]]
 _SHOWN_ROWS = 200
+# Control characters but for tabs and line ends, those that reorder text, and those that UTF-8 or XML cannot hold.
+_CONTROL = re.compile(
+    r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]|\r(?!\n)"
+)
 
 
 class Result:
@@ -42,7 +47,7 @@ class Result:
         table = (
             f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(f'<tr>{row}</tr>' for row in body)}</tbody></table>"
         )
-        whole = f"<p>{escape(self.caption())}</p>{table * bool(rows)}{more}"
+        whole = without_controls(f"<p>{escape(self.caption())}</p>{table * bool(rows)}{more}")
         return f'<div class="tex2jax_ignore mathjax_ignore">{whole}</div>'  # or a pair of $ in the data is typeset
 
     def __repr__(self) -> str:
@@ -92,6 +97,11 @@ def plain(value: Any) -> Any:
 def printable(text: str) -> str:
     """Names and values come from the data, and must not drive a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def without_controls(document: str) -> str:
+    """The same for a whole page, which keeps its lines. People print a report's file in a terminal too."""
+    return _CONTROL.sub(lambda found: printable(found[0]), document)
 
 
 def moment(value: datetime | None) -> str:
