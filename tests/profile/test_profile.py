@@ -8,7 +8,7 @@ from itertools import combinations
 
 import pyarrow as pa
 import pytest
-from warehouse import configure, orders, save, shared_data
+from warehouse import configure, execute, orders, save, shared_data
 
 from headwater import UsageError
 from headwater.profile import sample
@@ -219,3 +219,32 @@ def test_tables_of_one_name_are_told_apart(project):
     configure(project, "sources: {a: a, b: b}")
     (line,) = project.profile("a.main.items").sections()["Likely foreign keys"]
     assert line.startswith("a.main.items.sku is in b.main.items.sku")
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.parquet", "t.sqlite"])
+def test_a_list_or_a_document_without_fields_is_a_column_too(project, name):
+    pack = json.dumps if name == "t.sqlite" else list
+    rows = [{"id": n, "tags": pack([f"Hx{n % 3}"]) if n % 2 else None, "extra": "{}"} for n in range(50)]
+    (table,) = project.profile(save(project.folder / name, rows)).tables
+    assert {each.name: each.nulls for each in table.columns} == {"id": 0, "tags": 25, "extra": 0}
+    assert table.column("tags").values == ()
+
+
+def test_a_column_that_fails_or_is_ignored_is_left_out_with_a_note(project, shop, cli):
+    configure(project, "tables: {v: {columns: {customer_id: ignore}}}")
+    execute(save(shop, orders(3)), "CREATE VIEW v AS SELECT *, CAST(status AS INT) AS broken FROM orders")
+    found = cli("profile", f"{shop}#v", "--json").json
+    assert [each["name"] for each in found["columns"]] == ["order_id", "created_at", "status", "amount"]
+    assert [note.partition(":")[0] for note in found["notes"]] == [
+        "the column customer_id is left out",
+        "the column broken is left out",
+    ]
+    ran = cli("profile", f"{shop}#v")
+    assert (ran.code, "the column broken is left out" in ran.out) == (0, True)
+
+
+def test_every_duckdb_type_is_in_a_profile(project, shop):
+    result = project.profile(execute(shop, "CREATE TABLE types AS FROM test_all_types()"))
+    listed = {each.name for each in project.scan(shop).tables[0].columns}
+    assert {name.partition(".")[0] for name in listed} == {c.name.partition(".")[0] for c in result.tables[0].columns}
+    json.dumps(result.to_dict(), allow_nan=False)

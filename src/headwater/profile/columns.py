@@ -23,6 +23,7 @@ from headwater.sources.functions import GRID
 _KEPT_DIGESTS = 50_000  # a count from so many is within about one percent
 _BINS, _TOP_VALUES, _TOP_PATTERNS, _LABEL_LENGTH = 20, 10, 5, 80
 _LOOKED_AT = 1000  # distinct values
+_LARGEST = 1e150  # the distance between larger numbers may overflow
 _CALENDAR = (-62_135_596_800, 253_402_300_799)  # seconds, from the first of the year 1 to the last of 9999
 # An integer with more digits than a double keeps.
 _LONG = """CASE WHEN ABS(:x) >= 1e15 THEN
@@ -123,7 +124,7 @@ def _with_shape(found: ColumnProfile, values: Values, figures: dict[str, Any]) -
 
     mean, stddev = (None if figures.get(name) is None else float(figures[name]) for name in ("mean", "stddev"))
     found = replace(found, min=extreme("min"), max=extreme("max"), mean=mean, stddev=stddev)
-    if not (numbers := values.numbers[np.isfinite(values.numbers)]).size:
+    if not (numbers := values.numbers[np.abs(values.numbers) < _LARGEST]).size:
         return found
     low, lower, upper, high = np.quantile(numbers, [0.002, 0.05, 0.95, 0.998], method="nearest")
     if reach := 2 * (upper - lower):

@@ -113,6 +113,7 @@ class TableProfile:
     outliers: tuple[Outlier, ...] = ()
     unsearched: tuple[str, ...] = ()
     suggestions: tuple[Suggestion, ...] = ()
+    notes: tuple[str, ...] = ()  # what was left out or assumed
 
     def column(self, name: str) -> ColumnProfile:
         return next(each for each in self.columns if each.name == name)

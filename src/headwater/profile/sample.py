@@ -42,7 +42,8 @@ class Values:
 class Sample:
     def __init__(self, rows: Rows) -> None:
         self.rows, self.dialect = rows, rows.dialect
-        self.fields = [field for field in rows.outline.fields if not field.nested]
+        opened = {field.column for field in rows.outline.fields if field.path}  # their fields stand for them
+        self.fields = [field for field in rows.outline.fields if field.path or field.column not in opened]
         self.table_rows = int(self.aggregates([], ["COUNT(*)"])[0])
         most = max(_CELLS // max(len(self.fields), 1), 500)
         self.is_whole = self.table_rows <= min(_WHOLE_ROWS, most)

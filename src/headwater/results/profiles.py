@@ -1,7 +1,7 @@
 """A profile of one table or of several, and the sentences that tell it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
@@ -63,13 +63,17 @@ class Profile(Result):
         found = {k: _cut(list(v), _TOLD) for k, v in _sections(self.tables[0]).items()} if len(self.tables) == 1 else {}
         names = self._names()
         found["Likely foreign keys"] = _cut([_referring(each, names) for each in self.inclusions], 4 * _TOLD)
-        whose: dict[str, list[str]] = {}
-        for table in self.tables:
-            for note in table.unsearched:
-                whose.setdefault(note, []).append(names[table.name])
-        own = (note if len(self.tables) == 1 else f"{listing(its, 3)}: {note}" for note, its in whose.items())
-        found["Not searched"] = _cut([*own, *self.unsearched], _TOLD)
+        found["Not searched"] = _cut([*self._told(lambda table: table.unsearched), *self.unsearched], _TOLD)
+        found["Notes"] = _cut(self._told(lambda table: table.notes), 4 * _TOLD)
         return {heading: lines for heading, lines in found.items() if lines}
+
+    def _told(self, notes: Callable[[TableProfile], Sequence[str]]) -> list[str]:
+        """Each note once, with the tables that it is about."""
+        names, whose = self._names(), dict[str, list[str]]()
+        for table in self.tables:
+            for note in notes(table):
+                whose.setdefault(note, []).append(names[table.name])
+        return [note if len(self.tables) == 1 else f"{listing(its, 3)}: {note}" for note, its in whose.items()]
 
     def _names(self) -> dict[str, str]:
         """Each table's short name, unless another here has the same."""

@@ -5,22 +5,25 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 
-from headwater.config.settings import Settings
+from headwater.config.settings import FILE_NAME, NO_TIME_COLUMN, Settings, TableSettings
+from headwater.measure.isolate import failing_at
 from headwater.measure.rows import Rows
 from headwater.measure.understand import revise
 from headwater.measure.understand.outline import draw_up
-from headwater.model.errors import SourceError
+from headwater.model.errors import QueryError, SourceError
 from headwater.model.names import words
 from headwater.model.outline import Outline
 from headwater.model.phrases import counted
-from headwater.model.tables import TableRef
+from headwater.model.tables import Column, TableRef
 from headwater.profile import inclusions, suggestions
+from headwater.profile.columns import profiles as column_profiles
 from headwater.profile.findings import Inclusion, TableProfile
 from headwater.profile.sample import Sample
 from headwater.profile.table import profile_of
 from headwater.results.profiles import Profile
-from headwater.sources.base import Source
+from headwater.sources.base import Relation, Source
 from headwater.workflows.locating.targets import Target
 
 
@@ -54,20 +57,11 @@ def profile(
     children: list[inclusions.Child] = []
     unsearched = []
     for ref in subjects:
-        name, chosen = str(ref), settings.table(str(ref))
+        name, its = str(ref), _Table(ref, settings.table(str(ref)), outlines.get(str(ref)), search, now)
         try:
             with targets[ref.source].source.open(ref) as relation:
-                columns = [each for each in relation.columns if not chosen.column(each.name).ignore]
-                if not columns:
-                    raise SourceError(f"{ref} has no columns", "check the job that writes it")
-                outline = revise.reconciled(
-                    draw_up(relation, columns, ref.name, chosen, now, now, keys=False), outlines.get(name)
-                )
-                sample = Sample(Rows(relation, outline))
-                found = profile_of(name, sample, search.exhaustive, search.timer())
-                proposed = suggestions.of_table(found, sample, ref.name) if search.suggest else ()
-                profiles[name] = replace(found, suggestions=tuple(proposed))
-                children += inclusions.children_of(ref, sample, found.columns)
+                profiles[name], sample = its.profiled(relation)
+                children += inclusions.children_of(ref, sample, profiles[name].columns)
         except SourceError as error:
             if len(subjects) == 1:
                 raise
@@ -78,6 +72,48 @@ def profile(
     for name, suggestion in suggestions.of_inclusions(references) if search.suggest else ():
         profiles[name] = replace(profiles[name], suggestions=(*profiles[name].suggestions, suggestion))
     return Profile(tuple(profiles.values()), tuple(references), tuple(dict.fromkeys(unsearched)))
+
+
+@dataclass(frozen=True)
+class _Table:
+    ref: TableRef
+    settings: TableSettings
+    stored: Outline | None
+    search: Search
+    now: datetime
+
+    def profiled(self, relation: Relation) -> tuple[TableProfile, Sample]:
+        """A column that the engine fails on is left out with a note, and stops nothing else."""
+        left_out = {c.name: f"{FILE_NAME} ignores it" for c in relation.columns if self.settings.column(c.name).ignore}
+        columns = [each for each in relation.columns if each.name not in left_out]
+        if not columns:
+            raise SourceError(f"{self.ref} has no columns", "check the job that writes it")
+        try:
+            found, sample = self._of(relation, columns)
+        except QueryError:
+            relation.query(f"SELECT COUNT(*) FROM {relation.rows([])} AS r")  # if that fails, no column is to blame
+            left_out |= (failing := failing_at(partial(self._describe, relation), [each.name for each in columns]))
+            if len(failing) in (0, len(columns)):
+                raise
+            found, sample = self._of(relation, [each for each in columns if each.name not in failing])
+        notes = (f"the column {name} is left out: {why}" for name, why in left_out.items())
+        return replace(found, notes=(*notes, *sample.rows.outline.notes, *relation.notes)), sample
+
+    def _of(self, relation: Relation, columns: Sequence[Column]) -> tuple[TableProfile, Sample]:
+        sample = self._sample(relation, columns, self.settings)
+        found = profile_of(str(self.ref), sample, self.search.exhaustive, self.search.timer())
+        proposed = suggestions.of_table(found, sample, self.ref.name) if self.search.suggest else ()
+        return replace(found, suggestions=tuple(proposed)), sample
+
+    def _sample(self, relation: Relation, columns: Sequence[Column], settings: TableSettings) -> Sample:
+        drawn = draw_up(relation, columns, self.ref.name, settings, self.now, self.now, keys=False)
+        return Sample(Rows(relation, revise.reconciled(drawn, self.stored)))
+
+    def _describe(self, relation: Relation, names: Sequence[str]) -> None:
+        """To find what fails: a column that can be read may still overflow a sum."""
+        settings = replace(self.settings, where=None, time_column=NO_TIME_COLUMN)  # they may name other columns
+        columns = [each for each in relation.columns if each.name in names]
+        column_profiles(self._sample(relation, columns, settings), self.search.exhaustive)
 
 
 class _References:
