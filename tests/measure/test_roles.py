@@ -256,3 +256,32 @@ def test_calendar_columns_and_ids_raise_nothing_as_time_passes(project, shop, cl
         ids, "reference"
     )
     assert [each.summary for each in project.incidents(all=True)] == []
+
+
+@pytest.mark.parametrize("name", ["salary", "account_id"])
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_a_change_of_unit_is_found_in_numbers_whose_values_are_not_kept(project, shop, name, factor):
+    rows = with_column(name, lambda draw, _: draw.randrange(40_000, 90_000))
+    for row in on(rows, DAYS - 1):
+        row[name] = round(row[name] * factor)
+    (incident,) = project.scan(save(shop, rows)).incidents
+    (found,) = (each for each in incident.anomalies if each.metric == "magnitude")
+    assert (found.column, round(found.expected), round(found.observed)) == (name, 10_000, 10_000 * factor)
+    assert "median" not in {series.metric for series in project.metrics("orders", name)}
+
+
+def test_a_role_that_an_earlier_release_gave_by_name_is_mended(project, shop, clock, monkeypatch):
+    rows = with_column("delivery_day", lambda draw, _: draw.randint(1, 7), DAYS + 1)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("headwater.measure.understand.roles.counts_in", lambda *_: True)
+        earlier_release.setattr("headwater.workflows.table.observe.OUTLINE_VERSION", 0)
+        (before,) = project.scan(save(shop, spoil(rows[:-40], [20], amount=None))).incidents
+    assert roles(project.tables("orders")[0])["delivery_day"] == "calendar"
+    project.mark(before.id, "acknowledged")
+    clock.to(DAYS + 1)
+    result = project.scan(save(shop, spoil(rows, [DAYS], delivery_day=400)))
+    assert roles(result.tables[0])["delivery_day"] == "measure"
+    assert {each.id == before.id: each.anomalies[0].column for each in project.incidents(all=True)} == {
+        True: "amount",
+        False: "delivery_day",
+    }

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from math import isclose
+from math import isclose, isfinite
 from typing import Any
 
 import numpy as np
@@ -122,7 +122,8 @@ def _with_shape(found: ColumnProfile, values: Values, figures: dict[str, Any]) -
         long, rounded = figures.get(f"long {side}"), shown(figures[side])
         return int(long) if long is not None and isinstance(rounded, float) and isclose(long, rounded) else rounded
 
-    mean, stddev = (None if figures.get(name) is None else float(figures[name]) for name in ("mean", "stddev"))
+    moments = (figures.get(name) for name in ("mean", "stddev"))
+    mean, stddev = (float(each) if each is not None and isfinite(each) else None for each in moments)
     found = replace(found, min=extreme("min"), max=extreme("max"), mean=mean, stddev=stddev)
     if not (numbers := values.numbers[np.abs(values.numbers) < _LARGEST]).size:
         return found
