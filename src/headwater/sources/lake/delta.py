@@ -26,10 +26,13 @@ _FEATURES = {
     "columnMapping",
     "deletionVectors",
     "timestampNtz",
+    "timestampWithoutTimezone",  # its earlier name
     "typeWidening",
     "typeWidening-preview",
     "v2Checkpoint",
     "vacuumProtocolCheck",
+    "variantShredding",
+    "variantShredding-preview",
     "variantType",
     "variantType-preview",
 }

@@ -11,11 +11,11 @@ from headwater.model.tables import Kind
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, engine_errors
 from headwater.sources.files.sql import FILE, ROW, item, named, quoted
-from headwater.sources.lake.table import DataFile, EqualityDeletes, Leaf, Step, Table
+from headwater.sources.lake.table import DataFile, EqualityDeletes, Leaf, Table
 
 _FOOTERS = """
     SELECT layout, list(file_name) FROM (
-        SELECT file_name, list((name, field_id, coalesce(num_children, 0)) ORDER BY column_id) AS layout
+        SELECT file_name, list((name, field_id, duckdb_type, coalesce(num_children, 0)) ORDER BY column_id) AS layout
         FROM parquet_schema({}) GROUP BY file_name
     ) GROUP BY layout
 """
@@ -26,6 +26,7 @@ class _Node(NamedTuple):
 
     name: str
     id: int | None
+    type: str  # files that differ in one are read apart, or DuckDB would narrow the values of all to the first's type
     children: tuple["_Node", ...]
 
 
@@ -83,7 +84,7 @@ class Reader:
         """For files of one layout. Their columns are renamed, so that none can hide one of DuckDB's own."""
         layout, listed = self._layouts[paths[0]], ""
         for leaf, name in leaves.items():
-            if not (sql := _stored(layout, leaf.path)):
+            if not (sql := _stored(layout, leaf)):
                 values = [its.get(leaf.key, leaf.default) for its in constants]
                 texts = ["NULL" if value is None else quoted(value) for value in values]
                 sql = item(texts, "file_index") if len(set(texts)) > 1 else texts[0]
@@ -129,15 +130,15 @@ class Reader:
             self._layouts |= dict.fromkeys(names, _tree(iter(layout)))
 
 
-def _tree(fields: Iterator[tuple[str, int | None, int]]) -> _Node:
-    name, id_, children = next(fields)
-    return _Node(name, id_, tuple(_tree(fields) for _ in range(children)))
+def _tree(fields: Iterator[tuple[str, int | None, str, int]]) -> _Node:
+    name, id_, type_, children = next(fields)
+    return _Node(name, id_, type_, tuple(_tree(fields) for _ in range(children)))
 
 
-def _stored(layout: _Node, path: Sequence[Step]) -> str | None:
+def _stored(layout: _Node, leaf: Leaf) -> str | None:
     """None where the file was written without it."""
     sql, node = "", layout
-    for step in path:
+    for step in leaf.path:
         by_id = not step.by_name and step.id is not None and any(child.id is not None for child in node.children)
         names = [name.casefold() for name in step.names]
         matches = (child.id == step.id if by_id else child.name.casefold() in names for child in node.children)
@@ -145,7 +146,32 @@ def _stored(layout: _Node, path: Sequence[Step]) -> str | None:
             return None
         node = node.children[place]
         sql = f"({sql}).{DUCKDB.identifier(node.name)}" if sql else f"c{place}"
+    if leaf.column.kind is Kind.JSON and node.type != "VARIANT":
+        return _variant_as_json(sql, node, f"({sql}).metadata")
     return sql
+
+
+def _variant_as_json(sql: str, node: _Node, metadata: str) -> str:
+    """Spark before 4.1 does not mark a variant as one in Parquet, and DuckDB then gives the struct that stores it.
+
+    A shredded one is put together from `value` and `typed_value`. A key whose value is null is left out.
+    """
+    parts, typed = {child.name: child for child in node.children}, f"({sql}).typed_value"
+    rest = f"CAST(variant_bytes_to_variant({metadata} || ({sql}).value) AS JSON)" if "value" in parts else "NULL"
+    if not (shredded := parts.get("typed_value")):
+        return rest
+    if shredded.type.endswith("[]"):
+        element = _variant_as_json("element", shredded.children[0].children[0], metadata)
+        typed_json = f"to_json(list_transform({typed}, lambda element: {element}))"
+    elif shredded.children:
+        fields = (
+            f"{quoted(each.name)}, {_variant_as_json(f'({typed}).{DUCKDB.identifier(each.name)}', each, metadata)}"
+            for each in shredded.children
+        )
+        typed_json = f"json_merge_patch(coalesce({rest}, '{{}}'), json_object({', '.join(fields)}))"
+    else:
+        typed_json = f"to_json({typed})"
+    return f"CASE WHEN {typed} IS NULL THEN {rest} ELSE {typed_json} END"
 
 
 def _cast(sql: str, leaf: Leaf) -> str:
