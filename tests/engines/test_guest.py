@@ -39,7 +39,7 @@ def large(postgres, clock):
     postgres.execute(
         "CREATE TABLE events (id bigint, created_at timestamp, amount int); CREATE INDEX ON events (created_at)"
     )
-    postgres.execute(f"{LARGE.format(0, 40 * A_DAY - 1)}; ANALYZE")
+    postgres.execute(f"CREATE INDEX ON events (id); {LARGE.format(0, 40 * A_DAY - 1)}; ANALYZE")
     clock.to(40)
     return postgres
 
@@ -127,7 +127,8 @@ def test_partitions_are_folded_and_pruned(postgres, watch, clock, asked):
     assert [each.name for each in project.scan(as_of=day(40)).tables] == ["dw.public.events"]
     asked.clear()
     assert not project.scan(as_of=day(41)).incidents
-    plans = [str(postgres.execute(f"EXPLAIN {sql}")) for sql in asked if "public.events" in sql]
+    by_time = [sql for sql in asked if "public.events" in sql and '"id" >= ' not in sql]  # a key may repeat anywhere
+    plans = [str(postgres.execute(f"EXPLAIN {sql}")) for sql in by_time]
     assert plans and not any("part_18" in plan for plan in plans)
 
 
