@@ -32,9 +32,7 @@ class CatalogTimeoutError(SourceError):
 
 
 class Catalog(Source):
-    def __init__(
-        self, name: str, url: str, properties: Mapping[str, str], timeout: timedelta = timedelta(minutes=10)
-    ) -> None:
+    def __init__(self, name: str, url: str, properties: Mapping[str, str], timeout: timedelta) -> None:
         """Properties that are not given come from pyiceberg's own file and environment variables."""
         self._name, self._url, self._properties = name, url, properties
         self._identifiers: dict[TableRef, tuple[str, ...]] = {}
