@@ -364,9 +364,9 @@ def test_a_source_that_points_elsewhere_is_refused(postgres, postgres_port, watc
     for url in (f"postgresql://postgres@127.0.0.1:{free_port()}/{postgres.name}", "dev.duckdb", moved.url):
         with pytest.raises(ConfigError, match="headwater rebind dw"):
             watch(postgres, url=url).scan()
-    assert project.tables()[0].health == "ok"
+    assert [(each.health, each.rows) for each in project.tables()] == [("unknown", len(orders()))]
     project.rebind("dw")
-    assert project.scan().exit_code == 0
+    assert (project.scan().exit_code, project.tables()[0].health) == (0, "ok")
 
 
 def test_a_server_that_is_not_there(project):

@@ -81,9 +81,10 @@ def test_a_catalogue_that_falls_silent_is_not_waited_for_at_every_table(faults, 
     assert ["did not answer" in each for each in unmeasured(project).values()] == [True, True, False]
 
 
-def test_a_commit_that_is_not_answered_may_have_landed(faults, iceberg, project):
+def test_a_commit_that_is_not_answered_may_have_landed(faults, iceberg, project, clock):
     project.scan()
-    iceberg.append(orders([DAYS]), DAYS, branch="audit")
+    iceberg.append(orders([DAYS]), DAYS + 0.99, branch="audit")
+    clock.to(DAYS + 1)
     faults["POST "] = SILENCE
     with pytest.raises(SourceError, match="did not say whether"):
         project.publish("shop.orders", "audit")
