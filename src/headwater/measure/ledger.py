@@ -1,5 +1,6 @@
 """Brings a table's history up to date with what a scan found. No I/O."""
 
+import re
 from array import array
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from itertools import compress, groupby
 
 from headwater.measure import catalogue
 from headwater.model.commits import Commit
-from headwater.model.files import FileReport
+from headwater.model.files import BadFile, FileReport
 from headwater.model.history import TALLIES_KEPT, YOUNG_BUCKETS, Bucket, History, StatKey, Tally
 from headwater.model.outline import names_any
 from headwater.model.tables import Column, SchemaVersion
@@ -53,19 +54,27 @@ def _distinct(versions: Sequence[SchemaVersion]) -> tuple[SchemaVersion, ...]:
     return tuple(next(same) for _, same in alike)
 
 
-def with_files(history: History, report: FileReport) -> History:
+def with_files(history: History, report: FileReport, parts: Parts | None) -> History:
     """What a bad file is part of loses its token, so that each scan tries the file again, and finds it if repaired."""
     assert history.outline
     outline, earlier = history.outline, history.files
-    since = {file.name: file.since for file in earlier.bad}
-    bad = tuple(replace(file, since=since.get(file.name) or history.last_scan) for file in report.bad)
+    since, private = {file.name: file.since for file in earlier.bad}, {f.name for f in outline.fields if f.private}
+    is_by_path = parts and parts.column == outline.time_column
+
+    def stored(file: BadFile) -> BadFile:
+        name = re.sub(r"([^/=]+)=[^/]*", lambda found: f"{found[1]}=*" if found[1] in private else found[0], file.name)
+        return replace(
+            file, name=name, time=file.time if is_by_path else None, since=since.get(name, history.last_scan)
+        )
+
+    report = replace(report, bad=tuple(dict.fromkeys(map(stored, report.bad))))
     stale = set(map(str, earlier.notes))
     notes = dict.fromkeys((*(note for note in outline.notes if note not in stale), *map(str, report.notes)))
     short = {outline.timeline.index_of_naive(file.time) for file in report.unread if file.time}
     unsigned = {index: replace(history.buckets[index], token=None) for index in short & history.buckets.keys()}
     return replace(
         history,
-        files=replace(report, bad=bad),
+        files=report,
         outline=replace(outline, notes=tuple(notes)),
         buckets={**history.buckets, **unsigned},
         token=None if report.unread else history.token,
