@@ -136,7 +136,7 @@ def test_a_composite_foreign_key(contract):
 @pytest.mark.parametrize(
     ("keys", "why"),
     [
-        ("logicalType: time", "only that the column exists"),
+        ("logicalType: array", "only that the column exists"),
         ("logicalTypeOptions: {format: email}", "format: no rule"),
         ("logicalTypeOptions: {pattern: '(?=a)b'}", "RE2"),
         ("logicalTypeOptions: {exclusiveMinimum: 0 OR true}", "not a number"),

@@ -43,6 +43,8 @@ def _section(type_: Any, definitions: dict[str, _Schema]) -> _Schema:
 
 def _of(type_: Any, key: str, definitions: dict[str, _Schema]) -> _Schema:
     origin, arguments = get_origin(type_), get_args(type_)
+    if float in arguments and str in arguments:  # a rule's bound
+        return _either(_scalar(float, key), {"type": "string", "pattern": r"^(\d{4}-\d\d-\d\d|\d\d?:\d\d)"})
     if origin in (Union, UnionType):
         return _either(*(_of(each, key, definitions) for each in arguments if each is not NoneType))
     if origin is tuple:

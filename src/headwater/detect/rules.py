@@ -9,13 +9,12 @@ import numpy as np
 
 from headwater.detect.situation import Situation
 from headwater.model.causes import Probe
+from headwater.model.column_types import satisfies
 from headwater.model.history import Check
 from headwater.model.incidents import Anomaly, Marking, Severity
 from headwater.model.metrics import Pillar
-from headwater.model.outline import Field, Reading
 from headwater.model.rules import BOUND_ON_VALUES, TOTAL_ROWS, Rule, RuleKind
 from headwater.model.series import Panel
-from headwater.model.tables import Column, Kind
 
 FAILING_ROWS, OUT_OF_BOUNDS, UNMET, UNEVALUATED = "rule_failed", "rule_exceeded", "rule_unmet", "rule_unevaluated"
 MISMATCH = "rule_mismatch"
@@ -23,15 +22,6 @@ _PILLARS = {
     RuleKind.UNIQUE: Pillar.VOLUME,
     RuleKind.FRESH_WITHIN: Pillar.FRESHNESS,
     RuleKind.HAS_COLUMNS: Pillar.SCHEMA,
-}
-_TYPES = {
-    "integer": (Kind.INTEGER,),
-    "number": (Kind.INTEGER, Kind.FLOAT),
-    "text": (Kind.TEXT,),
-    "boolean": (Kind.BOOLEAN,),
-    "date": (Kind.DATE,),
-    "timestamp": (Kind.TIMESTAMP, Kind.INSTANT),
-    "json": (Kind.JSON, Kind.OTHER),
 }
 
 
@@ -54,8 +44,8 @@ class _Rule:
             yield replace(self._anomaly(UNEVALUATED, now), pillar=Pillar.JOB, severity=Severity.SOFT, model=check.error)
         elif rule.kind is RuleKind.FRESH_WITHIN:
             yield from self._stale()
-        elif rule.kind is RuleKind.HAS_COLUMNS:
-            yield from self._missing()
+        elif rule.kind is RuleKind.HAS_COLUMNS and self._is_unmet():
+            yield self._anomaly(UNMET, self._situation.timeline.index(self._history.schemas[-1].at))
         elif rule.metric == TOTAL_ROWS:
             if self._is_beyond(rows):
                 since = self._situation.timeline.index(self._history.tallies[-1].at)
@@ -84,8 +74,8 @@ class _Rule:
             severity=rule.severity,
             detail=str(rule),
             involves=columns,
-            lower=rule.min if rule.metric else None,
-            upper=rule.max if rule.metric else None,
+            lower=rule.metric_bounds[0],
+            upper=rule.metric_bounds[1],
             probe=Probe(self._check.sql) if self._check.sql else None,
         )
 
@@ -104,13 +94,15 @@ class _Rule:
         undated = 0 if rule.allows(check.undated, rows) else check.undated
         return undated + sum(count for count in old if not rule.allows(count, usual))
 
-    def _accepted(self, metric: str) -> set[int]:
+    def _marked(self, metric: str) -> Iterator[Anomaly]:
         marks = (m.anomaly for m in self._history.marks if m.marking in (Marking.EXPECTED, Marking.FALSE_ALARM))
-        its = (m for m in marks if (m.metric, m.detail) == (metric, str(self._rule)))
-        return {self._situation.timeline.index(start) for m in its for start in m.periods}
+        return (m for m in marks if (m.metric, m.detail) == (metric, str(self._rule)))
+
+    def _accepted(self, metric: str) -> set[int]:
+        return {self._situation.timeline.index(start) for m in self._marked(metric) for start in m.periods}
 
     def _is_beyond(self, value: float) -> bool:
-        low, high = self._rule.min, self._rule.max
+        low, high = self._rule.metric_bounds
         return (low is not None and value < low) or (high is not None and value > high)
 
     def _beyond_bounds(self, panel: Panel) -> dict[int, float]:
@@ -164,37 +156,19 @@ class _Rule:
         if history.last_scan > deadline:
             yield self._anomaly(UNMET, self._situation.timeline.index(deadline))
 
-    def _missing(self) -> Iterator[Anomaly]:
+    def _is_unmet(self) -> bool:
+        """A column that has been accepted as being of another type stays so, whichever of its values show it."""
         ((name, type_),) = self._rule.has_columns.items()
-        version = self._history.schemas[-1]
-        columns = {column.name.casefold(): column for column in version.columns or ()}
+        columns = {column.name.casefold(): column for column in self._history.schemas[-1].columns or ()}
+        column = columns.get(name.casefold())
         field = next((each for each in self._situation.outline.fields if each.name.casefold() == name.casefold()), None)
-        is_parent = any(each.startswith(f"{name.casefold()}.") for each in columns)
-        if not (
-            is_parent or ((field or name.casefold() in columns) and _is_of(type_, columns.get(name.casefold()), field))
-        ):
-            yield self._anomaly(UNMET, self._situation.timeline.index(version.at))
+        if any(each.startswith(f"{name.casefold()}.") for each in columns):
+            return False
+        is_accepted = any(self._marked(UNMET)) and bool(self._failing())
+        return is_accepted or not ((field or column) and satisfies(type_, column, field))
 
 
 def _latest_run(bad: Sequence[int], filled: Sequence[int]) -> list[int]:
     """A whole table's earlier states are gone, so only its last failing stretch counts."""
     passed = max((index for index in filled if bad and index < bad[-1] and index not in bad), default=None)
     return [index for index in bad if passed is None or index > passed]
-
-
-def _is_of(type_: str, column: Column | None, field: Field | None) -> bool:
-    """A general type, or the start of the catalogue's own. Where a format has no types, the way it is read counts."""
-    wanted = type_.lower()
-    if wanted == "any" or (
-        column and (column.type.lower().startswith(wanted) or (column.type and column.kind in _TYPES.get(wanted, ())))
-    ):
-        return True
-    if not field or not (field.parsed or not column or not column.type):
-        return False
-    read = ("integer", "number") if field.reading.is_number else ("date", "timestamp") if field.reading.is_time else ()
-    is_untyped_text = wanted == "text" and not (column and column.type)
-    return (
-        wanted in read
-        or is_untyped_text
-        or (wanted, field.reading) in (("boolean", Reading.BOOLEAN), ("json", Reading.OPAQUE))
-    )

@@ -6,25 +6,19 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from itertools import accumulate
 from typing import Protocol
 
-from headwater.measure import queries
+from headwater.measure import catalogue, queries, repeats
 from headwater.measure.queries import Measured, Query, Results
 from headwater.measure.rows import Rows, unpacked
-from headwater.measure.schedule import SMALL_IN_A_SERVER
 from headwater.model.history import Bucket, StatKey
 from headwater.model.outline import Segment
-from headwater.sources.base import Lake
 
 _CHUNK_ROWS = 1_250_000  # bounds the memory that counting distinct keys takes
 _HELD_CHUNK_ROWS = 8_000_000  # each chunk parses every row's time, and its keys are little beside its text
 _MAX_CHUNKS = 12  # a table that is not stored in time order is read once a chunk
 _PRUNED_CHUNK_CELLS = 100_000_000  # where a chunk costs only its own rows: minutes of a row store's time
 _CHUNK_SAMPLED_CELLS = 8_000_000  # quantiles hold their values in memory
-# Checking keys against older buckets costs a pass over the key, and a hash table of the newer values.
-_REPEAT_CHECK_TABLE_ROWS = 20_000_000
-_REPEAT_CHECK_NEW_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -40,10 +34,12 @@ class Stash(Protocol):
     def add(self, rows: Rows, chunk: Found) -> None: ...
 
 
-def planned(rows: Rows, due: Mapping[int, int], table_rows: int, clock: datetime) -> list[str]:
+def planned(rows: Rows, due: Mapping[int, int], clock: datetime) -> list[str]:
     """The SQL that `measure` would run, but for the sampling of large buckets."""
     steps = (step for chunk in _chunks(rows, due) for step in _steps(rows, chunk, clock, Found()))
-    return [query.sql for query in (*(query for query, _ in steps), *_repeats(rows, due, table_rows, clock))]
+    sql = [query.sql for query, _ in steps]
+    key = repeats.key_of(rows) if due else None
+    return [*sql, repeats.query(rows, key, due, rows.outline.timeline.wall(clock))] if key else sql
 
 
 def _steps(rows: Rows, chunk: Mapping[int, int], clock: datetime, found: Found) -> Iterator[tuple[Query, Results]]:
@@ -58,24 +54,17 @@ def _steps(rows: Rows, chunk: Mapping[int, int], clock: datetime, found: Found) 
             yield query, found.segments
 
 
-def _repeats(rows: Rows, due: Mapping[int, int], table_rows: int, clock: datetime) -> Iterator[Query]:
-    """Not for dated files, each of which may be a full snapshot, nor in a lake, where it would open every file."""
-    outline, most = rows.outline, SMALL_IN_A_SERVER if rows.relation.server else _REPEAT_CHECK_TABLE_ROWS
-    is_spared = rows.relation.parts or isinstance(rows.relation, Lake)
-    if outline.keys and not outline.whole and not is_spared and table_rows <= most:
-        newest = sorted(due, reverse=True)
-        sizes = accumulate(due[index] for index in newest)
-        if cheap := [index for index, size in zip(newest, sizes, strict=True) if size <= _REPEAT_CHECK_NEW_ROWS]:
-            yield queries.repeated_keys(rows, cheap, outline.timeline.wall(clock))
-
-
 def _found(
     rows: Rows, due: Mapping[int, int], clock: datetime, progress: Callable[[float], None], stash: Stash | None
 ) -> Found:
     found, chunks = Found(), list(_chunks(rows, due))
     if stash and len(chunks) > 1:
         earlier = stash.load(rows)
-        found.whole.update({b: its for b, its in earlier.whole.items() if its.rows == due.get(b)})
+        same = {b: its for b, its in earlier.whole.items() if its.rows == due.get(b)}
+        # Rows may have been updated meanwhile, which a rule must not miss.
+        counts = queries.rule_counts(rows, partial(rows.select, buckets=same), "b") if same else {}
+        stale = {b for key, its in counts.items() for b, n in its.items() if b in same and same[b].stats["", key] != n}
+        found.whole.update({b: its for b, its in same.items() if b not in stale})
         found.segments.update({b: its for b, its in earlier.segments.items() if unpacked(b)[0] in found.whole})
         chunks = list(_chunks(rows, {b: count for b, count in due.items() if b not in found.whole}))
     for done, chunk in enumerate(chunks):
@@ -100,8 +89,10 @@ def measure(
 ) -> list[Bucket]:
     """`due` gives the buckets to measure, with the rows that the census found in each."""
     found = _found(rows, due, clock, progress, stash)
-    for query in _repeats(rows, due, table_rows, clock):
-        query.read(rows.relation.query(query.sql), found.whole)
+    if found.whole and (key := repeats.key_of(rows)):
+        now, are_all = rows.outline.timeline.wall(clock), sum(due.values()) == table_rows
+        for index, count in repeats.counted(rows, key, found.whole.keys(), now, are_all).items():
+            found.whole[index].stats[key.name, catalogue.DUPLICATE_KEYS.stat] += count
     layouts: dict[tuple[StatKey, ...], tuple[StatKey, ...]] = {}  # equal key lists are shared, as in the store
     absent = _absent_fields(rows)
 
@@ -122,7 +113,7 @@ def _absent_fields(rows: Rows) -> dict[int, set[str]]:
     """By bucket, the fields that none of its files has a heading for. They are missing there, not null."""
     outline, parts = rows.outline, rows.relation.parts
     headings: defaultdict[int, set[str]] = defaultdict(set)
-    for part in parts.parts if parts and parts.column == outline.time_column else ():
+    for part in parts.parts if parts and rows.is_by_file else ():
         headings[outline.timeline.index_of_naive(part.time)].update(column.name for column in part.columns or ())
     return {index: {f.name for f in outline.fields if f.column not in names} for index, names in headings.items()}
 

@@ -89,12 +89,21 @@ def recount(rows: Rows, now: float, history: History, wanted: Collection[int]) -
     return replace(census, counts=counts, trusted=trusted)
 
 
-def recount_dated(rows: Rows, now: float, known: Mapping[int, Bucket], tokens: Mapping[int, str]) -> Census:
-    """For dated files: a bucket that is `known` and whose files are the same is as it was."""
+def recount_dated(
+    rows: Rows, now: float, known: Mapping[int, Bucket], tokens: Mapping[int, str], has_others: bool
+) -> Census:
+    """For dated files: a bucket that is `known` and whose files are the same is as it was.
+
+    With `has_others` the files that are in no bucket are counted too.
+    """
     same = {index: bucket.rows for index, bucket in known.items() if index in tokens and bucket.token == tokens[index]}
-    changed = tokens.keys() - same.keys()
-    counts = {**same, **(take_census(rows, now, changed).counts if changed else {})}
-    return Census(counts, latest=rows.outline.timeline.wall_start(max(counts)) if counts else None)
+    if has_others:
+        census = take_census(rows, now, same, outside=True)
+    else:
+        census = take_census(rows, now, changed) if (changed := tokens.keys() - same.keys()) else Census({})
+    counts = {**same, **census.counts}
+    latest = rows.outline.timeline.wall_start(max(counts)) if counts else None
+    return Census(counts, census.undated, census.later, latest=latest)
 
 
 def recount_changed(rows: Rows, now: float, history: History, tokens: BucketTokens) -> Census:

@@ -7,7 +7,7 @@ from headwater.model.errors import SourceError
 from headwater.sources.base import Relation, Row
 
 MAX_MOVED_KEYS = 2_000_000
-KEY = "WITHOUT(AS_TEXT(:raw), '[.]0+$')"  # as text, since two sources need not agree on a key's type
+KEY = "WITHOUT(EXACT_TEXT(:raw), '[.]0+$')"  # as text, since two sources need not agree on a key's type
 
 
 def as_key(text: str) -> str:

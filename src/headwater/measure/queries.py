@@ -83,19 +83,15 @@ def plan(rows: Rows, item: Item, sizes: Collection[int], now: float, results: Re
     yield from (_values(rows, item, fields) for fields in batches(categories, rows.width))
 
 
-def repeated_keys(rows: Rows, buckets: list[int], now: float) -> Query:
-    """Values of the main key that an earlier bucket already holds: a row delivered again under a new time."""
-    key = rows.outline.keys[0]
-    raw = rows.symbols(key)["raw"]
-    older, newer = (f"(SELECT b, {raw} AS k FROM {rows.select([key], some, now)} AS r)" for some in (None, buckets))
-    sql = f"SELECT b, COUNT(DISTINCT k) FROM {rows.dialect.call('SEEN_BEFORE', newer, older)} GROUP BY b"
-
-    def read(found: list[Row], results: Results) -> None:
-        for bucket, repeats in found:
-            if bucket in results:
-                results[bucket].stats[key.name, catalogue.DUPLICATE_KEYS.stat] += repeats
-
-    return Query(sql, read)
+def rule_counts(rows: Rows, item: Callable[[Sequence[Field]], str], by: str) -> dict[str, dict[int | None, int]]:
+    """The rules' aggregates alone, each by the bucket that the SQL `by` gives."""
+    counts: dict[str, dict[int | None, int]] = {}
+    for keys in batches(list(rows.checks), rows.width):
+        listed = ", ".join(rows.checks[key] for key in keys)
+        numbered = f"(SELECT r.*, {by} AS own FROM {item(rows.named_in(listed))} AS r)"
+        found = rows.relation.query(f"SELECT own, {listed} FROM {numbered} AS r GROUP BY own")
+        counts |= {key: {b: int(its[n]) for b, *its in found} for n, key in enumerate(keys)}
+    return counts
 
 
 def _sample(rows: Rows, item: Item, counts: Mapping[int, int]) -> Item:

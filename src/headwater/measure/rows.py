@@ -1,7 +1,8 @@
 """A relation's rows as the outline reads them: flattened, parsed, filtered and numbered by bucket.
 
 Users' names appear in the innermost SELECT alone. Above it, field 3 is `raw3` as stored, `any3` as read, and `x3`
-as read but without NaN or infinity; `t` is the row's time in wall seconds, and `b` its bucket.
+as read but without NaN or infinity; `t` is the row's time in wall seconds, and `b` its bucket. `raw3` is null for a
+word such as NA, so a rule that needs the very text reads `text3`, which is there only if one does.
 """
 
 import re
@@ -15,14 +16,15 @@ from headwater.measure import readings
 from headwater.model.outline import MAX_SEGMENTS, NULL_LABEL, Field, Outline, Reading
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY, Grain
-from headwater.sources.base import Relation
+from headwater.sources.base import Lake, Relation, Window
 
 _T = TypeVar("_T")
-_MAX_RANGES = 16  # more than this and a filter is slower than the rows that it saves
+MAX_RANGES = 16  # more than this and a filter is slower than the rows that it saves
 # Grouping each column by itself is the faster way over many rows, but an engine holds megabytes for each grouping.
 _MAX_GROUPINGS = 32
 _COLUMNS_A_FIELD = 4  # raw, any and x, and room for the few that a query adds
-_SYMBOL = re.compile(r"\b(?:raw|any|x)(\d+)\b")
+_SYMBOL = re.compile(r"\b(?:raw|any|x|text)(\d+)\b")
+_TEXT = re.compile(r"\btext(\d+)\b")
 FLAG_AS_TEXT = "CASE WHEN :x THEN 'true' WHEN NOT :x THEN 'false' END"  # not every engine has booleans to cast
 _YEAR_1901 = -2177452800
 _BUCKET = {
@@ -42,21 +44,38 @@ class Rows:
         self.dialect = relation.dialect
         self.sample_rows = outline.sample_rows or relation.dialect.sample_rows
         self._numbers = {field.name: number for number, field in enumerate(outline.fields)}
+        self._with_text = {int(n) for sql in self.checks.values() for n in _TEXT.findall(sql)}
 
     def symbols(self, field: Field) -> dict[str, str]:
         return {symbol: f"{symbol}{self._numbers[field.name]}" for symbol in ("raw", "any", "x")}
 
+    def stored_text(self, field: Field) -> str:
+        """Letter for letter. Only `checks` can read it."""
+        number = self._numbers[field.name]
+        return self.dialect.call("EXACT_TEXT", f"text{number}" if field.parsed else f"raw{number}")
+
     def used_by(self, *sql: str) -> Sequence[Field]:
         """The fields to select for this SQL. Where the engine allows, that is all, so that a file is read only once."""
+        return self.outline.fields if len(self.outline.fields) <= self.width else self.named_in(*sql)
+
+    def named_in(self, *sql: str) -> Sequence[Field]:
         fields = self.outline.fields
-        if len(fields) <= self.width:
-            return fields
         return [fields[n] for n in sorted({int(n) for each in sql for n in _SYMBOL.findall(each)}) if n < len(fields)]
 
     @property
     def width(self) -> int:
         """The most fields that one query can read."""
         return self.dialect.max_columns // _COLUMNS_A_FIELD
+
+    @property
+    def can_skip(self) -> bool:
+        """Whether the source takes any window: of the rows outside some ranges, or beside another in one query."""
+        return bool(self.relation.server) or isinstance(self.relation, Lake)
+
+    @property
+    def is_by_file(self) -> bool:
+        """Whether it is bucketed by the dates of its files."""
+        return bool(self.relation.parts and self.relation.parts.column == self.outline.time_column)
 
     def sample(self, fields: Sequence[Field], size: int, filtered: bool = False) -> str:
         """A FROM item of about `size` rows, or if `filtered`, of those among them that pass the filter."""
@@ -74,19 +93,21 @@ class Rows:
         outside: bool = False,
         digests: bool = False,
         drawn: str | None = None,
+        window: Window | None = None,
     ) -> str:
         """A FROM item of the rows that pass the filter: all of them, or those in `buckets` and before a wall time.
 
         With `outside`, those in any other bucket or in none. `digests` adds `h`, of the row, and `d`, to sample by.
         `drawn` is a test of `:d`. Rows are dropped as early as they can be, since reading their values costs most.
+        A `window` lets the source skip rows where no `buckets` do.
         """
         time, timeline = self.outline.time_field, self.outline.timeline
         condition, filtered_on = self._filter
         fields = list(dict.fromkeys([*fields, *filtered_on, *([time] if time else [])]))
-        tests, window = [], None
+        tests = []
         if time and buckets and not self.outline.whole:
             runs = consecutive(buckets)
-            ranges = runs if len(runs) <= _MAX_RANGES or outside else [(runs[0][0], runs[-1][1])]
+            ranges = runs if len(runs) <= MAX_RANGES or outside else [(runs[0][0], runs[-1][1])]
             walls = [(timeline.wall_start(low), timeline.wall_start(high)) for low, high in ranges]
             window = readings.window(time, walls, timeline.zone, outside)
             tests.append(f"(b IS NULL OR NOT {within(buckets)})" if outside else within(buckets))
@@ -193,6 +214,7 @@ class Rows:
             x = dialect.render("CASE WHEN ABS(:x) < 1e150 THEN :x END" if unbounded else ":x", x=f"any{number}")
             raw = readings.present(dialect, field, f"r{number}", f"any{number}")
             measured += [f"{raw} AS raw{number}", f"any{number}", f"{x} AS x{number}"]
+            measured += [f"r{number} AS text{number}"] if number in self._with_text else []
         for level in (parsed, measured):
             stored = f"(SELECT {', '.join(level) or '1 AS one'} FROM {stored} AS r)"
         return stored
@@ -232,6 +254,7 @@ class Rows:
         tests = (" AND ".join(f"{labels[c]} = {literal(v)}" for c, v in segment) for segment in self.outline.segments)
         number = f"CASE {' '.join(f'WHEN {test} THEN {n}' for n, test in enumerate(tests))} END"
         kept = "".join(f"{symbol}, " for field in fields for symbol in self.symbols(field).values())
+        kept += "".join(f"text{n}, " for field in fields if (n := self._numbers[field.name]) in self._with_text)
         item = self.select([*fields, *by], buckets, before, digests=True, drawn=drawn)
         numbered = f"(SELECT r.*, {number} AS s FROM {item} AS r)"
         return f"(SELECT {kept}h, d, t, b * {MAX_SEGMENTS} + s AS b FROM {numbered} AS r WHERE s >= 0)"
@@ -250,7 +273,7 @@ def consecutive(indexes: Iterable[int]) -> list[tuple[int, int]]:
 
 def within(buckets: Collection[int]) -> str:
     runs = consecutive(buckets)
-    if len(runs) > _MAX_RANGES:
+    if len(runs) > MAX_RANGES:
         return f"b IN ({', '.join(map(str, sorted(buckets)))})"
     return f"({' OR '.join(f'b >= {low} AND b < {high}' for low, high in runs)})"
 

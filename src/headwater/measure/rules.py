@@ -2,22 +2,46 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from unicodedata import normalize
+from functools import partial
 
 from headwater.config.settings import FILE_NAME
-from headwater.measure import catalogue, readings
+from headwater.measure import catalogue, conditions, queries, readings
 from headwater.measure.census import Census
+from headwater.measure.conditions import Operand
 from headwater.measure.orphans import KEY, unmatched
 from headwater.measure.rows import Rows
-from headwater.model.errors import ConfigError, HeadwaterError, SourceError
+from headwater.model.column_types import is_single_precision, left_to_values, satisfies
+from headwater.model.errors import ConfigError, HeadwaterError, QueryError, SourceError
 from headwater.model.history import Check, History
 from headwater.model.names import nearest
-from headwater.model.outline import Field, Reading
-from headwater.model.rules import Rule, RuleKind
-from headwater.sources.base import Lake, Opener
+from headwater.model.outline import Field
+from headwater.model.rules import TOTAL_ROWS, Rule, RuleKind
+from headwater.sources.base import Opener
 
-_ROW_BY_ROW = (RuleKind.NOT_NULL, RuleKind.VALUES, RuleKind.PATTERN, RuleKind.RANGE, RuleKind.CHECK)
+_VERSION = 1  # raised when a rule comes to count other rows, so that what is stored is counted again
+_OF_ONE_VALUE = (RuleKind.NOT_NULL, RuleKind.VALUES, RuleKind.PATTERN, RuleKind.RANGE)
+_NOT_BY_BUCKET = (RuleKind.FRESH_WITHIN, RuleKind.MATCHES, RuleKind.SQL)
 _Counts = list[tuple[int | None, int]]
+
+
+def are_counted(rules: Iterable[Rule], history: History) -> bool:
+    """Whether the last scan evaluated each of them as this one would."""
+    return {rule.key for rule in rules if rule.kind not in _NOT_BY_BUCKET} <= _standing(history).keys()
+
+
+def need_every_row(rules: Iterable[Rule], history: History) -> bool:
+    """Whether any of them could be broken by a change to an old bucket."""
+    columns = {column.name.casefold(): column for column in history.schemas[-1].columns or ()}
+    return any(
+        any(left_to_values(type_, columns.get(name.casefold())) for name, type_ in rule.has_columns.items())
+        if rule.has_columns
+        else rule.kind not in _NOT_BY_BUCKET
+        for rule in rules
+    )
+
+
+def _standing(history: History) -> dict[str, Check]:
+    return {check.key: check for check in history.checks if not check.error and check.version == _VERSION}
 
 
 class Checker:
@@ -26,58 +50,61 @@ class Checker:
         self._rows, self._history, self._open, self._now = rows, history, opener, now
         self._relation, self._dialect, self._hides_later = rows.relation, rows.dialect, hides_later
         self._address = rows.relation.address(None)
-        self._before = {check.key: check for check in history.checks if not check.error}
+        self._before, self._columns = _standing(history), {column.name: column for column in rows.relation.columns}
         self._bucket = f"CASE WHEN t < {now!r} THEN b END"
-        self._counted: list[Field] = []  # what the aggregates read
+        self._checksums: set[str] = set()  # the aggregates that count no failing rows
         self.aggregates: dict[str, str] = {}  # by the key that each is stored under
+        self.outdated: set[int] = set()  # buckets whose stored aggregates `with_the_rest` found to be wrong
 
     def checks(self, rules: Sequence[Rule], is_unchanged: bool = False) -> Iterator[Check]:
         """One rule that cannot be evaluated stops no other. If it once could be, it is the tables that have changed."""
         sound = {check.key for check in self._history.checks if not check.is_misspelt}
         for rule in {rule.key: rule for rule in rules}.values():
             try:
-                yield self._check(rule, self._before.get(rule.key), is_unchanged)
+                yield replace(self._check(rule, self._before.get(rule.key), is_unchanged), version=_VERSION)
             except HeadwaterError as error:
                 self.aggregates.pop(rule.key, None)
                 is_misspelt = isinstance(error, ConfigError) and rule.key not in sound
                 yield Check(rule.key, error=error.message, hint=error.hint, is_misspelt=is_misspelt)
 
-    def with_the_rest(self, checks: Iterable[Check], census: Census, covered: Collection[int]) -> tuple[Check, ...]:
+    def with_the_rest(
+        self, checks: Iterable[Check], census: Census, covered: Collection[int], doubtful: Collection[int] = ()
+    ) -> tuple[Check, ...]:
         """The scan's own query counts failing rows in the `covered` buckets. One more counts them in all other rows.
 
-        Old rows that the census took on trust are spared too, if they have passed before.
+        That also checks the `doubtful` buckets, which may have changed but which the scan has no budget to measure.
+        The census takes rows on trust only while the table is unchanged, so those are spared if they have passed.
         """
         checks, keys = tuple(checks), list(self.aggregates)
         have_passed = all(key in self._before and not self._before[key].counts for key in keys)
         rest = {*census.counts, *census.trusted}.difference(covered, census.trusted if have_passed else ())
-        if not keys or not (rest or census.undated or (census.later and not self._hides_later)):
+        if not keys or not (rest or doubtful or census.undated or (census.later and not self._hides_later)):
             return checks
         now = self._rows.outline.timeline.index_of_wall(self._now)
-        spared = set(range(min(census.counts, default=now), now)) - rest
-        can_spare = self._relation.server or isinstance(self._relation, Lake)
-        visible, counts = self._visible(self._counted, spared if can_spare else ()), ", ".join(self.aggregates.values())
-        item = f"(SELECT r.*, {self._bucket} AS own FROM {visible} AS r)"
-        found = self._relation.query(f"SELECT own, {counts} FROM {item} AS r GROUP BY own")
-        failing = {key: [(b, its[n]) for b, *its in found if b is None or b in rest] for n, key in enumerate(keys)}
+        spared = set(range(min(census.counts, default=now), now)).difference(rest, doubtful)
+        rows = Rows(self._relation, self._rows.outline, self.aggregates)
+        item = partial(self._visible, rows, but_for=spared if rows.can_skip or rows.is_by_file else ())
+        counts, stored = queries.rule_counts(rows, item, self._bucket), self._history.buckets
+        self.outdated = {b for b in doubtful for key in keys if counts[key].get(b, 0) != stored[b].stat("", key)}
+        failing = {
+            key: [(b, n) for b, n in counts[key].items() if b is None or b in rest]
+            for key in counts.keys() - self._checksums
+        }
         return tuple(self._with_counts(each, failing[each.key]) if each.key in failing else each for each in checks)
 
     def _check(self, rule: Rule, before: Check | None, is_unchanged: bool) -> Check:
         fields = [self._field(name) for name in rule.columns]
         check = Check(rule.key, tuple(field.name for field in fields))
-        if rule.kind in _ROW_BY_ROW:
-            failing, shown, fields = self._condition(rule, fields)
-            # A value that the condition cannot even be worked out for does not meet it.
-            count = self._dialect.render(
-                "COUNT(CASE WHEN COALESCE(TRIED(COALESCE(:x, FALSE)), TRUE) THEN 1 END)", x=failing
-            )
-            if rule.pattern and not before:  # TRIED would take a faulty pattern for a faulty value
-                self._try(f"SELECT {self._dialect.call('MATCHES', *map(self._dialect.literal, ('', rule.pattern)))}")
-            if not before:
-                self._try(f"SELECT {count} FROM {self._rows.sample(fields, 10)} AS r")
-            self.aggregates[rule.key] = count
-            self._counted += fields
-            columns = tuple(dict.fromkeys(field.name for field in fields))
-            return replace(check, columns=columns, sql=self._selecting(shown))
+        if rule.pattern and not before:
+            pattern = self._dialect.call("MATCHES", *map(self._dialect.literal, ("", rule.pattern)))
+            self._try_alone("its pattern", pattern)
+        if rule.kind in _OF_ONE_VALUE:
+            failing, shown = (conditions.breaks(rule, each) for each in self._both(fields[0]))
+            return self._counted(check, failing, self._in_sqlite(rule, fields[0]) or shown)
+        if rule.check:
+            return self._of_expression(check, rule.check)
+        if rule.has_columns:
+            return self._of_type(check, *next(iter(rule.has_columns.items())))
         if rule.kind is RuleKind.UNIQUE and before and is_unchanged:
             return self._with_counts(before, [*before.counts, (None, before.undated)])
         if rule.kind is RuleKind.UNIQUE:
@@ -88,7 +115,86 @@ class Checker:
             return self._with_counts(replace(check, sql=rule.sql), [(None, self._given_by(rule.sql or ""))])
         if rule.metric:
             self._require_metric(rule.metric.lower(), next(iter(fields), None))
+        if rule.metric and rule.metric.lower() not in (TOTAL_ROWS, catalogue.ROW_COUNT.name):
+            self._watch(rule.key, [field for field in fields if not field.private] or self._rows.outline.fields)
         return check
+
+    def _counted(self, check: Check, failing: str, shown: str | None) -> Check:
+        """`failing` is what holds of a failing row for the engine, and `shown` the same for a person's own query."""
+        # A value that the condition cannot even be worked out for does not meet it.
+        count = self._dialect.render(
+            "COUNT(CASE WHEN COALESCE(TRIED(COALESCE(:x, FALSE)), TRUE) THEN 1 END)", x=failing
+        )
+        if check.key not in self._before:
+            rows = Rows(self._relation, self._rows.outline, {check.key: count})
+            try:
+                self._relation.query(f"SELECT {count} FROM {rows.sample(rows.named_in(count), 10)} AS r")
+            except QueryError as error:
+                raise ConfigError(error.message, "check its SQL, and that it compares like with like") from None
+        self.aggregates[check.key] = count
+        return replace(check, sql=shown and self._selecting(shown))
+
+    def _try_alone(self, called: str, sql: str) -> None:
+        """Among the rows, an engine's complaint about it would be taken for one about a value."""
+        try:
+            self._relation.query(f"SELECT {sql}")
+        except QueryError:
+            raise ConfigError(f"{called} is not valid", "correct the pattern or literal for this engine") from None
+
+    def _of_expression(self, check: Check, text: str) -> Check:
+        from headwater.measure import users_check, users_sql
+
+        outline, dialect = self._rows.outline, self._dialect
+        tree = users_sql.parsed(text, outline, dialect)
+        columns = tuple(dict.fromkeys(self._field(name).name for name in (users_sql.names_in(tree) if tree else ())))
+        tree = users_sql.checked(text, "it", outline, dialect)
+        for called, sql in () if check.key in self._before else users_check.constants(tree, dialect):
+            self._try_alone(called, sql)
+        failing = users_check.breaks(tree, dialect, lambda name: self._both(self._field(name))[0])
+        shown = f"NOT ({tree.sql(dialect.name) if self._relation.server else text})"
+        return self._counted(replace(check, columns=columns), failing, shown)
+
+    def _of_type(self, check: Check, name: str, type_: str) -> Check:
+        """The detector judges the catalogue's word. Here the values are counted, where that does not settle it."""
+        field = next((each for each in self._rows.outline.fields if each.name.casefold() == name.casefold()), None)
+        listed = next((c for c in self._history.schemas[-1].columns or () if field and c.name == field.name), None)
+        wanted = left_to_values(type_, self._columns.get(field.name)) if field else None
+        if not (field and wanted and satisfies(type_, listed, field)):
+            return check
+        failing, shown = (conditions.is_not_of(wanted, each) for each in self._both(field))
+        is_sqlite = self._relation.own_dialect == "sqlite"
+        return self._counted(replace(check, columns=(field.name,)), failing, None if is_sqlite else shown)
+
+    def _watch(self, key: str, fields: Sequence[Field]) -> None:
+        """A bucket whose checksum has changed is measured again, so that a bound on a metric is never out of date."""
+        raws = [self._rows.symbols(field)["raw"] for field in fields[: self._rows.width]]
+        self.aggregates[key] = self._dialect.render("SUM(:d % 1000003)", d=self._dialect.call("ROW_DIGEST", raws))
+        self._checksums.add(key)
+
+    def _both(self, field: Field) -> tuple[Operand, Operand]:
+        """As the scan's queries name it, and as a person's own query does."""
+        dialect, zone, symbols = self._dialect, self._rows.outline.timeline.zone, self._rows.symbols(field)
+        is_single = not field.path and is_single_precision(self._columns[field.column])
+        ours = Operand(dialect, zone, field, self._rows.stored_text(field), symbols["raw"], symbols["any"], is_single)
+        stored = self._stored(field)
+        value = readings.value(dialect, field, stored, zone)
+        raw = readings.present(dialect, field, stored, value)
+        return ours, replace(ours, text=dialect.call("EXACT_TEXT", stored), raw=raw, value=value)
+
+    def _in_sqlite(self, rule: Rule, field: Field) -> str | None:
+        """SQLite has none of the functions that its rows are read with, so a person gets its own plain comparison."""
+        if self._relation.own_dialect != "sqlite":
+            return None
+        stored, literal = self._stored(field), self._dialect.literal
+        if rule.kind is RuleKind.RANGE:
+            bounds = (
+                f"{stored} {sign} {literal(x)}" for sign, x in (("<", rule.min), (">", rule.max)) if x is not None
+            )
+            words = [f"typeof({stored}) = 'text'"] if field.kind.is_number else []
+            return f"({' OR '.join([*bounds, *words])})"
+        if rule.values:
+            return f"{stored} COLLATE BINARY NOT IN ({readings.listed(self._dialect, rule.values)})"
+        return f"{stored} REGEXP {literal(f'^({rule.pattern})$')} = 0" if rule.pattern else f"{stored} IS NULL"
 
     def _require_metric(self, name: str, field: Field | None) -> None:
         """A bound on a series that does not exist would pass for ever."""
@@ -101,7 +207,8 @@ class Checker:
 
     def _with_counts(self, check: Check, counts: _Counts) -> Check:
         """Rows that are in no bucket, or in one that has been let go, count from when they were first seen."""
-        outline, before = self._rows.outline, self._before.get(check.key)
+        outline = self._rows.outline
+        before = next((each for each in self._history.checks if each.key == check.key), None)
         dated = tuple(sorted((b, n) for b, n in counts if b is not None and n and not outline.whole))
         undated = sum(n for b, n in counts if b is None or outline.whole)
         since = before.since if before and before.since is not None else outline.timeline.index_of_wall(self._now)
@@ -127,54 +234,19 @@ class Checker:
         where = self._rows.outline.where
         return f"SELECT * FROM {self._address.table} WHERE {f'({where}) AND ' * bool(where)}{condition}"
 
-    def _condition(self, rule: Rule, fields: list[Field]) -> tuple[str, str, list[Field]]:
-        """What holds of a failing row, for the engine and for a person, and the fields that it reads."""
-        dialect, rows = self._dialect, self._rows
-        if rule.check:
-            from headwater.measure.users_sql import names_in, parsed, users_sql
-
-            tree = parsed(rule.check, rows.outline, dialect)
-            for name in names_in(tree) if tree else ():
-                self._field(name)
-            sql, used = users_sql(rule.check, "it", rows.outline, dialect, rows.symbols)
-            return (
-                f"NOT {sql}",
-                f"NOT ({tree.sql(dialect.name) if tree and self._relation.server else rule.check})",
-                used,
-            )
-        bounds = (f":any {side} {bound!r}" for side, bound in (("<", rule.min), (">", rule.max)) if bound is not None)
-        subject = ":any" if fields[0].parsed and not fields[0].reading.is_time else ":raw"
-        if rule.kind is RuleKind.RANGE and not fields[0].reading.is_number and fields[0].role != "empty":
-            raise ConfigError(f"{fields[0].name} does not hold numbers", "write the bound as a check")
-        template = {
-            RuleKind.NOT_NULL: ":raw IS NULL",
-            RuleKind.VALUES: f":raw IS NOT NULL AND NOT COALESCE({subject} IN (:values), FALSE)",
-            RuleKind.PATTERN: "NOT MATCHES(AS_TEXT(:raw), :pattern)",
-        }.get(rule.kind) or f"({' OR '.join(bounds)})"
-        composed = (normalize("NFC", each) for each in rule.values)  # as text files are read
-        values = readings.listed(dialect, tuple(dict.fromkeys((*rule.values, *composed))))
-        if fields[0].reading is Reading.BOOLEAN:  # MySQL would read 'true' as 0
-            values = ", ".join(str(each.lower() in readings.TRUE_WORDS).upper() for each in rule.values)
-        given = {"values": values, "pattern": dialect.literal(f"^({rule.pattern})$")}
-        stored = self._stored(fields[0])
-        shown = dialect.render(template, raw=stored, any=stored, **given)
-        return dialect.render(template, **rows.symbols(fields[0]), **given), shown, fields
-
-    def _try(self, sql: str) -> None:
-        try:
-            self._relation.query(sql)
-        except SourceError as error:
-            raise ConfigError(error.message, "check its SQL or pattern, and that it compares like with like") from None
-
-    def _visible(self, fields: Sequence[Field], but_for: Collection[int] = ()) -> str:
-        item = self._rows.select(fields, but_for, outside=True)
+    def _visible(self, rows: Rows, fields: Sequence[Field], but_for: Collection[int] = ()) -> str:
+        item = rows.select(fields, but_for, outside=True)
         return f"(SELECT * FROM {item} AS r WHERE t IS NULL OR t < {self._now!r})" if self._hides_later else item
 
     def _repeated(self, check: Check, fields: list[Field]) -> tuple[Check, _Counts]:
         """Each repeat counts in its own bucket, and the first of its kind does not."""
-        keys, stored = (", ".join(map(name, fields)) for name in (lambda f: self._rows.symbols(f)["raw"], self._stored))
-        filled = " AND ".join(f"{self._rows.symbols(field)['raw']} IS NOT NULL" for field in fields)
-        rows = f"(SELECT {self._bucket} AS b, t, {keys} FROM {self._visible(fields)} AS r WHERE {filled})"
+        operands = (self._both(field)[0] for field in fields)
+        parts = {f"k{n}": each.text if each.is_text else each.raw for n, each in enumerate(operands)}
+        keys, stored = ", ".join(parts), ", ".join(map(self._stored, fields))
+        listed = ", ".join(f"{sql} AS {name}" for name, sql in parts.items())
+        filled = " AND ".join(f"{sql} IS NOT NULL" for sql in parts.values())
+        item = self._visible(Rows(self._relation, self._rows.outline, parts), fields)
+        rows = f"(SELECT {self._bucket} AS b, t, {listed} FROM {item} AS r WHERE {filled})"
         repeated = f"SELECT {keys} FROM {rows} AS r GROUP BY {keys} HAVING COUNT(*) > 1"
         number = f"ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY t)"
         numbered = f"SELECT b, {number} AS n FROM {rows} AS r JOIN ({repeated}) AS repeated USING ({keys})"
@@ -192,7 +264,7 @@ class Checker:
             value = other.dialect.render(KEY, raw=quoted)
             keys = f"SELECT DISTINCT {value} AS k FROM {other.rows([column])} AS r WHERE {quoted} IS NOT NULL"
             mine = self._dialect.render(KEY, **self._rows.symbols(field))
-            item = self._visible([field])
+            item = self._visible(self._rows, [field])
             ours = f"SELECT {self._bucket} AS b, {mine} AS k FROM {item} AS r WHERE {mine} IS NOT NULL"
             counts = unmatched(self._relation, ours, other, keys)
         parent = address.columns.get(column, quoted)
@@ -200,11 +272,22 @@ class Checker:
         return replace(check, sql=self._selecting(shown)), counts
 
     def _given_by(self, sql: str) -> int:
-        from headwater.measure.users_query import rows_given
+        """In a file, a value that cannot be read would reach the query as null, so its row fails too."""
+        from headwater.measure.users_query import columns_read, rows_given
 
-        return rows_given(sql, self._relation, str(self._history.ref), self._open, self._as_table)
+        name, rows = str(self._history.ref), self._rows
+        try:
+            given = rows_given(sql, self._relation, name, self._open, self._as_table)
+        except QueryError as error:
+            raise ConfigError(error.message, "check that the query runs by itself") from None
+        named = set() if self._relation.own_dialect else columns_read(sql, name)
+        if not (fields := [field for field in rows.outline.fields if field.parsed and field.name.casefold() in named]):
+            return given
+        unreadable = " OR ".join(self._both(field)[0].unreadable for field in fields)
+        found = self._relation.query(f"SELECT COUNT(*) FROM {self._visible(rows, fields)} AS r WHERE {unreadable}")
+        return max(given, int(found[0][0]))
 
     def _as_table(self) -> str:
         rows, fields = self._rows, self._rows.outline.fields
         read = (f"{rows.as_read(field)} AS {self._dialect.identifier(field.name)}" for field in fields)
-        return f"(SELECT {', '.join(read)} FROM {self._visible(fields)} AS r)"
+        return f"(SELECT {', '.join(read)} FROM {self._visible(rows, fields)} AS r)"

@@ -31,6 +31,13 @@ def rows_given(sql: str, relation: Relation, name: str, opener: Opener, as_read:
     return int(relation.query(f"SELECT COUNT(*) FROM ({tree.sql(relation.dialect.name)}) AS failing")[0][0])
 
 
+def columns_read(sql: str, name: str) -> set[str]:
+    """The columns that a query in DuckDB's SQL names, if it reads the table `name`."""
+    tree = _select(sql, "duckdb")
+    is_read = any(ends_with(name, called) for _, called in _tables(tree))
+    return {column.name.casefold() for column in tree.find_all(exp.Column) if is_read}
+
+
 def _select(sql: str, dialect: str) -> exp.Query:
     with suppress(sqlglot.errors.SqlglotError, RecursionError):
         match [tree for tree in sqlglot.parse(sql, dialect) if tree]:

@@ -1,18 +1,25 @@
 """SQL from headwater.yml, made to run over the values as read, so that `amount > 0` works on a CSV file too."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.optimizer.annotate_types import annotate_types
 
+from headwater.measure.conditions import whole_match
 from headwater.measure.readings import NUMERIC_TIMES, as_number
+from headwater.model.bounds import limit_of
 from headwater.model.errors import ConfigError
 from headwater.model.names import nearest
-from headwater.model.outline import Field, Outline, Reading
+from headwater.model.outline import Field, Outline, Reading, Role
 from headwater.sources.dialect import Dialect
 
 _SPELT_TIMES = (Reading.TIME, Reading.DAY_FIRST, Reading.MONTH_FIRST)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In)
+_TIME_WORDS = ("infinity", "epoch", "now", "today", "yesterday", "tomorrow")
 
 
 def users_sql(
@@ -24,25 +31,67 @@ def users_sql(
     aggregate: bool = False,
 ) -> tuple[str, list[Field]]:
     """One expression on the table's own columns, with the fields that it reads."""
-    if not (tree := parsed(text, outline, dialect)):
-        example = "an aggregate, such as: sum(amount)" if aggregate else "a condition, such as: status <> 'test'"
-        raise ConfigError(f"{called} is not {example.partition(',')[0]}", f"write {example}")
-    by_name = {field.name.casefold(): field for field in outline.fields}
+    tree, by_name = checked(text, called, outline, dialect, aggregate), _by_name(outline)
     used = []
 
     def replaced(node: exp.Expr) -> exp.Expr:
-        if isinstance(node, exp.RegexpFullMatch) and node.expression.is_string and not node.args.get("options"):
-            whole = dialect.literal(f"^({node.expression.name})$")  # sqlglot has it for no other engine
-            return exp.var(dialect.call("MATCHES", node.this.transform(replaced).sql(dialect.name), whole))
         if not isinstance(node, exp.Column):
             return node
-        name = _name_of(node)
-        if not (field := by_name.get(name.casefold())):
-            raise ConfigError(f"{called} names an unknown column, {name}", nearest(name, by_name, "column"))
-        used.append(field)
+        used.append(field := by_name[name_of(node).casefold()])
         return exp.var(as_read(field, dialect, symbols(field)))
 
-    return f"({tree.transform(replaced).sql(dialect.name, comments=False)})", used
+    return written(tree, dialect, replaced), used
+
+
+def checked(text: str, called: str, outline: Outline, dialect: Dialect, aggregate: bool = False) -> exp.Expr:
+    """Refuses what some engines would take in silence, and then find true or false of every row."""
+    tree, by_name = parsed(text, outline, dialect), _by_name(outline)
+    for name in names_in(tree) if tree else ():
+        if name.casefold() not in by_name:
+            raise ConfigError(f"{called} names an unknown column, {name}", nearest(name, by_name, "column"))
+    if not tree or not (aggregate or _is_condition(tree.unnest(), by_name)):
+        example = "an aggregate, such as: sum(amount)" if aggregate else "a condition, such as: status <> 'test'"
+        raise ConfigError(f"{called} is not {example.partition(',')[0]}", f"write {example}")
+    for node in tree.find_all(*_COMPARISONS):
+        sides = [each.unnest() for each in node.iter_expressions()]
+        for field in (by_name[name_of(each).casefold()] for each in sides if isinstance(each, exp.Column)):
+            if wrong := next((each for each in sides if each.is_string and not _may_hold(field, each.name)), None):
+                hint = "write a date as '2025-03-31', and a number without quotes"
+                raise ConfigError(f"{called} compares {field.name} with {wrong.sql()}, which is not of its type", hint)
+    return tree
+
+
+def written(tree: exp.Expr, dialect: Dialect, replaced: Callable[[exp.Expr], exp.Expr]) -> str:
+    def portable(node: exp.Expr) -> exp.Expr:
+        if isinstance(node, exp.RegexpFullMatch) and node.expression.is_string and not node.args.get("options"):
+            text = node.transform(replaced).this.sql(dialect.name)  # sqlglot has it for no other engine
+            return exp.var(whole_match(dialect, text, node.expression.name))
+        return replaced(node)
+
+    return f"({tree.transform(portable).sql(dialect.name, comments=False)})"
+
+
+def _by_name(outline: Outline) -> dict[str, Field]:
+    return {field.name.casefold(): field for field in outline.fields}
+
+
+def _is_condition(tree: exp.Expr, by_name: Mapping[str, Field]) -> bool:
+    if isinstance(tree, exp.Column):
+        field = by_name[name_of(tree).casefold()]
+        return field.role in (Role.FLAG, Role.EMPTY) or field.reading is Reading.BOOLEAN
+    if isinstance(tree, exp.Predicate | exp.Connector | exp.Not):
+        return True
+    is_arithmetic = isinstance(tree, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.DPipe | exp.Literal | exp.Null)
+    return not (is_arithmetic or annotate_types(tree.copy()).is_type(*exp.DataType.TEXT_TYPES))
+
+
+def _may_hold(field: Field, text: str) -> bool:
+    if field.kind.is_number and not field.parsed:
+        return isinstance(limit_of(text), Decimal) or text.lower().lstrip("+-") in ("nan", "inf", "infinity")
+    if field.reading not in _SPELT_TIMES or text.lower().lstrip("+-") in _TIME_WORDS:
+        return True
+    day = re.match(r"\d{4}-\d\d-\d\d", text)
+    return limit_of(day[0]) is not None or not int(day[0][:4]) if day else bool(re.search(r"\d", text))
 
 
 def parsed(text: str, outline: Outline, dialect: Dialect) -> exp.Expr | None:
@@ -57,10 +106,10 @@ def parsed(text: str, outline: Outline, dialect: Dialect) -> exp.Expr | None:
 
 
 def names_in(tree: exp.Expr) -> list[str]:
-    return [_name_of(column) for column in tree.find_all(exp.Column)]
+    return [name_of(column) for column in tree.find_all(exp.Column)]
 
 
-def _name_of(column: exp.Column) -> str:
+def name_of(column: exp.Column) -> str:
     return ".".join(part.name for part in column.parts)
 
 
@@ -69,5 +118,5 @@ def as_read(field: Field, dialect: Dialect, symbols: Mapping[str, str]) -> str:
     if field.reading in NUMERIC_TIMES or field.reading is Reading.YYYYMMDD:
         return as_number(dialect, field, symbols["raw"]) if field.parsed else symbols["raw"]
     return dialect.render(
-        ":raw" if not field.parsed else "FROM_SECONDS(:x)" if field.reading in _SPELT_TIMES else ":any", **symbols
+        ":raw" if not field.parsed else "FROM_SECONDS(:any)" if field.reading in _SPELT_TIMES else ":any", **symbols
     )

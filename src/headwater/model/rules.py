@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
+from datetime import date, timedelta
+from decimal import Decimal
 from enum import StrEnum
 from hashlib import sha256
 
+from headwater.model.bounds import Bound, bound_of, limit_of, shown
 from headwater.model.incidents import Severity
-from headwater.model.phrases import counted, duration, listing, number
+from headwater.model.phrases import counted, duration, listing
 
 TOTAL_ROWS = "total_rows"  # a metric that only rules have: the whole table's count
 BOUND_ON_VALUES = "a bound on its values"  # what judged an anomaly whose figures are such values
@@ -58,8 +60,8 @@ class Rule:
     skip: tuple[str, ...] = ()  # columns that may differ
     lag: timedelta | None = None
     metric: str | None = None
-    min: float | None = None
-    max: float | None = None
+    min: Bound | None = None
+    max: Bound | None = None
     fresh_within: timedelta | None = None
     has_columns: dict[str, str] = field(default_factory=dict, hash=False)  # each with its type, or "any"
     check: str | None = None  # a condition that every row meets
@@ -85,6 +87,23 @@ class Rule:
             raise ValueError("by, skip and lag go with matches")
         if not _TOLERANCE.fullmatch(self.tolerance):
             raise ValueError("write tolerance as a number of rows, or a percentage such as 0.5%")
+        self._read_bounds()
+
+    def _read_bounds(self) -> None:
+        given = {side: bound for side, bound in (("min", self.min), ("max", self.max)) if bound is not None}
+        limits = [limit_of(bound) for bound in given.values()]
+        if self.metric and not all(isinstance(limit, Decimal) for limit in limits):
+            raise ValueError("a metric's min and max are numbers")
+        if None in limits or len({date if isinstance(limit, date) else type(limit) for limit in limits}) > 1:
+            raise ValueError("write min and max both as numbers, as dates such as 2025-03-31T06:00, or as times of day")
+        for side, bound in given.items():
+            if isinstance(bound, str):
+                object.__setattr__(self, side, float(bound) if self.metric else bound_of(bound))
+
+    @property
+    def metric_bounds(self) -> tuple[float | None, float | None]:
+        low, high = (float(bound) if self.metric and bound is not None else None for bound in (self.min, self.max))
+        return low, high
 
     @property
     def _kinds(self) -> list[RuleKind]:
@@ -117,7 +136,7 @@ class Rule:
 
     def __str__(self) -> str:
         bounds = " and ".join(
-            f"at {side} {number(x)}" for side, x in (("least", self.min), ("most", self.max)) if x is not None
+            f"at {side} {shown(x)}" for side, x in (("least", self.min), ("most", self.max)) if x is not None
         )
         return (
             self.name

@@ -44,6 +44,7 @@ DUCKDB = Dialect(
     "duckdb",
     {
         "AS_TEXT": "CAST({0} AS VARCHAR)",
+        "EXACT_TEXT": "(CAST({0} AS VARCHAR) COLLATE C)",
         "AS_NUMBER": "TRY_CAST({0} AS DOUBLE)",
         "PARSE_NUMBER": "TRY_CAST({0} AS DOUBLE)",
         "PARSE_FLAG": "TRY_CAST({0} AS BOOLEAN)",

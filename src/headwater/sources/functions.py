@@ -27,7 +27,8 @@ PLAIN_NUMBER = r"^\s*[-+]?([0-9]{1,200}([.][0-9]{0,200})?|[.][0-9]{1,200})([eE][
 _DAY = "(0?[13578]|1[02])[-/]31|(0?[13-9]|1[0-2])[-/](29|30)|(0?[1-9]|1[0-2])[-/](0?[1-9]|1[0-9]|2[0-8])"  # of any year
 _LEAP_YEAR = "[0-9]{2}(0[48]|[2468][048]|[13579][26])|(16|[2468][048])00"
 _CLOCK = "([ T]([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?)?"
-ISO_TIME = rf"^\s*(([1-9][0-9]{{3}})[-/]({_DAY})|({_LEAP_YEAR})[-/]0?2[-/]29){_CLOCK}\s*$"
+_YEAR = "[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9]"
+ISO_TIME = rf"^\s*(({_YEAR})[-/]({_DAY})|({_LEAP_YEAR})[-/]0?2[-/]29){_CLOCK}\s*$"
 _NUMERIC_DATE = r"'^\s*([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4})'"
 _OFFSET_DIGITS = r"CONCAT(WITHOUT(:a, '^.*[-+]|[^0-9]'), '00')"
 
@@ -60,11 +61,12 @@ STANDARD: Mapping[str, str | Callable[..., str]] = {
     "YEAR_MONTH_DAY": r"REGEXP_REPLACE({0}, {1}, '\{2}-\{3}-\{4}')",  # from these groups of a pattern
     # The rest are not called from templates.
     "FENCE": "",  # ends a subquery whose columns should be worked out once, and not wherever they are used
+    "END_OF_TEXT": "$",  # in a pattern
     "PACKED": "",  # ends one that drops most rows, where an engine would go on with nearly empty vectors
     "ROW_DIGEST": lambda dialect, columns: dialect.call("DIGEST", ", ".join(columns)),
     "PAIRS": _pairs,  # a FROM item of (bucket, size)
     "STACKED": _stacked,  # a FROM item of (b, place, v), with a row for each of some values of each row
-    # The rows of one item of (b, k) whose k another has at an earlier b.
+    # The rows of one item of (b, k) whose k another has at an earlier b. Rows of other b may come too.
     "SEEN_BEFORE": "{0} AS later WHERE EXISTS (SELECT 1 FROM {1} AS r WHERE r.k = later.k AND r.b < later.b)",
     "TIMESTAMP_LITERAL": _moment,
     "INSTANT_LITERAL": _moment,  # given in UTC
@@ -72,6 +74,8 @@ STANDARD: Mapping[str, str | Callable[..., str]] = {
 
 # Written in the other functions. An engine that parses more spellings of time overrides them.
 DERIVED = {
+    "EXACT_TEXT": "AS_TEXT(:a)",  # under no collation
+    "IS_NAN": "CASE WHEN :a > 1e308 THEN LOWER(AS_TEXT(:a)) = 'nan' ELSE FALSE END",
     "INSTANT_SECONDS": "SECONDS(:a)",
     "DAY_FIRST_TIME": f"AS_TIMESTAMP(YEAR_MONTH_DAY(:a, {_NUMERIC_DATE}, 3, 2, 1))",
     "MONTH_FIRST_TIME": f"AS_TIMESTAMP(YEAR_MONTH_DAY(:a, {_NUMERIC_DATE}, 3, 1, 2))",

@@ -28,10 +28,11 @@ def contract_rules(document: Any, file: str) -> Imported:
     objects = [Element(entry) for entry in listed(document.get("schema"))]
     engines = {str(server.get("type")).lower() for server in listed(document.get("servers"))}
     engine = engines.pop() if len(engines) == 1 else ""
+    has_timestamps = not str(document.get("apiVersion")).lstrip("v").startswith("3.0")
     for table in objects:
         for element in table.walk():
             with found.at(element.where):
-                _add_element(element, objects, engine, found)
+                _add_element(element, objects, engine, has_timestamps, found)
         with found.at(f"{table.where}, primaryKey"):
             _add_key(table, found)
     if document.get("quality"):
@@ -44,10 +45,10 @@ def contract_rules(document: Any, file: str) -> Imported:
     return found.imported()
 
 
-def _add_element(element: Element, objects: list[Element], engine: str, found: Findings) -> None:
+def _add_element(element: Element, objects: list[Element], engine: str, has_timestamps: bool, found: Findings) -> None:
     table = element.table
     if element.parent:
-        add_property(element, found)
+        add_property(element, has_timestamps, found)
     for n, entry in enumerate(listed(element.entry.get("quality")), 1):
         with found.at(f"{element.where}, quality {n}"):
             found.add(table, quality_rule(entry, element, engine))

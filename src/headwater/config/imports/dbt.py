@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from headwater.config.imports.findings import Findings, Unmappable
-from headwater.config.imports.sql import condition, is_number, literal, number_of, quoted, text_of
+from headwater.config.imports.sql import condition, exact, is_number, literal, quoted, text_of
 from headwater.model.incidents import Severity
 from headwater.model.rules import Imported, Rule
 
@@ -139,7 +139,7 @@ def _of_a_row(kind: str, arguments: Any, engine: str) -> tuple[Rule | None, str]
     check = " AND ".join(f"{sql} {sign}{equal} ({condition(text_of(each), engine)})" for sign, each in bounds.items())
     if not (column and equal and all(map(is_number, bounds.values()))):
         return None, check
-    numbers = {sign: number_of(each) for sign, each in bounds.items()}
+    numbers = {sign: exact(each) for sign, each in bounds.items()}
     return Rule(column=column, min=numbers.get(">"), max=numbers.get("<")), check
 
 

@@ -5,20 +5,22 @@ from typing import Any
 
 from headwater.config.imports.elements import Element, find, listed
 from headwater.config.imports.findings import Findings, Unmappable
-from headwater.config.imports.sql import literal, number_of, numeral, text_of, whole_pattern
+from headwater.config.imports.sql import exact, literal, number_of, numeral, text_of, whole_pattern
+from headwater.model.column_types import ANY, OR, STORED_AS, Family, includes, parse_type
 from headwater.model.rules import Rule
 
-_TYPES = {"string": "text", **{name: name for name in ("integer", "number", "boolean", "date", "timestamp")}}
+_TYPES = {"string": "text", **{name: name for name in ("integer", "number", "boolean", "date", "timestamp", "time")}}
 _BOUNDS = {"minimum": ">=", "maximum": "<=", "exclusiveMinimum": ">", "exclusiveMaximum": "<"}
 _LENGTHS = {"minLength": ">=", "maxLength": "<=", "minItems": ">=", "maxItems": "<="}
 
 
-def add_property(element: Element, found: Findings) -> None:
+def add_property(element: Element, has_timestamps: bool, found: Findings) -> None:
+    """Without `has_timestamps`, as in v3.0, a date may have a time of day."""
     entry, table, column = element.entry, element.table, element.column
     if entry.get("semanticType") == "measure":
         raise Unmappable("a measure is not a column")
     if not element.children:  # an object's fields are columns in its place
-        found.add(table, Rule(has_columns={column: _type(element, found)}))
+        found.add(table, *_types(element, has_timestamps, found))
     if _is_required(element):
         with found.at(f"{element.where}, required"):
             found.add(table, *_required(element))
@@ -37,15 +39,33 @@ def add_property(element: Element, found: Findings) -> None:
             found.add(table, *_option(key, options, element))
 
 
-def _type(element: Element, found: Findings) -> str:
+def _types(element: Element, has_timestamps: bool, found: Findings) -> list[Rule]:
+    """The physical type is the more exact, so a column that has it is never refused for its logical type."""
+    column, logical = element.column, _logical_type(element, found)
+    physical = str(element.entry.get("physicalType") or "").lower().strip()
+    known, general = parse_type(physical), parse_type(logical)
+    stored = [Rule(has_columns={column: f"{STORED_AS}{physical}"})] if known else []
+    if known and general and not (includes(general, known) or known.family is Family.TEXT):
+        return stored
+    if known and known.family is Family.TEXT and (element.entry.get("logicalTypeOptions") or {}).get("format"):
+        return stored  # its values are in a spelling of its own
+    types = ["timestamp", logical] if logical == "date" and not (has_timestamps or known == general) else [logical]
+    if general and physical and not (known and includes(general, known)):
+        types.append(f"{STORED_AS}{physical}")
+    name = str(Rule(has_columns={column: logical})) if types != [logical] else None
+    return [Rule(has_columns={column: OR.join(types)}, name=name), *stored]
+
+
+def _logical_type(element: Element, found: Findings) -> str:
     logical, physical = (str(element.entry.get(key) or "").lower() for key in ("logicalType", "physicalType"))
     if logical == "date" and physical.startswith(("timestamp", "datetime")):  # v3.0 has no timestamp
         return "timestamp"
     if logical in ("object", "array") and physical in ("json", "jsonb"):
         return "json"
     if logical and logical not in _TYPES:
-        found.leave(f"{element.where}, logicalType", f"the type {logical} is not checked, only that the column exists")
-    return _TYPES.get(logical, "any")
+        checked = "its physicalType" if parse_type(physical) else "that the column exists"
+        found.leave(f"{element.where}, logicalType", f"the type {logical} is not checked, only {checked}")
+    return _TYPES.get(logical, ANY)
 
 
 def _required(element: Element) -> list[Rule]:
@@ -105,9 +125,9 @@ def _bound(key: str, options: dict[str, Any], element: Element) -> list[Rule]:
         type_ = _moment_type(moment, logical)
         return [_check(element, f"TRY_CAST({element.sql} AS {type_})", f"{sign} {literal(moment)}")]
     if sign == ">=":
-        return [Rule(column=element.column, min=number_of(value))]
+        return [Rule(column=element.column, min=exact(value))]
     if sign == "<=":
-        return [Rule(column=element.column, max=number_of(value))]
+        return [Rule(column=element.column, max=exact(value))]
     return [_check(element, element.sql, f"{sign} {numeral(value)}")]
 
 

@@ -5,6 +5,7 @@ from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from headwater.config.imports.findings import Unmappable
+from headwater.model.bounds import Bound, bound_of
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -34,6 +35,10 @@ def number_of(value: Any) -> float:
     if not (is_number(value) and isfinite(float(value))):
         raise Unmappable(f"{str(value)[:40]} is not a number")
     return float(value)
+
+
+def exact(value: Any) -> Bound:
+    return bound_of(numeral(value))
 
 
 def numeral(value: Any) -> str:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from headwater.config.settings import TableSettings
-from headwater.measure import buckets, commits, extras, laws, ledger, remnants, rewrites, schedule
+from headwater.measure import buckets, catalogue, commits, extras, laws, ledger, remnants, repeats, rewrites, schedule
 from headwater.measure.census import Census, recount, recount_changed, recount_dated, take_census
 from headwater.measure.isolate import failing
 from headwater.measure.rows import Rows
-from headwater.measure.rules import Checker
+from headwater.measure.rules import Checker, are_counted, need_every_row
 from headwater.measure.tokens import Tokens
 from headwater.measure.understand import outline as understand
 from headwater.measure.understand import revise
@@ -118,8 +118,10 @@ class _Observation:
         if self.history.outline and extras.need_history(grown, self.history.outline):
             verified = set(counts)
         grown = replace(grown, laws=laws.named_in(grown, history, self.request.settings.laws))
-        history = remnants.with_checks(history, self._checks(history, grown, census), self.clock)
-        if not self.aggregates.keys() <= {check.key for check in self.history.checks if not check.error}:
+        unverified = self._unverified(tokens, history, counts.keys() - new - verified)
+        checks, outdated = self._checks(history, grown, census, unverified)
+        history, verified = remnants.with_checks(history, checks, self.clock), verified | outdated
+        if not are_counted((rule for rule in self.request.settings.rules if rule.key in self.aggregates), self.history):
             verified = set(counts)  # a new rule applies to all the rows
         measured = self._measure(grown, history, {index: counts[index] for index in new | verified}, census, tokens)
         if any(self._rewrites(grown, measured)):  # the buckets whose turn it was not may have changed too
@@ -168,23 +170,37 @@ class _Observation:
         """Counts again only what the source's tokens say may have changed."""
         history, outline, timeline = self.history, tokens.outline, tokens.outline.timeline
         rows, now, stored = Rows(self.relation, outline), timeline.wall(self.clock), history.live
-        if tokens.dated is not None:
-            return recount_dated(rows, now, {} if self.full else stored, tokens.dated)
+        if tokens.dated is not None and (parts := self.relation.parts):
+            has_later = not self.request.real_time and timeline.localised(parts.parts[-1].time) >= self.clock
+            has_others = parts.has_undated or (has_later and bool(self.request.settings.rules))
+            return recount_dated(rows, now, {} if self.full else stored, tokens.dated, has_others)
         rolls = len(stored) < len(history.buckets) or history.let_go
         is_large = self.relation.server and sum(b.rows for b in stored.values()) > schedule.SMALL_IN_A_SERVER
         is_unsure = rolls or (is_large and any(bucket.token != history.token for bucket in stored.values()))
+        must_see_all = need_every_row(self.request.settings.rules, history) and not self._rules_stand
         if self._is_unchanged and not (outline.whole or is_unsure):
             latest = timeline.wall(history.latest) if history.latest else None
             return Census({i: bucket.rows for i, bucket in stored.items()}, history.tallies[-1].undated, latest=latest)
         if not self.full and tokens.of_lake:
             return recount_changed(rows, now, history, tokens.of_lake)
-        if is_large and not (self.full or outline.whole or self._keeps_more()):
+        if is_large and not (self.full or outline.whole or must_see_all or self._keeps_more()):
             return recount(rows, now, history, {*self.request.marked, *self.request.again})
         return take_census(rows, now)
 
     @property
     def _is_unchanged(self) -> bool:
         return bool(self.relation.token) and self.relation.token == self.history.token and not self.full
+
+    @property
+    def _rules_stand(self) -> bool:
+        """Whether the last scan checked these very rows against every rule."""
+        return self._is_unchanged and are_counted(self.request.settings.rules, self.history)
+
+    def _unverified(self, tokens: Tokens, history: History, unmeasured: set[int]) -> set[int]:
+        """The buckets that may have changed since their rules were counted."""
+        if not self.request.settings.rules or self._rules_stand or tokens.outline.whole:
+            return set()
+        return {i for i in unmeasured & history.live.keys() if not tokens[i] or history.buckets[i].token != tokens[i]}
 
     def _keeps_more(self) -> bool:
         """Whether retention has been made longer, so that buckets which were let go are wanted again."""
@@ -200,7 +216,10 @@ class _Observation:
         if isinstance(self.relation, Lake) and self._is_unchanged:
             return counts.keys() - stored.keys(), set()
         if (changed := tokens.changed(counts, stored)) is not None:
-            return changed, set()
+            # The earlier copies of a bucket's repeated keys may have gone, though its own files are the same.
+            key, stat = repeats.key_of(Rows(self.relation, tokens.outline)), catalogue.DUPLICATE_KEYS.stat
+            marked = counts.keys() & stored.keys() & set(self.request.marked)
+            return changed, {index for index in marked if key and stored[index].stat(key.name, stat)}
         token, in_a_server = self.relation.token, bool(self.relation.server)
         new, verified = schedule.due(counts, stored, token, self.request.marked, tokens.outline, in_a_server)
         new |= {
@@ -226,15 +245,18 @@ class _Observation:
             outline, fields=tuple(each for each in outline.fields if each.column not in self.history.unmeasured)
         )
 
-    def _checks(self, history: History, outline: Outline, census: Census) -> tuple[Check, ...]:
+    def _checks(
+        self, history: History, outline: Outline, census: Census, unverified: set[int]
+    ) -> tuple[tuple[Check, ...], set[int]]:
+        """With those of the `unverified` buckets that a rule shows to have changed."""
         if not (rules := self.request.settings.rules):
-            return ()
+            return (), set()
         rows, now = Rows(self.relation, self._readable(outline)), outline.timeline.wall(self.clock)
         checker = Checker(rows, history, self.request.opener, now, hides_later=bool(self.request.real_time))
         covered = census.counts if outline.whole else ledger.live_after(history, census.counts)
-        checks = checker.with_the_rest(checker.checks(rules, self._is_unchanged), census, covered)
+        checks = checker.with_the_rest(checker.checks(rules, self._is_unchanged), census, covered, unverified)
         self.aggregates = checker.aggregates
-        return checks
+        return checks, checker.outdated
 
     def _last_seen(self) -> Bucket | None:
         return self.history.buckets[max(self.history.buckets)] if self.history.buckets else None
@@ -244,7 +266,7 @@ class _Observation:
     ) -> list[Bucket]:
         rows = Rows(self.relation, self._readable(outline), self.aggregates)
         if self.request.planned is not None:
-            self.request.planned.extend(buckets.planned(rows, due, census.rows, self.clock))
+            self.request.planned.extend(buckets.planned(rows, due, self.clock))
             return []
         measured = buckets.measure(rows, due, census.rows, self.clock, self.request.progress, self.request.stash)
         signed = (replace(bucket, token=tokens[bucket.index]) for bucket in measured)
