@@ -2,6 +2,7 @@
 
 import random
 import re
+from math import sin
 
 import pyarrow as pa
 import pytest
@@ -41,6 +42,14 @@ def test_it_is_hard_and_its_factor_is_named(project, shop, factor, said):
 @pytest.mark.parametrize("factor", [100, 0.01])
 def test_so_is_one_in_a_part_of_the_rows(project, shop, factor):
     project.scan(save(shop, scaled(orders(per_day=200), [DAYS - 1], factor, every=5)))
+    assert state(project) == "open"
+
+
+def test_the_spread_that_it_makes_does_not_hide_it_in_a_narrow_column(project, shop):
+    rows = orders(per_day=200)
+    for row in rows:
+        row["amount"] = 1013 + 8 * sin((row["created_at"] - day(0)).days / 3) + row["amount"] / 15
+    project.scan(save(shop, scaled(rows, [DAYS - 1], 0.001, every=2)))
     assert state(project) == "open"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from headwater.breaker.faults import Facts, Fault, Faults, merged
-from headwater.diagnose.ranking import weight
+from headwater.diagnose.ranking import in_order
 from headwater.diagnose.wording import clause
 from headwater.model.history import History
 from headwater.model.incidents import Outcome, Severity
@@ -48,9 +48,7 @@ def decide(
     blocking: list[Fault] = []
     for table in dict.fromkeys(node.table for node in question.wanted):
         policy, wanted = policy_of(table), [node for node in question.wanted if node.table == table]
-        found = sorted(
-            faults.reaching(wanted, question.period, question.spared), key=lambda fault: weight(fault.anomaly)
-        )
+        found = _most_telling_first(list(faults.reaching(wanted, question.period, question.spared)))
         its = [(fault, reason) for fault in found if (reason := _of_fault(fault, policy, question.period is not None))]
         for fault, reason in [
             *its,
@@ -74,6 +72,11 @@ def decide(
     return Verdict(
         question.subject, state or State.CLOSED, _one_each(reasons), _backfill(blocking, faults, facts), would_be
     )
+
+
+def _most_telling_first(faults: list[Fault]) -> list[Fault]:
+    places = {id(anomaly): place for place, anomaly in enumerate(in_order(fault.anomaly for fault in faults))}
+    return sorted(faults, key=lambda fault: places[id(fault.anomaly)])
 
 
 def _of_fault(fault: Fault, policy: Policy, by_period: bool) -> Reason | None:

@@ -23,6 +23,7 @@ class Cells:
     lows: Floats  # the same, less and plus half a row for a rate, since counts come in whole rows
     highs: Floats
     errors: Floats
+    sparseness: Floats  # for a typical size: how many times noisier than the fullest bucket so far, by its count alone
     smallest: Floats  # the least change that matters: a share of rows for a rate, else on the scale
     lengths: Floats  # of each bucket, as a share of the usual
     steady: Flags  # by row: the count comes by schedule, so it has no Poisson noise
@@ -62,7 +63,9 @@ def cells_of(panel: Panel, situation: Situation, policy: Policy) -> Cells:
     smallest = _smallest(panel, scale, policy)
     if not policy.chosen_smallest[0]:
         smallest[steady, 0] *= _STEADY_SMALLEST
-    return Cells(scale, scaled, lows, highs, scale.errors(panel), smallest, lengths, steady, shifts, slacks)
+    are_sizes = [metric.is_level and metric.noise is Noise.SIZE for metric in metrics]  # one wild value moves a mean
+    sparseness = np.where(are_sizes, np.sqrt(np.fmax.accumulate(panel.counts) / panel.counts), np.inf)
+    return Cells(scale, scaled, lows, highs, scale.errors(panel), sparseness, smallest, lengths, steady, shifts, slacks)
 
 
 def _smallest(panel: Panel, scale: Scale, policy: Policy) -> Floats:

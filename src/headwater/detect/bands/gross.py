@@ -15,11 +15,11 @@ _SAMPLE = 10  # values that make a level more than a total or two
 
 
 def gross_breaks(
-    panel: Panel, situation: Situation, cells: Cells, row: int, expected: Floats, reach: Floats, miss: Floats
+    panel: Panel, situation: Situation, cells: Cells, row: int, expected: Floats, noise: Floats, miss: Floats
 ) -> Flags:
     """The last three are on the scale. `miss` is zero for the series that are not in question."""
     found = np.zeros(len(panel.keys), dtype=bool)
-    noise = np.sqrt(np.fmax(reach**2 - cells.smallest[row] ** 2, _LEAST_NOISE**2))
+    noise = np.fmax(noise, _LEAST_NOISE)
     usual, edge = cells.scale.back(np.stack([expected, expected + np.copysign(noise, expected)]))
     far = np.flatnonzero(np.abs(miss) > _CLEARLY * noise).tolist()
     for place in (each for each in far if panel.keys[each].metric.is_level):

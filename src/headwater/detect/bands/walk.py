@@ -26,6 +26,7 @@ _LEAST_ANGLE = 0.12  # the smallest change in any rate: from 0% to 1.5%, or from
 _RARE_RISE = 0.6  # of the smallest change in a mix: enough for a rare value, such as a fraud flag, if it quadruples
 _SHORT_BUCKET = 0.25  # on the log scale: with this much missing, a pending bucket may still be filling
 _LOADING_SLACK = 1.5  # part of a day need not look like the whole
+_SPREAD = 3  # times its usual spread: the most that a bucket's own spread widens the learned noise
 _WARM_UP_HOURS = 48
 _STEADY_ERROR = 0.05  # of the Poisson noise, for a count that comes by schedule
 _HINDSIGHT = 3  # times the buckets that go unjudged, after which they are looked at again
@@ -138,7 +139,8 @@ class _Walk:
         self.first = np.where(known, np.minimum(self.first, index), self.first)
         ready = (noise.seen >= situation.least_buckets - 1) & (index - self.first >= self.warm_up)
 
-        held, smallness = self.laws.held(noise.seen), noise.smallness(error)
+        # A fault in a part of the rows spreads them out, which must not widen the band so far as to hide it.
+        held, smallness = self.laws.held(noise.seen), np.fmin(noise.smallness(error), _SPREAD * cells.sparseness[row])
         width = noise.width(error, smallness, deviations) + forecast.doubt
         width *= np.sqrt(1 + np.minimum(self.spells.length, 7) * forecast.agility**2)  # held still, it grows stale
         width[0, 0] *= 1 + min(deviations[0] * error[0] / 3, 1)  # a small count falls further on a log scale
@@ -180,9 +182,8 @@ class _Walk:
         self.last_strength = np.where(far | odd | self.excused[row], 0, step.strength)
         self.noise.add_spells(spells.advance(row, step.known, odd, miss, reach) / step.smallness)
         if harmful.any():
-            expected, new = step.forecast.expected, np.where(harmful & step.ready & ~spells.is_gross, miss, 0)
             spells.breaks_law |= harmful & step.held
-            spells.is_gross |= gross_breaks(self.panel, self.situation, self.cells, row, expected, reach, new)
+            spells.is_gross |= self._gross(step, harmful & step.ready & ~spells.is_gross)
         out.adopted[row], out.restored[row] = (
             odd & (self._lasted(step, harmful) | self.accepted.get(row, False)),
             restored,
@@ -190,6 +191,14 @@ class _Walk:
         out.judged[row], out.outside[row], out.hard[row] = step.known, harmful, spells.hard
         out.outside[row - 1] |= twice & harmful
         return odd, excused, habitual
+
+    def _gross(self, step: _Step, asked: Flags) -> Flags:
+        """By the noise that a healthy bucket of this size has, without the smallest change that matters."""
+        cells, row = self.cells, step.row
+        noise = np.sqrt(np.fmax(step.reach**2 - cells.smallest[row] ** 2, 0))
+        noise *= np.fmin(cells.sparseness[row] * self.noise.usual_error / cells.errors[row], 1)
+        miss = np.where(asked, step.miss, 0)
+        return gross_breaks(self.panel, self.situation, cells, row, step.forecast.expected, noise, miss)
 
     def _lasted(self, step: _Step, harmful: Flags) -> Flags:
         """The spells that become the new normal by themselves. One that blocks waits for a repair or a person."""
