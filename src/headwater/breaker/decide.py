@@ -123,6 +123,8 @@ def _doubts(
         if missing := absence(history):
             yield Reason(unknown, table, f"{table} {missing}")
         yield from _inexperience(history, unknown)
+        notes = history.outline.notes if history.outline else ()  # what the verdict left out, or assumed
+        yield from (Reason(State.CLOSED, table, f"{short_name(table)}: {note}") for note in notes)
 
 
 def _emptiness(history: History | None, period: Span | None) -> Iterator[Reason]:

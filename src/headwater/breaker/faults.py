@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from headwater.detect import commits, feedback, revisions
+from headwater.detect import commits, feedback, files, revisions
 from headwater.diagnose.ranking import is_table_wide
 from headwater.lineage.graph import Graph, overlap
 from headwater.model.history import History
@@ -87,7 +87,8 @@ class Faults:
     def _periods(self, anomaly: Anomaly, history: History) -> tuple[Span, ...]:
         outline = history.outline
         is_timeless = anomaly.pillar in (Pillar.SCHEMA, Pillar.JOB) or anomaly.metric in _TIMELESS or anomaly.rewritten
-        if not outline or outline.whole or outline.is_job or is_timeless or (anomaly.is_rule and not anomaly.periods):
+        is_undated = (anomaly.is_rule or anomaly.metric == files.UNREAD) and not anomaly.periods
+        if not outline or outline.whole or outline.is_job or is_timeless or is_undated:
             return ()
         timeline = Timeline(anomaly.grain, outline.timeline.zone)
         if anomaly.periods:

@@ -77,7 +77,7 @@ def scan(result: ScanResult) -> View:
     if problems := result.lineage_problems:
         more = f" (and {len(problems) - 1:,} more: headwater lineage)" * (len(problems) > 1)
         yield Line(printable(f"warning: lineage: {problems[0]}{more}"), "yellow")
-    yield from (Line(printable(f"warning: {each}"), "yellow") for each in result.undelivered)
+    yield from (Line(printable(f"warning: {each}"), "yellow") for each in (*result.skipped, *result.undelivered))
     yield Line(result.headline(), "bold")
     if len(ended) > _PAST_INCIDENTS:
         yield f"{len(ended) - _PAST_INCIDENTS:,} older ones are not shown: headwater incidents --all"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from headwater.detect import combinations, commits, drift, feedback, freshness, revisions, rules, runs, schema
+from headwater.detect import combinations, commits, drift, feedback, files, freshness, revisions, rules, runs, schema
 from headwater.detect.bands import walk
 from headwater.detect.situation import Situation
 from headwater.model.incidents import Anomaly, Outcome, Severity
@@ -21,7 +21,7 @@ def anomalies_of(judged: Sequence[tuple[Panel, Situation]]) -> list[Anomaly]:
     found += [loss for loss in revisions.outlasting(situation) if not any(map(loss.overlaps, found))]
     dormant = next((anomaly for anomaly in learned if anomaly.metric == freshness.DORMANT), None)
     found = [_as_inherited(anomaly, situation, dormant) for anomaly in found]
-    found += rules.violations(panel, situation)
+    found += (*rules.violations(panel, situation), *files.findings(situation))
     return [feedback.as_marked(anomaly, situation.history.marks) for anomaly in found]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from headwater.detect import commits, freshness, revisions, schema
+from headwater.detect import commits, files, freshness, revisions, schema
 from headwater.detect.combinations import COMBINATION
 from headwater.measure import catalogue
 from headwater.model.incidents import Anomaly, Severity
@@ -12,6 +12,8 @@ from headwater.model.units import TENFOLD, factor_between, is_gross
 # What happens to a table as a whole explains what happens in its columns.
 _EVENTS = (
     schema.VANISHED,
+    files.UNREAD,
+    files.HEADERLESS,
     revisions.EMPTIED,
     revisions.DELETED,
     commits.SHRANK,

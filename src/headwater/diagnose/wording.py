@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import log10
 
-from headwater.detect import commits, freshness, jobs, revisions, rules, schema
+from headwater.detect import commits, files, freshness, jobs, revisions, rules, schema
 from headwater.detect.combinations import COMBINATION
 from headwater.diagnose.ranking import gross_factor
 from headwater.measure import catalogue
@@ -16,6 +16,8 @@ from headwater.model.units import conversion_of
 _EVENTS = {
     freshness.GAP: "no data arrived",
     freshness.DORMANT: "dormant, with no data",
+    files.UNREAD: "the file {details} could not be read ({found}), so its rows are unchecked",
+    files.HEADERLESS: "the file {details} came without its header",
     revisions.EMPTIED: "the table was emptied",
     revisions.DELETED: "{rows} were deleted from history, dated",
     revisions.INSERTED: "{rows} were added to history long after the fact, dated",
@@ -61,6 +63,7 @@ _LEVELS = {  # what has changed size, and what its figure is called
 _NEARLY_ROUND = 0.08  # as a power of ten: a fifth either way
 _MANY_COLUMNS = 20  # past this, their number is the news
 _LASTING = (
+    files.UNREAD,
     rules.MISMATCH,
     freshness.GAP,
     freshness.DORMANT,

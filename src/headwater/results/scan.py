@@ -28,6 +28,7 @@ class ScanResult(Result):
     lineage_problems: tuple[Problem, ...] = ()
     behind: dict[str, timedelta] = field(default_factory=dict)  # the replicas that lag
     undelivered: tuple[str, ...] = ()  # alerts and the heartbeat
+    skipped: tuple[str, ...] = ()  # notes on files that may hold data, and are in no table
 
     @property
     def exit_code(self) -> int:
@@ -42,6 +43,7 @@ class ScanResult(Result):
         whole |= {"error": errors[0]} if errors else {}
         whole |= {"queries": self.queries} if self.queries is not None else {}
         whole |= {"lineage_problems": list(map(str, self.lineage_problems)), "undelivered": list(self.undelivered)}
+        whole |= {"skipped": list(self.skipped)}
         return whole | self.tables.to_dict() | self.incidents.to_dict()
 
     def to_arrow(self) -> "pa.Table":

@@ -264,6 +264,15 @@ class _Scan:
         relevant = Incidents([incident for incident in news if not covered.isdisjoint(incident.tables)])
         queries = {name: each.planned for name, each in self._outcomes.items()} if self._orders.dry_run else None
         behind = {each.target.name: each.behind for each in listings if each.behind}
+        skipped = tuple(f"{each.target.name}: {note}" for each in listings for note in each.source.notes())
         return ScanResult(
-            self._orders.clock, tables, relevant, tuple(self._errors), True, queries, self._problems, behind
+            self._orders.clock,
+            tables,
+            relevant,
+            tuple(self._errors),
+            True,
+            queries,
+            self._problems,
+            behind,
+            skipped=skipped,
         )

@@ -10,13 +10,14 @@ from headwater.config.settings import TableSettings
 from headwater.detect import freshness
 from headwater.diagnose.suspects import with_suspects
 from headwater.measure import ledger
-from headwater.model.errors import HeadwaterError, SourceError, UsageError
+from headwater.model.errors import HeadwaterError, QueryError, SourceError, UsageError
+from headwater.model.files import FileReport
 from headwater.model.history import YOUNG_BUCKETS, History
 from headwater.model.incidents import Anomaly
 from headwater.model.rezoning import rezoned
 from headwater.model.rules import RuleKind
 from headwater.model.tuning import Tuning
-from headwater.sources.base import Relation, Row
+from headwater.sources.base import OfFiles, Relation, Row
 from headwater.workflows.locating.listing import Listing
 from headwater.workflows.table import judge
 from headwater.workflows.table.observe import Request, observe, with_schema
@@ -38,7 +39,7 @@ def examined(
                 if request.is_gate and relation.token_lags:  # it may not yet show the load before the gate
                     relation.token = None
                 history = with_schema(history, relation, request)
-                history = observe(relation, history, request)
+                history = _observed(relation, history, request)
                 if request.planned is None and any(rule.matches for rule in request.settings.rules):
                     from headwater.workflows.compare import with_comparisons
 
@@ -56,6 +57,21 @@ def examined(
         judged = judge.judge(history, request.settings, tuning, since, stored)
         judged = with_suspects(judged, stored, history, before.last_scan if before.outline else None)
         return history, with_probes(None if situation.outline.by_commit else relation, situation, judged, stored), error
+
+
+def _observed(relation: Relation, history: History, request: Request) -> History:
+    """A file that cannot be read is a finding, and the rest of its table is measured."""
+    if not isinstance(relation, OfFiles):
+        return replace(observe(relation, history, request), files=FileReport())
+    relation.leave_out_bad_files()
+    unread = relation.report(history.files).unread
+    try:
+        history = observe(relation, history, request)
+    except QueryError:
+        if relation.report(history.files).unread == unread:
+            raise
+        history = observe(relation, history, request)  # without the file that the engine stumbled on
+    return ledger.with_files(history, relation.report(history.files), relation.parts)
 
 
 def if_unchanged(

@@ -51,6 +51,8 @@ def rules(connection: Connection, settings_of: Callable[[str], TableSettings], t
                 if check.error
                 else "failing"
                 if str(rule) in failing
+                else "unevaluated"
+                if stored.history.files.unread
                 else "passing"
             )
             found.append(RuleStatus(name, str(rule), rule.severity, state, check.sql if check else None))
