@@ -163,6 +163,15 @@ def test_a_slip_in_the_settings_is_an_error_and_lifts_nothing(project, blocked, 
     assert project.tables("daily")[0].health == "blocked" and project.lineage().to_dict()["edges"]
 
 
+def test_nor_does_a_new_name_for_the_source(project, blocked, clock):
+    configure(project, "sources: {store: shop.duckdb}")
+    clock.to(DAYS + 5)
+    with pytest.raises(ConfigError, match="whose incident 1 blocks"):
+        project.scan()
+    project.mark(blocked.id, "expected")
+    assert [each.name for each in project.scan().tables] == ["store.main.daily", "store.main.orders"]
+
+
 def test_a_script_that_can_no_longer_be_read_keeps_its_edges(project, blocked, clock):
     (project.folder / "models" / "daily.sql").write_bytes(MODEL.encode("utf-16"))
     clock.to(DAYS + 1.1)

@@ -24,7 +24,6 @@ def test_a_rolling_window_has_the_right_total(project, events):
     assert project.scan().tables[0].rows == 148 * 24
 
 
-def test_rules_reach_them_in_their_turn(project, events):
+def test_rules_reach_them_at_once(project, events):
     events.execute("UPDATE events SET amount = NULL WHERE id = 100")
-    states = [project.gate("events", check=False).state for _ in range(21)]
-    assert (states[0], *states[-2:]) == ("closed", "open", "open")
+    assert [project.gate("events", check=False).state for _ in range(2)] == ["open", "open"]

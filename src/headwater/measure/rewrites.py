@@ -4,7 +4,7 @@ Nor does one where a column is wiped from the start of its history, which leaves
 Only a comparison with what the same buckets measured before can show it.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from math import isnan, log, nan
@@ -43,12 +43,12 @@ def changes(
         for metric in (m for m in catalogue.metrics_of(outline, field) if m.invariant or m.name in _SIZES):
             values = {i: [_value(each, field.name, metric) for each in pair] for i, pair in stats.items()}
             known = {i: (a, b) for i, (a, b) in values.items() if not isnan(a + b) and i not in marked}
-            moved = [pair for pair in known.values() if _differ(*pair, metric)]
+            moved = {i: pair for i, pair in known.items() if _differ(*pair, metric)}
             wiped = {i: (a, b) for i, (a, b) in values.items() if metric.invariant and abs(b - a) >= _WIPED}
             if moved and len(moved) >= _NEARLY_ALL * len(known):
-                before, after = map(median, zip(*moved, strict=True))
+                before, after = _overall(moved, old, metric)
             elif wiped and ((field.name, metric.name) in standing or not earliest.isdisjoint(wiped)):
-                before, after = map(fmean, zip(*(known | wiped).values(), strict=True))
+                before, after = _overall(known | wiped, old, metric)
             else:
                 continue
             yield Rewrite(history.last_scan, clock, field.name, metric.name, before, after), len(moved)
@@ -71,6 +71,12 @@ def with_rewrites(history: History, found: Sequence[tuple[Rewrite, int]]) -> His
         elif not is_repair:
             standing[key] = rewrite
     return replace(history, rewrites=tuple(standing.values()))
+
+
+def _overall(pairs: Mapping[int, tuple[float, float]], buckets: Mapping[int, Bucket], metric: Metric) -> list[float]:
+    """Before and after. A share is of all these buckets' rows."""
+    rows = [buckets[index].rows for index in pairs]
+    return [fmean(side, rows) if metric.is_share else median(side) for side in zip(*pairs.values(), strict=True)]
 
 
 def _same(before: Bucket, after: Bucket) -> bool:

@@ -107,16 +107,13 @@ class _Scan:
         return result
 
     def _check_slips(self, listings: list[Listing]) -> None:
-        found: list[ConfigError] = []
-        listed = {each.target.name for each in listings}
-        if listed.issuperset(self._known) and listed.isdisjoint(GIVEN):  # or the table may be in another source
-            tables = {*(str(ref) for each in listings for ref in each.tables), *self._stored}
-            found += slips.unmatched(self._project, self._settings, tables)
-        if any(s.watched and listing.is_dropped(s, self._known, self._settings) for s in self._stored.values()):
+        settings, found = self._settings, list[ConfigError]()
+        answered, refs = {each.target.name for each in listings}, [ref for each in listings for ref in each.tables]
+        if answered.issuperset(self._known) and answered.isdisjoint(GIVEN):  # or the table may be in another source
+            found += slips.unmatched(self._project, settings, {*map(str, refs), *self._stored})
+        if any(each.watched and listing.is_dropped(each, self._known, settings) for each in self._stored.values()):
             with self._store.reading() as connection:
-                found += slips.abandoned(
-                    Breaker(connection, self._settings, self._orders.clock), self._settings, self._known
-                )
+                found += slips.abandoned(Breaker(connection, settings, self._orders.clock), settings, self._known, refs)
         if found:
             raise found[0]
 

@@ -7,6 +7,7 @@ from headwater.config.settings import FILE_NAME, Settings
 from headwater.model.errors import ConfigError
 from headwater.model.incidents import Severity
 from headwater.model.names import ends_with, matches, nearest, short_name
+from headwater.model.tables import TableRef
 from headwater.model.verdicts import State
 from headwater.workflows import rules
 from headwater.workflows.gating.breaker import Breaker
@@ -27,14 +28,17 @@ def unmatched(project: Path, settings: Settings, tables: Collection[str]) -> Ite
             yield ConfigError(f"the rules in {path} are for tables that no source has, such as {first}", hint)
 
 
-def abandoned(breaker: Breaker, settings: Settings, targets: Mapping[str, Target]) -> Iterator[ConfigError]:
-    """Tables that are no longer watched, though their faults block others that are."""
-    dropped = {name for name, each in breaker.stored.items() if is_dropped(each, targets, settings)}
+def abandoned(
+    breaker: Breaker, settings: Settings, targets: Mapping[str, Target], listed: Collection[TableRef]
+) -> Iterator[ConfigError]:
+    """Tables that are no longer watched, though their faults block others, or themselves under a source's new name."""
+    dropped = {name: each.history.ref for name, each in breaker.stored.items() if is_dropped(each, targets, settings)}
     readers = {reader for name in dropped for reader in breaker.graph.below(name)} & breaker.stored.keys()
-    for reader in sorted(readers - dropped):
+    new = {(ref.schema, ref.name) for ref in listed if str(ref) not in breaker.stored}
+    renamed = {name for name, ref in dropped.items() if (ref.schema, ref.name) in new}
+    for reader in sorted(readers.difference(dropped) | renamed):
         for reason in breaker.verdict_on(reader).reasons:
             if reason.state is State.OPEN and reason.table in dropped:
-                yield ConfigError(
-                    f"{FILE_NAME} leaves out {reason.table}, whose incident {reason.incident} blocks {reader}",
-                    f"watch it again; or if its data may pass, run `headwater mark {reason.incident} expected`",
-                )
+                message = f"{FILE_NAME} leaves out {reason.table}, whose incident {reason.incident} blocks {reader}"
+                hint = f"watch it again; or if its data may pass, run `headwater mark {reason.incident} expected`"
+                yield ConfigError(message, hint)
