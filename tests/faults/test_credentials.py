@@ -39,13 +39,16 @@ REFUSED = (
     "postgresql:/me:Hx1Zq9@127.0.0.1:1/dw",
     "postgresql//me:Hx1Zq9@127.0.0.1:1/dw",
     "postgresql://127.0.0.1:1/dw user=me password=Hx1Zq9",
+    "mysql -h 127.0.0.1 -u me -pHx1Zq9",
+    "127.0.0.1:5432:dw:me:Hx1:Zq9",
+    "user: me, password: Hx1Zq9",
     "md:dw?motherduck_token=Hx1Zq9",
     '{"host": "127.0.0.1", "password": "Hx1 Zq9"}',
     "s3://bucket/orders?X-Amz-Signature=Hx1Zq9",
     "https://Hx1Zq9@127.0.0.1:1/orders.csv",
     "mssql+pyodbc:///?odbc_connect=UID%3Dme%3BPWD%3DHx1Zq9",
 )
-ONLY_AS_A_SOURCE = ("me/Hx1Zq9@dw", "postgresql://me:Hx1Zq9")  # elsewhere, these could be a path and a port
+ONLY_AS_A_SOURCE = ("me/Hx1Zq9@dw.corp", "postgresql://me:Hx1Zq9")  # elsewhere, these could be a path and a port
 
 
 def leaked(project, *texts):
@@ -103,6 +106,7 @@ def test_what_is_remembered_of_a_url(tmp_path, url, remembered):
         "/lake/token=ETH/host=a/part-0.parquet is empty",
         "`where: token_count = 5` cannot be evaluated",
         "http://127.0.0.1:8642 refused kim@example.org",
+        "2025-01-06T10:30:00+01:00:00 is not a time",
         "write a URL such as postgresql://user@host:5432/database",
     ],
 )

@@ -25,6 +25,9 @@ _SECRETS = tuple(
         rf"(;\s*{_OPTION})(?:{_QUOTED}|{_BRACED})?(?:(?!;\s*\w[\w ]*=)[^\n])*",
         rf"((?<![\w.-])(?!{_FOLDER}){_OPTION})(?:(?:{_QUOTED}|{_BRACED})\S*|[^;=\n]*(?=;\s*\w[\w ]*=)|(?:\\+.|\S)+)",
         rf"""((["']){SECRET_NAME}\2\s*:\s*)(?:{_QUOTED})""",  # JSON
+        # YAML, a client's command line, and a line of .pgpass.
+        rf"((?<![\w.-])(?:password:|--password)[ \t]+|\b(?:mysql|mariadb) (?:\S+ ){{0,12}}?-p)(?:{_QUOTED}|\S+)",
+        r"(?<![\w.*:-])([\w.*-]+:(?:\d{2,5}|\*):(?:[^\W\d][\w-]*|\*):[\w@.*-]+:)\S+",
         # A URL that was taken for a path has lost a slash.
         rf"(://?[^:/?;\[\s]*:)(?!\d+(?:[/:,][^\s@]*)?\s){URL_PASSWORD}",
         r"(https?://?)[^:/\s]+(?=@)",  # a token in place of a user

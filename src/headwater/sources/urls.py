@@ -16,7 +16,8 @@ _OTHER_FORMS = {
     "is in quotes": r"""["'`<].*://""",
     "is a JDBC URL": r"""["']?jdbc:""",
     "is a list of key=value pairs": rf"(?=.*=.*[\s;].*=)(.*[\s;\"'])?({_CONNECTION_KEYS})\s*=",
-    "is not a URL": r"[^/]*://|[^/\s]+/.+@[^.]*(\.[^/]*[:/].*)?$",  # the last is Oracle's user/password@service
+    # The second is Oracle's user/password@service, unless it ends as a file's name does.
+    "is not a URL": r"[^/]*://|[^/\s]+/.+@(?!.*\.([ct]sv|txt|jsonl?|parquet|avro|orc|xlsx|gz|duckdb|sqlite|db)$)",
 }
 _HOW_TO_WRITE = "write a URL such as postgresql://user@host:5432/database or mysql://user@host:3306/database"
 
