@@ -74,12 +74,13 @@ def bucket(s3, here):
 
 
 @pytest.fixture
-def lake(project, here):
+def lake(project, here, clock):
     """An Iceberg table in a catalogue, with a good day on the branch `staging`."""
     table = Iceberg(here / "catalogue")
     table.append(orders(), DAYS - 0.01)
     table.append(orders([DAYS]), DAYS + 0.5, branch="staging")
     table.configure(project)
+    clock.to(DAYS + 1)
     return {"scan lake/orders": "scan"}
 
 

@@ -18,6 +18,7 @@ from headwater.model.errors import ConfigError, HeadwaterError, SourceError, une
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.metrics import Pillar
+from headwater.model.outline import OUTLINE_VERSION
 from headwater.model.tables import TableRef
 from headwater.model.triage import QueryRecord
 from headwater.model.tuning import Tuning
@@ -93,7 +94,7 @@ class TableScans:
         if clock < history.last_scan < clock + _OVERTAKEN:  # it was set back a little, or another machine's is ahead
             clock = history.last_scan
         tuning = replace(judge.checked_tuning(settings), complete_until=orders.complete_until)
-        judged_by = sha256(repr((settings, self._settings.kept_for)).encode()).hexdigest()[:16]
+        judged_by = sha256(repr((settings, self._settings.kept_for, OUTLINE_VERSION)).encode()).hexdigest()[:16]
         is_as_stored = stored and stored.watched and history is stored.history
         is_routine = is_as_stored and not (orders.full or orders.is_gate or orders.dry_run)
         same = (
