@@ -281,7 +281,8 @@ def test_a_bad_backfill_of_an_old_period_is_refused(iceberg, project, clock):
 @pytest.mark.parametrize("told", ["argument", "setting"])
 def test_a_soft_finding_holds_a_branch_back_unless_told_otherwise(live, project, told):
     live.append([row | {"amount": row["amount"] * 2} for row in orders([DAYS])], DAYS + 0.99, branch="audit")
-    assert not project.publish("orders", "audit", check=False).published
+    refused = project.publish("orders", "audit", check=False)
+    assert not refused.published and len(refused.audit.reasons) == 1
     if told == "setting":
         live.configure(project, "{block_on: hard}")
     assert project.publish("orders", "audit", block_on="hard" if told == "argument" else None).published

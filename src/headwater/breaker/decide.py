@@ -51,7 +51,7 @@ def decide(
         found = _most_telling_first(list(faults.reaching(wanted, question.period, question.spared)))
         its = [(fault, reason) for fault in found if (reason := _of_fault(fault, policy, question.period is not None))]
         for fault, reason in [
-            *its,
+            *_one_a_column(its),
             *((None, each) for each in _doubts(wanted, facts, unmeasured, policy, question.spared)),
             *((None, each) for each in _emptiness(facts.histories.get(table), question.period)),
         ]:
@@ -77,6 +77,17 @@ def decide(
 def _most_telling_first(faults: list[Fault]) -> list[Fault]:
     places = {id(anomaly): place for place, anomaly in enumerate(in_order(fault.anomaly for fault in faults))}
     return sorted(faults, key=lambda fault: places[id(fault.anomaly)])
+
+
+def _one_a_column(found: list[tuple[Fault, Reason]]) -> list[tuple[Fault, Reason]]:
+    """Staged rows and frames have no incidents to gather the many series that one fault moves."""
+    first: dict[object, tuple[Fault, Reason]] = {}
+    for fault, reason in found:
+        anomaly = fault.anomaly
+        is_loose = anomaly.strength and anomaly.column and not anomaly.incident
+        about = fault.table, anomaly.column, reason.state, fault.periods
+        first.setdefault(about if is_loose else id(fault), (fault, reason))
+    return list(first.values())
 
 
 def _of_fault(fault: Fault, policy: Policy, by_period: bool) -> Reason | None:
