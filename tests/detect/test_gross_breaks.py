@@ -53,6 +53,15 @@ def test_the_spread_that_it_makes_does_not_hide_it_in_a_narrow_column(project, s
     assert state(project) == "open"
 
 
+@pytest.mark.parametrize("rare", [0, 2, 2500])
+def test_more_of_an_ordinary_value_is_not_hard(project, shop, rare):
+    rows = orders(per_day=400)
+    for row in (*rows[::50], *on(rows, DAYS - 1)[::5]):
+        row["amount"] = rare
+    project.scan(save(shop, rows))
+    assert state(project) == "warning"
+
+
 def test_one_wild_value_is_not(project, shop):
     project.scan(save(shop, scaled(orders(per_day=200), [DAYS - 1], 10_000, every=200)))
     assert state(project) == "warning"

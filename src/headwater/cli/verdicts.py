@@ -19,7 +19,8 @@ def gate(result: GateResult, safe: bool) -> View:
         yield "No watched table is known to be its input. Name its inputs under `jobs` in headwater.yml."
     for reason in result.verdict.reasons[:_SHOWN]:
         incident = f" (incident {reason.incident})" * bool(reason.incident)
-        yield Text.assemble((f"  {reason.state}  ", _STYLES[reason.state]), printable(f"{reason.text}{incident}"))
+        label = "note" if reason.state is State.CLOSED else reason.state
+        yield Text.assemble((f"  {label}  ", _STYLES[reason.state]), printable(f"{reason.text}{incident}"))
     if len(result.reasons) > _SHOWN:
         yield f"  and {len(result.reasons) - _SHOWN:,} more, which --json lists"
     if result.backfill:

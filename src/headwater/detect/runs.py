@@ -28,7 +28,11 @@ def anomalies(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterato
         if not (panel.keys[run[0]].metric.relative and (panel.keys[run[0]].column, run[1][0]) in mended)
     ]
     spoken = {(panel.keys[place].column, rows[0]) for place, rows, _ in runs if not verdicts.supporting[place]}
-    spoken |= {(panel.keys[place].column, rows[0]) for place, rows, _ in runs if _fell_to_zero(panel, place, rows[0])}
+    spoken |= {
+        (panel.keys[place].column, rows[0])
+        for place, rows, _ in runs
+        if _fell_to_zero(panel, situation, place, rows[0])
+    }
     for place, rows, after in runs:
         key, first = panel.keys[place], rows[0]
         if (key.column, first) not in spoken:
@@ -74,12 +78,11 @@ def _adopted(anomaly: Anomaly, situation: Situation, reverted: datetime | None) 
     return replace(anomaly.ended(end, Outcome.ADOPTED), reverted=reverted)
 
 
-def _fell_to_zero(panel: Panel, place: int, row: int) -> bool:
+def _fell_to_zero(panel: Panel, situation: Situation, place: int, row: int) -> bool:
     """A daily total. Zeros have no typical size and one row makes no rate, so only the mean can tell of it."""
     values = panel.values[:, place]
-    return panel.keys[place].metric.name == "mean" and bool(
-        values[row] == 0 and values[max(0, row - _BEFORE) : row].all()
-    )
+    is_final = panel.keys[place].metric.name == "mean" and not situation.is_loading(int(panel.indexes[row]))
+    return is_final and bool(values[row] == 0 and values[max(0, row - _BEFORE) : row].all())
 
 
 def _runs(verdicts: Verdicts, place: int) -> Iterator[tuple[list[int], int | None]]:

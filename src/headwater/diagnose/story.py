@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from headwater.detect import freshness
+from headwater.detect import files, freshness
 from headwater.diagnose.causes import WEAK
 from headwater.diagnose.wording import clause, shown
 from headwater.measure import catalogue
@@ -23,6 +23,11 @@ _CAUSES = {
     CauseKind.VOLUME_CHANGE: "rows lost or added in {table}",
     CauseKind.DATA_CHANGE: "the data in {table}",
     CauseKind.TRANSFORMATION: "the step that makes {table}",
+}
+_HARD_EVENTS = {
+    freshness.GAP: "data had always arrived at such times",
+    files.UNREAD: "the rows of a file could not be checked",
+    files.HEADERLESS: "whatever reads the file will take its first row for the header",
 }
 _ENDINGS = {
     Outcome.RECOVERED: "It ended {when}, when healthy data arrived. The periods before that have not been repaired.",
@@ -45,7 +50,8 @@ def finding(anomaly: Anomaly) -> str:
         band = f"a band of {low} to {high}" if low and high else f"a limit of {low or high}"
         where = "outside" if anomaly.strength >= 1 else "twice running near the edge of"
         parts.append(f"it began at {shown(anomaly, anomaly.observed)}, {where} {band}")
-    return f"{'; '.join(parts)}{f', judged by {anomaly.model}' if anomaly.model else ''}"
+    is_judged = anomaly.model and anomaly.metric != files.UNREAD  # whose clause already says why
+    return f"{'; '.join(parts)}{f', judged by {anomaly.model}' if is_judged else ''}"
 
 
 def story(incident: Incident) -> list[str]:
@@ -115,8 +121,8 @@ def _why_severe(incident: Incident) -> str:
         return "It is soft: a warning, which does not fail a scan."
     if hard.is_rule or hard.pillar is Pillar.JOB:
         return f"It is hard, because {'a rule was broken' if hard.is_rule else 'a job went wrong'}."
-    if hard.metric == freshness.GAP:
-        return "It is hard, because data had always arrived at such times."
+    if hard.metric in _HARD_EVENTS:
+        return f"It is hard, because {_HARD_EVENTS[hard.metric]}."
     if hard.pillar is Pillar.SCHEMA:
         return "It is hard, because whatever reads the old schema will break."
     if hard.strength and catalogue.declared(hard.metric, hard.column).is_level:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from headwater.detect import revisions
+from headwater.detect import files, revisions
 from headwater.diagnose.episodes import Episode
 from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
@@ -72,6 +72,8 @@ def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> l
     ]
     if lead.metric == revisions.DELETED:
         told = [lead]  # the gap or the low count that it leaves is the same news
+    if lead.metric == files.UNREAD:  # and so are the rows that a file's absence leaves missing
+        told = [each for each in ordered if each.metric == files.UNREAD]
     topics = [
         list(run) for _, run in groupby(told, lambda each: each.metric if each.pillar is Pillar.SCHEMA else id(each))
     ]

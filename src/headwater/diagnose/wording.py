@@ -45,6 +45,11 @@ _EVENTS = {
     commits.SNAPSHOTS: "its snapshots need expiring: {count} have piled up",
     schema.RETYPED: "{columns} retyped from {details}",
 }
+# A file's path holds partition values, and the reason why it could not be read may quote its rows.
+_FILES = {
+    files.UNREAD: "a file could not be read, so its rows are unchecked",
+    files.HEADERLESS: "a file came without its header",
+}
 _MIXES = {
     catalogue.NEW_VALUES.name: "{} had a new value",
     catalogue.VANISHED_VALUES.name: "{} lacked one of its usual values",
@@ -93,6 +98,8 @@ def without_values(anomaly: Anomaly) -> str:
     where = f" for one value of {listing([column for column, _ in anomaly.segment])}" if anomaly.segment else ""
     when = period(anomaly.start, anomaly.last, anomaly.grain, ongoing=anomaly.end is None)
     is_own = anomaly.metric not in catalogue.BY_NAME and anomaly.metric not in _EVENTS
+    if anomaly.metric in _FILES:
+        return f"{_FILES[anomaly.metric]} {period(anomaly.start, anomaly.last, anomaly.grain)}"
     if anomaly.metric == rules.OUT_OF_BOUNDS:
         return f"the rule [{anomaly.detail}] was broken{where} {when}"
     if not is_own and not catalogue.declared(anomaly.metric, anomaly.column).reveals:

@@ -5,12 +5,14 @@ import numpy as np
 from headwater.detect.bands.cells import Cells
 from headwater.detect.situation import Situation
 from headwater.model.series import Flags, Floats, Panel
-from headwater.model.units import factor_between, is_gross
+from headwater.model.units import TENFOLD, factor_between, is_gross
 
 _STEADY = 3  # its noise reaches less than this factor from the forecast, so a ratio means something
 _CLEARLY = 1.5  # times as far as its noise reaches
 _LEAST_NOISE = 0.1  # on the scale, so that a level which is all but zero is never steady
 _LEAST_COUNT = 30  # rows that are expected, below which a tenth of them is a matter of a few rows
+_QUANTILES = ("p05", "median", "p95")
+_SLACK = 0.5  # of the usual extremes
 _SAMPLE = 10  # values that make a level more than a total or two
 
 
@@ -26,8 +28,19 @@ def gross_breaks(
         value = panel.values[row, place]
         is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY and (place or usual[0] >= _LEAST_COUNT)
         may_fill = abs(value) < abs(usual[place]) and _is_total_so_far(panel, situation, cells, row, place)
-        found[place] = is_steady and not may_fill and is_gross(panel.keys[place].column, value, usual[place])
+        is_moved = is_gross(panel.keys[place].column, value, usual[place])
+        found[place] = is_steady and is_moved and not may_fill and not _is_mix(panel, cells, row, place, usual)
     return found
+
+
+def _is_mix(panel: Panel, cells: Cells, row: int, place: int, usual: Floats) -> bool:
+    """Whether more of some ordinary values, such as zeros or a dear plan, would move it as far."""
+    key, value = panel.keys[place], panel.values[row, place]
+    if key.metric.name not in _QUANTILES:
+        return bool(not value and panel.counts[row, place] < _LEAST_COUNT and not cells.steady[row])
+    its = {each.metric.name: usual[n] for n, each in enumerate(panel.keys) if each.column == key.column}
+    low, high = its["min"] - _SLACK * abs(its["min"]), its["max"] + _SLACK * abs(its["max"])
+    return bool(not value or (low <= value <= high and factor_between(value, usual[place]) >= TENFOLD))
 
 
 def _is_total_so_far(panel: Panel, situation: Situation, cells: Cells, row: int, place: int) -> bool:
