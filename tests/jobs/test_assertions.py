@@ -20,8 +20,8 @@ def tell(request, project, shop, clock):
     """Reports a run that completed, an hour after the last."""
     (project.folder / "events").mkdir()
     configure(project, "lineage: {openlineage: [events]}")
-    for name in ("orders", "customers"):
-        save(shop, orders(), name)
+    for name in ("orders", "customers", "order_totals", "customer_totals"):
+        save(shop, orders(range(DAYS - 3, DAYS)), name)
     project.scan(shop)
     hours = iter(range(1, 24))
 
@@ -80,3 +80,13 @@ def test_an_assertion_that_was_removed_is_released_by_a_mark(project, tell):
     assert state(project) == "open"
     project.mark(project.incidents()[0].id, "expected")
     assert state(project) == "closed"
+
+
+def test_an_input_blocks_only_the_outputs_that_it_feeds(project, tell):
+    entries = [
+        table(f"main.{name}_totals") | {"type": "DATASET", "inputs": [table(f"main.{name}s") | {"type": "DATASET"}]}
+        for name in ("order", "customer")
+    ]
+    tell(job={"namespace": "etl", "name": "totals", "facets": {"lineage": {"entries": entries}}})
+    tell(table("main.orders", not_null(False)))
+    assert (state(project, "order_totals"), state(project, "customer_totals")) == ("open", "closed")

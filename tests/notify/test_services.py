@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import formatdate
 from threading import Thread
 
+import apprise
 import pytest
 import requests
 from notify.stand_ins import Services
@@ -40,7 +41,11 @@ def services(monkeypatch):
         request.url = re.sub("^https?://", f"http://127.0.0.1:{server.server_port}/", request.url)
         return send(adapter, request, **options | {"proxies": {}})
 
+    def throttle(service, last_io=None, wait=None):
+        assert not wait, "a plugin that slept could wake after the test, and reach its real service"
+
     monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", turned)
+    monkeypatch.setattr(apprise.URLBase, "throttle", throttle)
     with Services() as server:
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
