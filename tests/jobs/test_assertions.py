@@ -21,7 +21,7 @@ def tell(request, project, shop, clock):
     (project.folder / "events").mkdir()
     configure(project, "lineage: {openlineage: [events]}")
     for name in ("orders", "customers", "order_totals", "customer_totals"):
-        save(shop, orders(range(DAYS - 3, DAYS)), name)
+        save(shop, orders(), name)
     project.scan(shop)
     hours = iter(range(1, 24))
 

@@ -1,6 +1,5 @@
 """Runs from OpenLineage events, which come in any order and any number of times."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,10 +11,10 @@ from headwater.lineage.catalog import is_path
 from headwater.lineage.events import MALFORMED, Dataset, Event, Name, documents_in, event_of, facets_of
 from headwater.lineage.files import MAX_JSON_BYTES, Unreadable, find, read_text
 from headwater.lineage.openlineage import SUFFIXES, location_of
+from headwater.model.names import without_partition_values
 from headwater.model.runs import ASSERTION, Failure, Run, failure_of
 
 _FAILED = ("FAIL", "ABORT")
-_PARTITION = re.compile(r"/[^/=]+=[^/]*")  # each partition of a folder is the same dataset, and its name holds a value
 _T = TypeVar("_T")
 
 
@@ -61,7 +60,7 @@ def _assertion_runs(id_: str, events: list[Event]) -> Iterable[Run]:
         results = [(dataset, each) for dataset in (*event.inputs, *event.outputs) for each in dataset.assertions]
         # Of several with one name, the worst is put last.
         for dataset, each in sorted(results, key=lambda pair: (not pair[1].passed, not pair[1].warns_only)):
-            job = f"{ASSERTION}{each.name} of {_PARTITION.sub('', '/'.join(dataset.name))}"
+            job = f"{ASSERTION}{each.name} of {without_partition_values('/'.join(dataset.name))}"
             runs[job] = Run(
                 job,
                 id_,

@@ -20,6 +20,11 @@ def short_name(table: str) -> str:
     return table.split(".", 2)[-1]
 
 
+def without_partition_values(path: str) -> str:
+    """`orders/country=FR/a.csv` is `orders/country=*/a.csv`."""
+    return re.sub(r"(/[^/=]+=)[^/]*", r"\1*", path)
+
+
 def ends_with(full_name: str, suffix: str) -> bool:
     return f".{full_name}".casefold().endswith(f".{suffix}".casefold())
 

@@ -1,7 +1,7 @@
 """The words of a notification: what broke, why, and who is reached."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
@@ -9,7 +9,7 @@ from headwater.diagnose import story
 from headwater.diagnose.causes import WEAK
 from headwater.diagnose.wording import without_values
 from headwater.model.incidents import Anomaly, Incident, Severity
-from headwater.model.names import short_name
+from headwater.model.names import short_name, without_partition_values
 from headwater.model.phrases import counted, listing
 from headwater.model.timeline import iso
 from headwater.model.triage import Delivery, Entry, Happening
@@ -50,6 +50,7 @@ def compose(deliveries: Sequence[Delivery], incidents: Mapping[int, Incident], a
     """From the incidents as they are now, so that the outbox holds nothing of the data."""
     entry, key = deliveries[0].entry, sha256(repr([(d.entry.key, d.channel) for d in deliveries]).encode()).hexdigest()
     its = [incidents[each.entry.incident] for each in deliveries if each.entry.incident in incidents]
+    its = its if values else list(map(_without_partitions, its))
     is_good = entry.kind in (Happening.ENDED, Happening.MERGED)
     severity = None if is_good else Severity.HARD if any(i.severity is Severity.HARD for i in its) else Severity.SOFT
     facts = tuple(_facts(incident, address, values) for incident in its)
@@ -62,6 +63,13 @@ def compose(deliveries: Sequence[Delivery], incidents: Mapping[int, Incident], a
         link = f"{address}/incidents/{entry.incident}" if its or entry.kind is Happening.MERGED else f"{address}/"
     cut = tuple(_cut(line, _LINE_LENGTH) for line in lines)
     return Message(key[:32], event, severity, _cut(title, _TITLE_LENGTH), cut, link, facts)
+
+
+def _without_partitions(incident: Incident) -> Incident:
+    """The lineage can name a table that is not watched by the folder of one partition."""
+    impact = incident.impact
+    reached = (replace(each, table=without_partition_values(each.table)) for each in impact.tables)
+    return replace(incident, impact=replace(impact, tables=tuple(dict.fromkeys(reached))))
 
 
 def _single(entry: Entry, incident: Incident | None, values: bool) -> tuple[str, list[str]]:
