@@ -97,10 +97,10 @@ def table_of(columns):
     return [{name: its[n] if n < len(its) else its[0] for name, its in columns.items()} for n in range(_ROWS)]
 
 
-def with_rules(rules):
-    """The settings of `orders`, with each rule named after itself."""
+def with_rules(rules, table="orders"):
+    """A table's settings, with each rule named after itself."""
     listed = "".join(f"      - {{{rule}, name: {json.dumps(rule)}}}\n" for rule in rules)
-    return f"tables:\n  orders:\n    time_column: none\n    rules:\n{listed}"
+    return f"tables:\n  '{table}':\n    time_column: none\n    rules:\n{listed}"
 
 
 def failing_rows(project, rules):

@@ -21,7 +21,7 @@ def with_contract(project, source, *properties, head=HEAD):
     configure(project, f"sources: {{shop: {source}}}\nrules_from: [c.yaml]\ntables: {{orders: {{time_column: none}}}}")
 
 
-@pytest.mark.parametrize("source", ["orders.jsonl", "orders.parquet", "shop.sqlite", "shop.duckdb"])
+@pytest.mark.parametrize("source", ["orders.csv", "orders.jsonl", "orders.parquet", "shop.sqlite", "shop.duckdb"])
 def test_values_in_text(project, source):
     save(project.folder / source, table_of(TEXT))
     configure(project, f"sources: {{shop: {source}}}\n{with_rules(OF_TEXT)}")
@@ -33,6 +33,24 @@ def test_values_with_a_type(project, source):
     save(project.folder / source, table_of(TYPED))
     configure(project, f"sources: {{shop: {source}}}\n{with_rules(OF_TYPED)}")
     assert failing_rows(project, OF_TYPED) == OF_TYPED
+
+
+@pytest.mark.parametrize(
+    ("text", "failing"),
+    [
+        ("id,status\n1,paid\n2, paid\n3,paid \n4,  \n", 2),
+        ('id,status\n1,paid\r\n2, paid\n3,paid \n4,  "paid"\n', 2),
+        ("id, status\n1, paid\n2, paid\n", 0),
+    ],
+    ids=["plain", "untidy", "padded throughout"],
+)
+@pytest.mark.parametrize("landing", [False, True])
+def test_spaces_in_a_cell_count_unless_they_are_the_files_layout(project, text, failing, landing):
+    (project.folder / "orders" / "app").mkdir(parents=True)
+    (project.folder / "orders" / "app" / "part.csv").write_bytes(text.encode())
+    rules = {"column: status, values: [paid]": failing, "column: id, min: 1": 0}
+    configure(project, f"sources: {{shop: {{path: orders, landing: {landing}}}}}\n{with_rules(rules, '*')}")
+    assert failing_rows(project, rules) == rules
 
 
 def test_the_sql_for_a_file_gives_the_rows_that_were_counted(project):

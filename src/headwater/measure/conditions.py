@@ -57,7 +57,7 @@ class Operand:
         return self.dialect.render(template, text=self.text, raw=self.raw, x=self.value, **more)
 
     def matches(self, pattern: str) -> str:
-        return self.dialect.call("MATCHES", self.text, self.dialect.literal(pattern))
+        return self.sql("MATCHES(AS_TEXT(:raw), :pattern)", pattern=self.dialect.literal(pattern))
 
     def read_as(self, reading: Reading) -> "Operand":
         """In the table's own spelling of such values, if it is known to have one."""
@@ -71,10 +71,10 @@ class Operand:
     def time_of_day(self) -> "Operand":
         """As seconds, in UTC if it has an offset."""
         field = replace(self.field, reading=Reading.TIME, parsed=True)
-        dated = self.sql("CONCAT('1970-01-01 ', TRIM(:text))")
+        dated = self.sql("CONCAT('1970-01-01 ', TRIM(AS_TEXT(:raw)))")
         seconds = readings.value(self.dialect, field, dated, "UTC")
         value = f"CASE WHEN {self.matches('^ *[0-9]{1,2}:')} THEN {seconds} END"
-        return replace(self, field=field, value=value, raw=readings.present(self.dialect, field, self.text, value))
+        return replace(self, field=field, value=value, raw=readings.present(self.dialect, field, self.raw, value))
 
     def like(self, limit: Limit) -> "Operand":
         """Read so that it can be compared with the limit."""
@@ -176,7 +176,9 @@ def _compared_number(operand: Operand, sign: str, limit: Decimal) -> str:
     if scale < 0 or operand.field.reading is Reading.DECIMAL_COMMA:
         return f"({roughly})"
     # Text is read as a double. Rounding keeps the order, so only a tie has to be settled by all its digits.
-    exactly = f"{operand.sql(f'CAST(TRIM(:text) AS DECIMAL({_DIGITS}, {scale}))')} {sign} {_numeral(operand, limit)}"
+    exactly = (
+        f"{operand.sql(f'CAST(TRIM(AS_TEXT(:raw)) AS DECIMAL({_DIGITS}, {scale}))')} {sign} {_numeral(operand, limit)}"
+    )
     is_tie = f"{operand.value} = {_double(float(limit))} AND {operand.matches(_PLAIN)}"
     return f"CASE WHEN {is_tie} THEN {exactly} ELSE {roughly} END"
 
@@ -196,7 +198,7 @@ def is_not_of(type_: ColumnType, operand: Operand) -> str:
         case Family.TEXT:
             return operand.sql("LENGTH(:text) > :size", size=type_.size)
         case Family.UUID:
-            return f"NOT {whole_match(operand.dialect, operand.text, UUID)}"
+            return f"NOT {operand.matches(f'^{UUID}$')}"
         case Family.JSON | Family.ARRAY:
             return f"NOT {operand.matches(_ARRAY if type_.family is Family.ARRAY else _NESTED)}"
         case Family.BOOLEAN:

@@ -16,7 +16,7 @@ from headwater.measure import readings
 from headwater.model.outline import MAX_SEGMENTS, NULL_LABEL, Field, Outline, Reading
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY, Grain
-from headwater.sources.base import Lake, Relation, Window
+from headwater.sources.base import Lake, OfFiles, Relation, Window
 
 _T = TypeVar("_T")
 MAX_RANGES = 16  # more than this and a filter is slower than the rows that it saves
@@ -51,8 +51,8 @@ class Rows:
 
     def stored_text(self, field: Field) -> str:
         """Letter for letter. Only `checks` can read it."""
-        number = self._numbers[field.name]
-        return self.dialect.call("EXACT_TEXT", f"text{number}" if field.parsed else f"raw{number}")
+        number, may_differ = self._numbers[field.name], field.parsed or isinstance(self.relation, OfFiles)
+        return self.dialect.call("EXACT_TEXT", f"text{number}" if may_differ else f"raw{number}")
 
     def used_by(self, *sql: str) -> Sequence[Field]:
         """The fields to select for this SQL. Where the engine allows, that is all, so that a file is read only once."""
@@ -81,7 +81,8 @@ class Rows:
         """A FROM item of about `size` rows, or if `filtered`, of those among them that pass the filter."""
         condition, filtered_on = self._filter if filtered else (None, [])
         fields = list(dict.fromkeys([*fields, *filtered_on]))
-        item = self._read(fields, self._stored(fields, self.relation.sample(_columns_of(fields), size)))
+        columns = [*_columns_of(fields), *self._untrimmed(fields).values()]
+        item = self._read(fields, self._stored(fields, self.relation.sample(columns, size)))
         return f"(SELECT * FROM {item} AS r WHERE {condition})" if condition else item
 
     def select(
@@ -114,7 +115,7 @@ class Rows:
         if before is not None and not self.outline.whole:
             tests.append(f"t < {before!r}")
         columns = _columns_of([*fields, *self.outline.fields] if digests else fields)
-        item = self.relation.rows(columns, window)
+        item = self.relation.rows([*columns, *self._untrimmed(fields).values()], window)
         added = self._digests() if digests else {}
         if drawn:
             item = f"(SELECT * FROM {item} AS r WHERE {self.dialect.render(drawn, d=added['d'])})"
@@ -177,6 +178,7 @@ class Rows:
             column = dialect.call("JSON_FIELD", column, field.path) if field.path else column
             stored.append(f"{column} AS s{self._numbers[field.name]}")
             stored += [f"{readings.value(dialect, field, column, zone)} AS w"] if field == time else []
+        stored += [f"{dialect.identifier(name)} AS u{number}" for number, name in self._untrimmed(fields).items()]
         for number, (column, paths) in enumerate(documents.items()):
             text = dialect.call("AS_TEXT", dialect.identifier(column))
             stored.append(f"{dialect.call('JSON_FIELDS', text, paths)} AS j{number}")
@@ -186,6 +188,12 @@ class Rows:
                 f"(SELECT r.*, {readings.value(dialect, time, self._raws(fields)[time], zone)} AS w FROM {item} AS r)"
             )
         return item
+
+    def _untrimmed(self, fields: Sequence[Field]) -> dict[int, str]:
+        """By a field's number, the column that has its cells with their spaces, where a rule reads its text."""
+        wanted = {f.column: n for f in fields if (n := self._numbers[f.name]) in self._with_text and not f.path}
+        names = self.relation.untrimmed(wanted) if wanted and isinstance(self.relation, OfFiles) else {}
+        return {wanted[column]: name for column, name in names.items()}
 
     def _documents(self, fields: Sequence[Field]) -> dict[str, list[tuple[str, ...]]]:
         """The paths wanted of each JSON column, where the engine takes them all in one parse."""
@@ -204,17 +212,19 @@ class Rows:
 
     def _read(self, fields: Sequence[Field], stored: str, kept: Sequence[str] = ()) -> str:
         dialect, zone = self.dialect, self.outline.timeline.zone
-        parsed, measured = [*kept], [*kept]
+        parsed, measured, untrimmed = [*kept], [*kept], self._untrimmed(fields)
         for field, raw in self._raws(fields).items():
             number = self._numbers[field.name]
             value = "w" if field.name == self.outline.time_column else readings.value(dialect, field, raw, zone)
             parsed += [f"{raw} AS r{number}", f"{value} AS any{number}"]
+            if number in self._with_text:
+                parsed.append(f"{f'u{number}' if number in untrimmed else raw} AS text{number}")
+                measured.append(f"text{number}")
             # Squares of anything larger would overflow, so it counts as infinite.
             unbounded = field.reading.is_number and (field.parsed or field.kind is Kind.FLOAT)
             x = dialect.render("CASE WHEN ABS(:x) < 1e150 THEN :x END" if unbounded else ":x", x=f"any{number}")
             raw = readings.present(dialect, field, f"r{number}", f"any{number}")
             measured += [f"{raw} AS raw{number}", f"any{number}", f"{x} AS x{number}"]
-            measured += [f"r{number} AS text{number}"] if number in self._with_text else []
         for level in (parsed, measured):
             stored = f"(SELECT {', '.join(level) or '1 AS one'} FROM {stored} AS r)"
         return stored

@@ -118,6 +118,11 @@ class Rule:
         """Those that it names outright."""
         return (*self.not_null, *self.unique, *filter(None, [self.column]))
 
+    def may_read_text_of(self, column: str) -> bool:
+        sized = (name for name, type_ in self.has_columns.items() if "(" in type_)
+        named = (*(self.columns if self.unique or self.values or self.pattern else ()), *sized, self.check or "")
+        return any(column.casefold() in each.casefold() for each in named)
+
     @property
     def key(self) -> str:
         """What its counts are stored under. It changes only with what is counted."""

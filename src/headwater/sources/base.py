@@ -105,6 +105,13 @@ class OfFiles(ABC):
         """From now on `rows` and `sample` give the other files' rows, so the caller must tell of the `report`."""
 
     @abstractmethod
+    def untrimmed(self, columns: Collection[str]) -> dict[str, str]:
+        """For each that is read trimmed, the name that `rows` and `sample` give it under with its spaces.
+
+        Files that have been read are read again, so it is best asked first.
+        """
+
+    @abstractmethod
     def report(self, earlier: FileReport) -> FileReport:
         """On the files that have been read, with those of the earlier notes that still hold."""
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from headwater.model.data_names import private_among
 from headwater.model.tables import Column, Kind
 
+UNTRIMMED = "\tuntrimmed\t"  # ends a name, as no tidied one does, that stands for its cells with their spaces
+
 
 def tidied(name: str) -> str:
     return unicodedata.normalize("NFC", name.replace("\0", "").strip())

@@ -11,7 +11,7 @@ from headwater.model.errors import SourceError
 from headwater.model.phrases import counted
 from headwater.sources.base import Window
 from headwater.sources.embedded import Connection, engine_errors
-from headwater.sources.files.columns import distinct, folded, loose, spellings
+from headwater.sources.files.columns import UNTRIMMED, distinct, folded, loose, spellings
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.findings import NO_HEADER
 from headwater.sources.files.first_row import FirstRow
@@ -32,6 +32,9 @@ _CLEANED = r"""CASE
     WHEN regexp_matches({0}, '^  +"') THEN error('untidy')
     ELSE nullif(nfc_normalize(trim(regexp_replace(replace({0}, chr(0), ''), '\r\n?', chr(10), 'g'), ' ')), '')
 END"""
+_WITH_SPACES = (
+    "CASE WHEN (prefix({0}, ' ') OR suffix({0}, ' ')) AND trim({0}) <> '' THEN nfc_normalize({0}) ELSE {1} END"
+)
 
 
 class Delimited:
@@ -63,6 +66,7 @@ class Delimited:
         self._stage = Stage(connection, "staged", self.columns, len(paths))
 
     def select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
+        self._stage.add([name for name in columns if name not in self._stage.slots])
         alike: dict[Header, list[int]] = defaultdict(list)
         for file in self._stage.missing(files):
             if (header := self._headers.get(file)) and (path := self._paths[file]) not in self._opener.bad:
@@ -95,6 +99,11 @@ class Delimited:
         fields = [f"f{place}" for place in range(header.width)]
         values = {name: _CLEANED.format(field) for name, field in zip(self._spelt(header), fields, strict=False)}
         surplus = " OR ".join(f"trim({field}) <> ''" for field in fields[len(values) :]) or "false"
+        for name, field in zip(self._spelt(header), fields, strict=False):
+            if name + UNTRIMMED in self._stage.slots:
+                values[name + UNTRIMMED] = (
+                    values[name] if header.is_padded else _WITH_SPACES.format(field, values[name])
+                )
         # With a `nullstr` that is never met, a stray separator in a row that ends in an empty cell is an error too.
         spans = self._stage.load(
             files,
@@ -162,7 +171,8 @@ def _records(path: Readable, header: Header, source: Iterable[str]) -> Iterator[
             if len(text) > MAX_LINE // 4 and len(text.encode()) + 3 * len(fields) > MAX_LINE:
                 raise csv.Error
             if "".join(fields).strip() and not FENCE.fullmatch(text):
-                yield number, fields
+                is_bare = '"' not in text  # beside a quote, a space is no part of the value
+                yield number, text.rstrip("\n").split(header.separator) if is_bare else [f.strip(" ") for f in fields]
             number += len(raw)
             raw.clear()
     except csv.Error:
@@ -190,4 +200,4 @@ def _written(header: Header, rows: Iterable[list[str]]) -> Iterator[str]:
     end = '"' + header.separator * (header.width - len(header.names)) + "\n"
     between = f'"{header.separator}"'
     for row in rows:
-        yield '"' + between.join([field.strip(" ").replace('"', '""') for field in row]) + end
+        yield '"' + between.join([field.replace('"', '""') for field in row]) + end

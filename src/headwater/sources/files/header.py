@@ -35,6 +35,7 @@ class Header:
     notes: tuple[str, ...]
     first_row: FirstRow
     data_from: int  # lines before the first row, should the names turn out to be data
+    is_padded: bool = False  # as in `id, name`: spaces are then its layout, and no part of a value
 
     def as_data(self, names: Sequence[str]) -> "Header":
         notes = ("the lines above the first row were skipped",) * (bool(self.data_from) and _ABOVE in self.notes)
@@ -79,7 +80,9 @@ def read_header(opener: Opener, path: Readable, seen: Judged) -> Header | None:
     if not all(readings.values()):
         return None
     separator = max(readings, key=lambda each: _fit(readings[each]))
-    return _header(path, separator, readings[separator], seen)
+    header = _header(path, separator, readings[separator], seen)
+    cells = head[header.lines - blanks - 1].rstrip("\n").split(separator)
+    return replace(header, is_padded=2 * sum(cell != cell.strip(" ") for cell in cells) >= len(cells))
 
 
 def _rows(head: Sequence[str], separator: str, blanks: int) -> Iterator[_Row]:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from headwater.model.tables import Column, Kind
 from headwater.sources.base import Window
 from headwater.sources.duckdb_dialect import DUCKDB
-from headwater.sources.files.columns import folded, loose
+from headwater.sources.files.columns import UNTRIMMED, folded, loose
+from headwater.sources.files.delimited import Delimited
 from headwater.sources.files.formats import Format
 from headwater.sources.files.relation import Reader
 from headwater.sources.files.sql import FILE, ROW, item, named, quoted
@@ -78,7 +79,10 @@ def _select(member: _Member, files: set[int], columns: Sequence[str]) -> str:
 
 def _values(member: _Member, name: str) -> dict[str, str]:
     """SQL for it from each column that may hold it. What is a struct's field in one format is JSON in another."""
+    name, is_untrimmed, _ = name.partition(UNTRIMMED)
     if same := member.columns.get(_key(name)):
+        if is_untrimmed and isinstance(member.reader, Delimited):
+            same = [loose(column.name + UNTRIMMED) for column in same]
         return {column.name: _as_text(column) for column in same}
     outer, *inner = name.split(".")
     pointer = quoted("".join(f"/{key}" for key in inner))

@@ -1,6 +1,6 @@
 """A table of files, open for queries: what the files hold, with the columns that their paths give."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
@@ -9,7 +9,7 @@ from headwater.model.tables import Column, Kind
 from headwater.sources.base import Address, OfFiles, Part, Parts, Row, Window
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, OnDuckDB
-from headwater.sources.files.columns import folded, loose
+from headwater.sources.files.columns import UNTRIMMED, folded, loose
 from headwater.sources.files.findings import Findings, digest
 from headwater.sources.files.formats import Format, spelt
 from headwater.sources.files.partitions import Partitioning
@@ -95,6 +95,13 @@ class FilesRelation(OnDuckDB, OfFiles):
 
     def leave_out_bad_files(self) -> None:
         self._is_tolerant = True
+
+    def untrimmed(self, columns: Collection[str]) -> dict[str, str]:
+        may_trim = self.trims_text or not self._format
+        names = {name: name + UNTRIMMED for name in columns if may_trim and name not in self._from_paths}
+        if names:
+            self._reader.select([], list(names.values()), None)
+        return names
 
     def report(self, earlier: FileReport) -> FileReport:
         return self._findings.report(self._notes(), earlier)

@@ -71,6 +71,15 @@ class Stage:
         slots = "".join(f", {slot} VARCHAR" for slot in self.slots.values())
         connection.execute(f"CREATE TABLE {table} (file INTEGER{slots})")
 
+    def add(self, names: Sequence[str]) -> None:
+        """More columns. The files that have been loaded lack them, and so are missing again."""
+        for name in names:
+            self.slots[name] = f"c{len(self.slots)}"
+            self._connection.execute(f"ALTER TABLE {self._table} ADD {self.slots[name]} VARCHAR")
+        if names and self._loaded:
+            self._connection.execute(f"TRUNCATE {self._table}")
+            self._loaded.clear()
+
     def missing(self, files: Sequence[int]) -> list[int]:
         return [file for file in files if file not in self._loaded]
 

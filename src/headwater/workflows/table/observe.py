@@ -18,7 +18,7 @@ from headwater.model.errors import QueryError, SourceError
 from headwater.model.history import Bucket, Check, History, Rewrite, Tally
 from headwater.model.outline import OUTLINE_VERSION, Outline
 from headwater.model.tables import Column
-from headwater.sources.base import Lake, Opener, Relation
+from headwater.sources.base import Lake, OfFiles, Opener, Relation
 from headwater.workflows.table import from_metadata
 
 _NOTES = 20
@@ -69,6 +69,9 @@ def observe(relation: Relation, history: History, request: Request) -> History:
 def _from_rows(relation: Relation, history: History, request: Request) -> History:
     """A column that the engine fails on is left out and reported, and stops nothing else."""
     columns = [column for column in relation.columns if not request.settings.column(column.name).ignore]
+    if isinstance(relation, OfFiles):  # before any file is read, so that none is read twice
+        rules = request.settings.rules
+        relation.untrimmed([each.name for each in columns if any(rule.may_read_text_of(each.name) for rule in rules)])
     unmeasured = failing(relation, [column.name for column in columns if column.name in history.unmeasured])
     request = replace(request, full=request.full or unmeasured.keys() != history.unmeasured.keys())
     try:
