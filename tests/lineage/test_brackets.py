@@ -96,8 +96,11 @@ VIEWS = {
 
 @pytest.mark.parametrize(
     ("server", "database"),
-    [(lambda: servers.Cluster().started(), servers.Postgres), (servers.mariadb, servers.MariaDB)],
-    ids=["postgres", "mariadb"],
+    [
+        pytest.param(lambda: servers.Cluster().started(), servers.Postgres, id="postgres"),
+        pytest.param(servers.mariadb, servers.MariaDB, id="mariadb"),
+        pytest.param(servers.mysql, servers.MariaDB, id="mysql", marks=pytest.mark.slow),
+    ],
 )
 def test_views_as_a_server_prints_them(tmp_path, server, database):
     with server() as port:
