@@ -15,6 +15,7 @@ import requests
 from docs.examples import EXTRAS, ROOT
 from engines.servers import as_table
 from lake import Delta, Iceberg
+from sources.test_workbooks import workbook
 from warehouse import configure, orders, save
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("extras")]
@@ -99,6 +100,8 @@ def command(extra, request, project, here):
             return "scan", request.getfixturevalue("bucket")["s3://bucket"]
         case "avro":
             return "scan", save(here / "orders.avro", rows)
+        case "excel":
+            return "scan", workbook(here / "orders.xlsx", Orders=rows)
     raise AssertionError(f"nothing uses the extra {extra}")
 
 

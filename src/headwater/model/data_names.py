@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -71,6 +71,12 @@ def private_among(names: Collection[str], lone: bool = True) -> set[str]:
         if count > 1 and count >= _ENOUGH_PEOPLE * len(alike):
             found |= alike
     return found
+
+
+def without_private(columns: Sequence[str]) -> list[str]:
+    """With `column_3`, after its place, for a name that is private or empty."""
+    private = private_among(columns, lone=False)
+    return [name if name and name not in private else f"column_{place}" for place, name in enumerate(columns, 1)]
 
 
 def data_keys(uses: Mapping[str, int], objects: int, widest: int) -> set[str]:

@@ -38,6 +38,11 @@ _IMPERSONAL = (
     duckdb.OutOfMemoryException,
     duckdb.ParserException,
 )
+_OF_DAMAGE = (duckdb.Error, duckdb.IOException, duckdb.InvalidInputException)
+
+
+class DamageError(QueryError):
+    """Of a kind that a damaged file gives."""
 
 
 @cache
@@ -83,11 +88,12 @@ def engine_errors() -> Iterator[None]:
         yield
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
-    except _IMPERSONAL as error:
-        raise QueryError(str(error).partition("\n")[0]) from None
     except duckdb.Error as error:
         kind = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__.removesuffix("Exception")).lower()
-        raise QueryError(f"the engine could not read a value ({kind} error)") from None
+        message = f"the engine could not read a value ({kind} error)"
+        raise (DamageError if type(error) in _OF_DAMAGE else QueryError)(
+            str(error).partition("\n")[0] if isinstance(error, _IMPERSONAL) else message
+        ) from None
 
 
 def file_token(*paths: Path) -> str:

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from headwater.model.data_names import without_private
 from headwater.model.tables import TableRef
 from headwater.sources.base import Relation, Source
+from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import DuckRelation, connect, engine_errors
 
 
@@ -35,7 +37,10 @@ class Frames(Source):
         with connect() as connection:
             with engine_errors():
                 connection.register("frame", _rereadable(frame))
-            yield DuckRelation(connection, "frame", None)
+                names = connection.table("frame").columns
+            # A pivot may have made a column of each customer.
+            aliases = f"frame AS frame({', '.join(map(DUCKDB.identifier, public := without_private(names)))})"
+            yield DuckRelation(connection, "frame" if public == names else aliases, None)
 
 
 def is_session(value: object) -> bool:

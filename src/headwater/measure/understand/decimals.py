@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from headwater.measure.understand.fields import Draft
-from headwater.measure.understand.spelling import EITHER_MARK, by_mark
+from headwater.measure.understand.spelling import BOTH_MARKS, EITHER_MARK, by_mark
 from headwater.model.outline import Field, Reading
 from headwater.model.tables import Kind
 from headwater.sources.base import Relation
@@ -19,9 +19,12 @@ def with_one_mark(drafts: Sequence[Draft], relation: Relation, known: Collection
     has_comma = any(field.reading is Reading.DECIMAL_COMMA for field in (*known, *(d.field for d in drafts)))
     with_point = {name for name, (point, comma) in numbers.items() if any("." in v or "," in v for v in point - comma)}
     has_semicolons = ";" in relation.separators  # which spreadsheets write where the comma is the decimal mark
+    is_mixed = len(relation.separators) > 1 and with_point and any(comma - point for point, comma in numbers.values())
 
     def settled(draft: Draft) -> Draft:
         field = draft.field
+        if is_mixed and field.name in numbers and any("." in value or "," in value for value in draft.stored):
+            return replace(draft, doubt=BOTH_MARKS)
         if field.name not in numbers or field.name in with_point or field.reading is Reading.DECIMAL_COMMA:
             return draft
         if has_comma and (has_semicolons or not with_point):  # for whole numbers too, which may yet pass a thousand

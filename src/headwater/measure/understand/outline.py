@@ -17,7 +17,7 @@ from headwater.measure.understand.decimals import with_one_mark
 from headwater.measure.understand.fields import MAX_PRESENT, Draft, drafts_of, settled
 from headwater.measure.understand.naming import Moment, is_identifier, is_own_identifier, moment_of
 from headwater.measure.understand.roles import may_be_key, role_of
-from headwater.measure.understand.spelling import EITHER_MARK
+from headwater.measure.understand.spelling import BOTH_MARKS, EITHER_MARK
 from headwater.model.errors import ConfigError, QueryError, SourceError
 from headwater.model.names import nearest
 from headwater.model.outline import Field, Outline, Reading, Role
@@ -287,6 +287,10 @@ def _notes(drafts: Sequence[Draft], table: str, time_column: str | None) -> tupl
             notes.append(
                 f"{name} could be {draft.doubt}, and is read with a decimal point (1.750 as 1.75, and 1,750 as 1750);"
                 " set decimal: comma if that is wrong, or decimal: point if it is right"
+            )
+        elif draft.doubt == BOTH_MARKS:
+            notes.append(
+                f"{name} may be written {draft.doubt}, but is read in one way; make each kind a table of its own"
             )
         elif draft.doubt:
             notes.append(f"{name} could be {draft.doubt}, and is read as {draft.field.reading}; else set {_DATE_ORDER}")

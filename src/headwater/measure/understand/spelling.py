@@ -19,7 +19,7 @@ from headwater.measure.understand.naming import is_identifier, is_time_name
 from headwater.model.outline import NULL_WORDS, Reading
 from headwater.model.tables import Column, Kind
 
-EITHER_MARK = "thousands or decimals"
+EITHER_MARK, BOTH_MARKS = "thousands or decimals", "with a decimal point in some files and a comma in others"
 
 # A fault may have spoilt part of the history, and the rest still says what the column is.
 _MOST = 0.6

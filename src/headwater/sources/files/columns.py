@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-from headwater.model.data_names import private_among
+from headwater.model.data_names import without_private
 from headwater.model.tables import Column, Kind
 
 UNTRIMMED = "\tuntrimmed\t"  # ends a name, as no tidied one does, that stands for its cells with their spaces
@@ -22,9 +22,7 @@ def distinct(names: Iterable[str]) -> list[str]:
 
     So is a private one, as where a pivot has made a column of each customer.
     """
-    given = list(map(tidied, names))
-    private = private_among(given, lone=False)
-    given = [name if name and name not in private else f"column_{place}" for place, name in enumerate(given, 1)]
+    given = without_private(list(map(tidied, names)))
     reserved = {name.casefold() for name in given}
     found: dict[str, str] = {}
     for name in given:

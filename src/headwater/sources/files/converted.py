@@ -36,6 +36,10 @@ class Converted(Parquet, ABC):
         with self._reading(path) as (schema, _):
             return b64encode(schema.remove_metadata().serialize()).decode() if schema.names else None
 
+    def _has_rows(self, files: Sequence[int]) -> bool:
+        """Only a reading could show otherwise."""
+        return True
+
     def _specimen(self, digest: str, files: Sequence[int]) -> AnyPath:
         return self._written(pa.ipc.read_schema(pa.py_buffer(b64decode(digest))), iter(()))
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -24,6 +24,7 @@ from headwater.sources.files.staging import Span, Stage, attempt
 from headwater.sources.files.totals import adds_up, total_label
 from headwater.sources.files.workbooks import Sheet
 
+_FIRST_ROWS = 200
 _QUOTE_HINT = 'close the quote, and write a quote inside a quoted field as ""'
 # The first test spares a clean value the rest. DuckDB takes a quote after two spaces for text, so that is refused.
 _CLEANED = r"""CASE
@@ -51,7 +52,9 @@ class Delimited:
         for file, others in list(headerless(self._headers, entry_points)):
             with opener.isolating(paths[file]):
                 self._headers[file] = self._without_header(file, self._headers.pop(file), others)
-        self.separators = frozenset(h.separator for f, h in self._headers.items() if not isinstance(paths[f], Sheet))
+        self._drop_garbled()
+        is_text = not any(isinstance(path, Sheet) for path in paths)
+        self.separators = frozenset(header.separator for header in self._headers.values() if is_text)
         self._names = spellings(name for header in self._headers.values() for name in header.names)
         if len(self._names) > MAX_COLUMNS:
             message = f"the files beside {paths[0]} have {len(self._names):,} columns between them"
@@ -79,6 +82,19 @@ class Delimited:
             attempt(partial(self._load, header), batch, self._tidy, self._opener, self._paths)
         return self._stage.select(files, columns)
 
+    def _drop_garbled(self) -> None:
+        """A header that no other file has is a change of schema only if rows that fit it follow."""
+        uses = Counter(header.names for header in self._headers.values())
+        for file, header in list(self._headers.items()) if len(uses) > 1 else ():
+            path = self._paths[file]
+            if uses[header.names] == 1 and self._opener.recall(path, int, partial(self._sound_rows, file)) is None:
+                del self._headers[file]
+
+    def _sound_rows(self, file: int) -> int:
+        path, header = self._paths[file], self._headers[file]
+        with self._opener.text(path) as text:
+            return len(list(islice(_checked(path, header, _records(path, header, lines(text, path))), _FIRST_ROWS)))
+
     def _without_header(self, file: int, header: Header, others: Sequence[Header]) -> Header:
         """Its columns are those of the nearest file that has as many."""
         if header.first_row is not FirstRow.DATA:
@@ -105,23 +121,33 @@ class Delimited:
                     values[name] if header.is_padded else _WITH_SPACES.format(field, values[name])
                 )
         # With a `nullstr` that is never met, a stray separator in a row that ends in an empty cell is an error too.
-        spans = self._stage.load(
+        null = "chr(1)" if header.width > 1 else "''"  # but DuckDB would then skip the blank lines of a single column
+        self._stage.load(
             files,
             values,
             f"""FROM read_csv(
                 {file_list(self._native[file] for file in files)},
                 columns = {{{", ".join(f"{field}: 'VARCHAR'" for field in fields)}}},
                 header = {header.plain}, delim = {quoted(header.separator)}, quote = '"', escape = '"',
-                nullstr = chr(1), auto_detect = false, hive_partitioning = false,
+                nullstr = {null}, auto_detect = false, hive_partitioning = false,
                 max_line_size = {MAX_LINE}, buffer_size = {2 * MAX_LINE}
             ) WHERE CASE
                 WHEN {surplus} THEN error('untidy')
-                WHEN {header.width == 1} AND regexp_full_match(f0, {quoted(FENCE.pattern)}) THEN false
-                WHEN f0 >= '!' THEN true
-                ELSE regexp_matches(concat({", ".join(fields)}), '[^ \\t\\x00]')
+                ELSE NOT ({header.width == 1} AND regexp_full_match(coalesce(f0, ''), {quoted(FENCE.pattern)}))
             END""",
         )
-        self._drop_totals([span for span in spans if span.last > span.first], self._spelt(header))
+        self._drop_blanks(files, [self._stage.slots[name] for name in self._spelt(header)])
+        self._drop_totals([span for span in self._stage.spans(files) if span.last > span.first], self._spelt(header))
+
+    def _drop_blanks(self, files: Sequence[int], slots: Sequence[str]) -> None:
+        """In a single column, a blank line is how a null is written, unless the file ends with it."""
+        if len(slots) == 1:
+            last = f"SELECT coalesce(max(rowid), -1) FROM staged WHERE file = r.file AND {slots[0]} IS NOT NULL"
+            self._stage.drop(files, f"{slots[0]} IS NULL AND rowid > ({last})")
+            return
+        is_blank = f"CASE WHEN {slots[0]} >= '!' THEN false ELSE trim(concat({', '.join(slots)}), ' \t') = '' END"
+        for file in self._stage.drop(files, is_blank):
+            self.notes["rows with no value at all were left out"].append(file)
 
     def _drop_totals(self, spans: Sequence[Span], names: Sequence[str]) -> None:
         if not spans or len(names) == 1:
@@ -151,7 +177,7 @@ class Delimited:
 
 
 def _records(path: Readable, header: Header, source: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with its line number."""
+    """Each row, with its line number."""
     separator = re.escape(header.separator)
     field = rf' *+(?:"(?:[^"]++|"")*+" *+|(?!")[^{separator}]*+)'
     well_quoted = re.compile(rf"{field}(?:{separator}{field})*+\n?")  # csv's own check refuses a space after a quote
@@ -173,6 +199,8 @@ def _records(path: Readable, header: Header, source: Iterable[str]) -> Iterator[
             if "".join(fields).strip() and not FENCE.fullmatch(text):
                 is_bare = '"' not in text  # beside a quote, a space is no part of the value
                 yield number, text.rstrip("\n").split(header.separator) if is_bare else [f.strip(" ") for f in fields]
+            elif not FENCE.fullmatch(text) and (len(fields) > 1 or header.width == 1):
+                yield number, [""] * len(header.names)
             number += len(raw)
             raw.clear()
     except csv.Error:
@@ -185,7 +213,7 @@ def _checked(path: Readable, header: Header, records: Iterator[tuple[int, list[s
     for number, fields in records:
         if size <= len(fields) <= header.width and not "".join(fields[size:]).strip():
             yield fields[:size]
-        elif len(fields) < size and total_label(fields) is not None and not next(records, None):
+        elif len(fields) < size and total_label(fields) is not None and not any(any(cells) for _, cells in records):
             yield fields + [""] * (size - len(fields))
         else:
             found = f"{len(fields):,} field{'s' * (len(fields) > 1)} where the header has {size:,}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
-from headwater.model.data_names import are_data
+from headwater.model.data_names import are_data, private_among
 from headwater.model.names import words
 from headwater.model.tables import MAX_DEPTH
 
@@ -84,8 +84,9 @@ def _places(value: object, keys: Keys) -> Iterator[tuple[Keys, list[Any]]]:
     if (records := _records(value, not keys or _is_usual(keys))) is not None:
         yield keys, records
     elif isinstance(value, dict) and len(keys) < MAX_DEPTH and not are_data(value):
-        for key, inner in value.items():
-            yield from _places(inner, (*keys, key))
+        private = private_among(value)
+        for place, (key, inner) in enumerate(value.items(), 1):
+            yield from _places(inner, (*keys, f"key_{place}" if key in private else key))
 
 
 def _records(value: object, expected: bool) -> list[Any] | None:

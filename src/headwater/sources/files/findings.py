@@ -19,7 +19,7 @@ NO_HEADER = "the header is missing, so the columns are taken to be those of the 
 class Findings:
     """Files go by their place in the partitioning."""
 
-    def __init__(self, table: Table, partitioning: Partitioning, bad: Mapping[Readable, FileError]) -> None:
+    def __init__(self, table: Table, partitioning: Partitioning, bad: dict[Readable, FileError]) -> None:
         """Before anything is read, so that a file written meanwhile looks changed to the next scan."""
         self._table, self._times, self._bad = table, partitioning.times, bad
         self._paths = [file.readable for file in partitioning.files]
@@ -45,6 +45,10 @@ class Findings:
             raise self.mask.error(each.error, [each.folder])
         for path in (self._paths[file] for file in files if self._paths[file] in self._bad):
             raise self.mask.error(self._bad[path], [path])
+
+    def damaged(self, file: int) -> None:
+        path = self._paths[file]
+        self._bad[path] = FileError(f"{path} is corrupt", "check that it was written and copied whole")
 
     def masked(self) -> AbstractContextManager[None]:
         return self.mask.errors(self._paths)

@@ -34,7 +34,7 @@ def judged(row: list[str], below: Sequence[list[str]]) -> FirstRow:
     names = sum(_is_name(cell, column) and not _is_value(cell, column) for cell, column in cells)
     if values > names and not (above_numbers and values <= sum(bool(shape(cell)) for cell, _ in cells)):
         return FirstRow.LIKELY_DATA
-    return FirstRow.NAMES if not values and 2 * names >= len(cells) else FirstRow.EITHER
+    return FirstRow.NAMES if not values and 2 * names > len(cells) else FirstRow.EITHER
 
 
 def _is_shaped_alike(row: list[str], following: list[str]) -> bool:

@@ -120,7 +120,7 @@ def _header(path: Readable, separator: str, rows: Sequence[_Row], seen: Judged) 
     if used > MAX_COLUMNS:
         message = f"{path}, line {top.start + 1}: {used:,} columns, and the limit is {MAX_COLUMNS:,}"
         raise FileError(message, "export fewer columns")
-    if (cells := tuple(top.cells[:used])) not in seen or seen[cells][1] is not FirstRow.NAMES:
+    if (cells := tuple(top.cells[:used])) not in seen or seen[cells][1] not in (FirstRow.NAMES, FirstRow.EITHER):
         first_row = judged(top.cells, [row.cells for row in body])
         seen[cells] = tuple(distinct([""] * used if first_row is FirstRow.DATA else cells)), first_row
     names, first_row = seen[cells]

@@ -6,12 +6,12 @@ A file's table follows from its own path alone, so a table stays the same as fil
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from urllib.parse import unquote
 
 from headwater.model.data_names import private_among
-from headwater.model.errors import SourceError
+from headwater.model.errors import HeadwaterError, SourceError
 from headwater.sources.files.columns import tidied
 from headwater.sources.files.dates import CUT, YEAR, Stamp, split_stamp
 from headwater.sources.files.discovery import Found, Refused, Skipped, discover, refused_above, root_of
@@ -56,6 +56,7 @@ class Table:
 class Listing:
     tables: dict[Names, Table | Lake | SourceError]
     notes: tuple[str, ...] = ()  # on the files that are in none of them
+    unlisted: dict[Names, HeadwaterError] = field(default_factory=dict)  # workbooks whose sheets are not known, and why
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,8 @@ class Parquet:
         for file, digest in self._digests().items():
             if digest:
                 alike[digest].append(file)
+        if len(alike) > 1:  # a writer with no rows can only guess at their types
+            alike = {digest: files for digest, files in alike.items() if self._has_rows(files)} or alike
         self._schemas = [self._schema(self._specimen(digest, files), files) for digest, files in alike.items()]
         names = spellings(column.name for schema in self._schemas for column in schema.columns.values())
         self._columns = {name: self._united(name) for name in names.values()}
@@ -101,6 +103,11 @@ class Parquet:
 
     def _as_parquet(self, path: AnyPath) -> AnyPath:
         return self._opener.native_bytes(path)
+
+    def _has_rows(self, files: Sequence[int]) -> bool:
+        footers = (f"FROM parquet_file_metadata({file_list([self._readable(file)])})" for file in reversed(files))
+        with engine_errors():
+            return any(self._connection.execute(f"{each} WHERE num_rows > 0").fetchall() for each in footers)
 
     def _specimen(self, digest: str, files: Sequence[int]) -> AnyPath:
         """A Parquet file with the schema of these."""

@@ -8,7 +8,7 @@ from headwater.model.files import FileReport
 from headwater.model.tables import Column, Kind
 from headwater.sources.base import Address, OfFiles, Part, Parts, Row, Window
 from headwater.sources.duckdb_dialect import DUCKDB
-from headwater.sources.embedded import Connection, OnDuckDB
+from headwater.sources.embedded import Connection, DamageError, OnDuckDB
 from headwater.sources.files.columns import UNTRIMMED, folded, loose
 from headwater.sources.files.findings import Findings, digest
 from headwater.sources.files.formats import Format, spelt
@@ -66,6 +66,7 @@ class FilesRelation(OnDuckDB, OfFiles):
         self.separators = reader.separators
         self._findings = findings
         self._is_tolerant = False
+        self._selected: Sequence[int] = ()
         self._sampled: tuple[object, ...] = ()
         self._reader = reader
         self._paths = [file.path for file in partitioning.files]
@@ -108,7 +109,21 @@ class FilesRelation(OnDuckDB, OfFiles):
 
     def query(self, sql: str) -> list[Row]:
         with self._findings.masked():
-            return super().query(sql)
+            try:
+                return super().query(sql)
+            except DamageError:
+                self._find_damage()
+                raise
+
+    def _find_damage(self) -> None:
+        """Parquet is read in place, so damage behind a sound footer shows only in a query, which names no file."""
+        names = [column.name for column in self._reader.columns]
+        for file in self._selected if self._format in (Format.PARQUET, None) else ():
+            try:
+                super().query(f"SELECT max(hash(COLUMNS(*))) FROM ({self._reader.select([file], names, None)})")
+            except DamageError:
+                self._findings.damaged(file)
+        self._findings.check(self._selected, self._reader.headers, self._is_tolerant)
 
     def _path_columns(self, partitioning: Partitioning) -> dict[str, Column]:
         """A key that the files repeat as a column is one column, with the path's values, as in Hive."""
@@ -167,6 +182,7 @@ class FilesRelation(OnDuckDB, OfFiles):
     def _select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
         with self._findings.masked():
             select = self._reader.select(files, [name for name in columns if name not in self._from_paths], window)
+        self._selected = files
         self._findings.check(files, self._reader.headers, self._is_tolerant)
         return select
 

@@ -2,49 +2,61 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from headwater.model.errors import SourceError, UsageError
+from headwater.model.errors import HeadwaterError, UsageError
 from headwater.sources.files.columns import folded
 from headwater.sources.files.dates import split_stamp
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import Format
-from headwater.sources.files.lakes import Lake
-from headwater.sources.files.layout import File, Names, Table, other_names, table_name
+from headwater.sources.files.layout import File, Listing, Names, Table, other_names, table_name
 from headwater.sources.files.memo import Memo
 from headwater.sources.files.stems import common_stem
 from headwater.sources.files.workbooks import Sheet, sheet_titles
 
 _UNTITLED = re.compile(r"(sheet|tabelle|feuil(le)?|hoja|foglio|planilha|blad|arkusz|list|лист|工作表|シート) ?1?")
 
-Tables = Mapping[Names, Table | Lake | SourceError]
+_UNLISTABLE = (FileError, UsageError)  # it is corrupt, or the extra is missing
 
 
-def by_sheet(tables: Tables, memo: Memo) -> Tables:
-    found = {
-        names: each
-        for names, each in tables.items()
-        if not isinstance(each, Table) or each.format is not Format.WORKBOOK
+def by_sheet(listing: Listing, memo: Memo) -> Listing:
+    tables, unlisted = listing.tables, dict[Names, HeadwaterError]()
+    workbooks = {
+        names: each for names, each in tables.items() if isinstance(each, Table) and each.format is Format.WORKBOOK
     }
-    for names, table in tables.items():
-        if isinstance(table, Table) and table.format is None:
-            found[names] = replace(table, files=tuple(each for file in table.files for each in _sheets(file, memo)))
-        elif isinstance(table, Table) and table.format is Format.WORKBOOK:
-            for wanted, files in _tables(names, [_sheets(file, memo) for file in table.files]):
-                its = other_names(wanted, Format.WORKBOOK, set(found)) if wanted in found else wanted
-                found[its] = replace(table, files=tuple(files))
-    return found
+    found = {names: each for names, each in tables.items() if names not in workbooks}
+    for names, zone in tables.items():
+        if isinstance(zone, Table) and zone.format is None:
+            found[names] = replace(zone, files=tuple(each for file in zone.files for each in _sheets(file, memo, [])))
+    for names, table in workbooks.items():
+        errors: list[HeadwaterError] = []
+        sheets = [_sheets(file, memo, errors) for file in table.files]
+        if len(errors) == len(sheets):
+            error = errors[0]
+            unlisted[names] = table.mask.error(error, [table.files[0].path]) if isinstance(error, FileError) else error
+            continue
+        for wanted, files in _tables(names, sheets):
+            its = other_names(wanted, Format.WORKBOOK, set(found)) if wanted in found else wanted
+            found[its] = replace(table, files=tuple(files))
+    return replace(listing, tables=found, unlisted=unlisted)
 
 
-def _sheets(file: File, memo: Memo) -> list[File]:
-    """A workbook whose sheets cannot be listed stands for itself, and tells why when it is read."""
+def schema_of(workbook: Names) -> str:
+    """Of the sheets that are named after their titles."""
+    schema, name = workbook
+    return name if schema == "main" else f"{schema}/{name}"
+
+
+def _sheets(file: File, memo: Memo, errors: list[HeadwaterError]) -> list[File]:
+    """A workbook whose sheets cannot be listed stands for itself, and tells why again when it is read."""
     if file.format is not Format.WORKBOOK:
         return [file]
     try:
         titles = memo.recall(file.path, dict[int, str], partial(sheet_titles, file.path))
-    except (FileError, UsageError):
+    except _UNLISTABLE as error:
+        errors.append(error)
         titles = {}
     return [replace(file, sheet=Sheet(file.path, *each)) for each in titles.items() or [(0, "")]]
 
@@ -54,7 +66,7 @@ def _tables(names: Names, workbooks: list[list[File]]) -> Iterator[tuple[Names, 
 
     A workbook that stands for itself is part of every table.
     """
-    schema, name = names
+    name = names[1]
     listed = [sheets for sheets in workbooks if _title(sheets[0])]
     unlisted = [sheets[0] for sheets in workbooks if not _title(sheets[0])]
     first = listed[0] if listed else []
@@ -70,7 +82,7 @@ def _tables(names: Names, workbooks: list[list[File]]) -> Iterator[tuple[Names, 
             yield names, [*files, *unlisted]
         else:
             title = table_name(_undated(_title(files[0])))
-            yield (name if schema == "main" else f"{schema}/{name}", title), [*files, *unlisted]
+            yield (schema_of(names), title), [*files, *unlisted]
 
 
 def _title(file: File) -> str:

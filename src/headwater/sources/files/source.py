@@ -1,13 +1,13 @@
 """The source: which tables a path holds, and a reader for each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from hashlib import sha256
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
 
-from headwater.model.errors import SourceError, require
+from headwater.model.errors import HeadwaterError, SourceError, require
 from headwater.model.tables import TableRef
 from headwater.sources.base import Relation, Source
 from headwater.sources.embedded import Connection, connect
@@ -17,13 +17,13 @@ from headwater.sources.files.findings import Findings
 from headwater.sources.files.formats import Format, Opener
 from headwater.sources.files.lakes import Lake
 from headwater.sources.files.landing import Landing
-from headwater.sources.files.layout import File, Table, tables_at
+from headwater.sources.files.layout import File, Listing, Table, tables_at
 from headwater.sources.files.memo import Memo
 from headwater.sources.files.partitions import partitioning_of
 from headwater.sources.files.paths import path_at
 from headwater.sources.files.relation import FilesRelation, Reader
 from headwater.sources.files.s3 import S3Path
-from headwater.sources.files.sheets import by_sheet
+from headwater.sources.files.sheets import by_sheet, schema_of
 from headwater.sources.lake import open_table
 
 _READERS = {
@@ -49,30 +49,46 @@ class Files(Source):
         self._encoding = encoding
         self._entry_point = entry_point
         self._memos = memos
-        self._tables: Mapping[TableRef, Table | Lake | SourceError] = {}
-        self._notes: tuple[str, ...] = ()
+        self._listing = Listing({})
 
     def tables(self) -> list[TableRef]:
         path = path_at(self._place)
         listing = landing_at(path, self._entry_point) if self._entry_point else tables_at(path)
         with closing(self._memo(self._name)) as memo:
-            found = by_sheet(listing.tables, memo)
-        self._tables = {TableRef(self._name, *names): table for names, table in found.items()}
-        self._notes = listing.notes
-        return sorted(self._tables)
+            self._listing = by_sheet(listing, memo)
+        if not self._listing.tables:
+            raise next(iter(self._listing.unlisted.values()))
+        return sorted(TableRef(self._name, *names) for names in self._listing.tables)
+
+    def may_hide(self, table: TableRef) -> bool:
+        return self._why_hidden(table) is not None
+
+    def listing_errors(self) -> list[SourceError]:
+        return [error for error in self._listing.unlisted.values() if isinstance(error, SourceError)]
+
+    def notes(self) -> tuple[str, ...]:
+        """A workbook that merely lies in a folder is no reason to demand the extra."""
+        unlisted = self._listing.unlisted.items()
+        lacking = [(name, error) for (_, name), error in unlisted if not isinstance(error, SourceError)]
+        notes = (f"the workbook {name} was not read, since {error.message}; {error.hint}" for name, error in lacking)
+        return (*self._listing.notes, *notes)
 
     def open(self, table: TableRef) -> AbstractContextManager[Relation]:
-        if table not in self._tables and table not in self.tables():
-            raise SourceError(f"{self._place} holds no table {table.name}", "check that its files are still there")
-        found = self._tables[table]
+        names = table.schema, table.name
+        if names not in self._listing.tables and table not in self.tables():
+            hint = "check that its files are still there"
+            raise self._why_hidden(table) or SourceError(f"{self._place} holds no table {table.name}", hint)
+        found = self._listing.tables[names]
         if isinstance(found, SourceError):
             raise found
         if isinstance(found, Lake):
             return open_table(found.format, str(found.location), self.as_of)
         return self._opened(table, found)
 
-    def notes(self) -> tuple[str, ...]:
-        return self._notes
+    def _why_hidden(self, table: TableRef) -> HeadwaterError | None:
+        unlisted = self._listing.unlisted
+        its = (names for names in unlisted if names == (table.schema, table.name) or schema_of(names) == table.schema)
+        return next((unlisted[names] for names in its), None)
 
     def _memo(self, about: object) -> Memo:
         digest = sha256(f"{about} {self._encoding}".encode()).hexdigest()[:16]
@@ -92,7 +108,7 @@ class Files(Source):
                     reader = _reader(found.format, connection, opener, files)
                 else:
                     reader = Landing(
-                        [file.format for file in files],
+                        [Format.DELIMITED if file.sheet else file.format for file in files],
                         lambda format_, some: _reader(format_, connection, opener, [files[file] for file in some]),
                     )
             yield FilesRelation(connection, table.name, found.format, reader, partitioning, findings)

@@ -83,7 +83,7 @@ class Stage:
     def missing(self, files: Sequence[int]) -> list[int]:
         return [file for file in files if file not in self._loaded]
 
-    def load(self, files: Sequence[int], values: Mapping[str, str], rest: str) -> list[Span]:
+    def load(self, files: Sequence[int], values: Mapping[str, str], rest: str) -> None:
         """`values` has SQL for some columns, and `rest` is the query from FROM on, which reads just these files."""
         listed = "".join(f", {sql} AS {self.slots[name]}" for name, sql in values.items())
         execute = self._connection.execute
@@ -94,12 +94,19 @@ class Stage:
         finally:
             execute("RESET disabled_optimizers")
         self._loaded.update(files)
-        loaded = f"{self._table} WHERE {_among(files)}"
-        found = execute(f"SELECT file, min(rowid), max(rowid) FROM {loaded} GROUP BY 1 ORDER BY 1")
-        spans = [Span(*row) for row in found.fetchall()]
-        for span in spans:
+        for span in self.spans(files):
             self._first_rows[span.file] = span.first
-        return spans
+
+    def spans(self, files: Sequence[int]) -> list[Span]:
+        query = f"SELECT file, min(rowid), max(rowid) FROM {self._table} WHERE {_among(files)} GROUP BY 1 ORDER BY 1"
+        return [Span(*row) for row in self._connection.execute(query).fetchall()]
+
+    def drop(self, files: Sequence[int], condition: str) -> list[int]:
+        """Gives those of the files that had such rows."""
+        rows = f"FROM {self._table} AS r WHERE {_among(files)} AND {condition}"
+        if found := [file for (file,) in self._connection.execute(f"SELECT DISTINCT file {rows}").fetchall()]:
+            self._connection.execute(f"DELETE {rows}")
+        return found
 
     def select(self, files: Sequence[int], columns: Sequence[str]) -> str:
         listed = "".join(f", {named(self.slots[name], name)}" for name in columns)

@@ -1,0 +1,155 @@
+"""A name that comes from the data is a value: it reaches neither the store nor any output."""
+
+import json
+import random
+
+import boto3
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from warehouse import DAYS, configure, day, orders, save
+
+from headwater.sources.files import Files
+
+PEOPLE = ["Maria Gonzalez", "John Smith", "Anna Meier", "Zelda Quist", "Peter Olsen"]
+HANDLES = [f"zq{a}{b}" for a in "abcdefg" for b in "uvwxyz"]
+
+
+def everything(project, *sources):
+    """All that a scan shows and stores."""
+    shown = json.dumps(project.scan(*sources).to_dict()) + json.dumps(project.tables().to_dict())
+    stored = b"".join(path.read_bytes() for path in (project.folder / ".headwater").rglob("*") if path.is_file())
+    return (shown + stored.decode("latin-1")).lower()
+
+
+def read(path):
+    source = Files("s", path)
+    with source.open(*source.tables()) as relation:
+        return [each.name for each in relation.columns], relation.query(f"SELECT count(*) FROM {relation.rows([])}")[0][
+            0
+        ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Zelda Quist,HIV positive,hunter2pw\nMaria Gonzalez,asthma,pw0.81x\nJohn Smith,asthma,pw0.12x\n",
+        "Zelda Quist,Oslo\nOdile Varga,Lyon\nTomasz Wrona,Gdansk\n",
+        "Zelda,Quist,gout\nMaria,Gonzalez,flu\nJohn,Smith,gout\n",
+        "zelda,zq@example.org\nbo,\nmo,mo@example.org\n",
+        "Zelda Quist;;41\nMaria Gonzalez;7;50\nJohn Smith;8;60\n",
+        "Zelda Quist,withheld,41\nMaria Gonzalez,7,50\nJohn Smith,8,60\n",
+        "AB-10443,open\nAB-10444,shut\nAB-10445,shut\n",
+        "Zelda Quist,1984-03-02,41\n",
+    ],
+)
+def test_a_lone_file_without_a_header(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    names, rows = read(tmp_path / "t.csv")
+    assert (names[:2], rows) == (["column_1", "column_2"], text.count("\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Full Name,Home Town\nMaria Gonzalez,San Diego\nJohn Smith,New York\n",
+        "Fruit,Flavour\nApple,Sweet\nLemon,Sour\n",
+        "Account Executive,Territory\nMaria Gonzalez,North\nJohn Smith,South\n",
+        "Vorname,Wohnort\nMaria,Ulm\nPeter,Bonn\n",
+        "Mark Price,Max Temp\n1,2\n3,4\n",
+        "wavelength,400,410\n1,0.5,0.6\n2,0.7,0.8\n",
+        "land,2020-01-01,2020-01-02\nfr,1,2\nde,3,4\n",
+        "col1,col2\nval1,val2\nval3,val4\n",
+        "foo,bar\nx,y\nfoo,bar\nz,w\n",
+        "pk_customer_order,TotalRevenueLast365DaysUsd\n",
+        "iso3166,en\nDE,Germany\nFR,France\n",
+    ],
+)
+def test_a_header_that_looks_a_little_like_data(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    assert read(tmp_path / "t.csv")[0] == text.partition("\n")[0].split(",")
+
+
+@pytest.mark.parametrize("first", ["zelda,gout", "zelda,gout,extra", "zelda,email"])
+@pytest.mark.parametrize("others", [1, 3])
+def test_the_other_files_show_that_a_row_of_plain_words_is_data(project, s3, first, others):
+    client, bucket = boto3.Session().client("s3"), s3.removeprefix("s3://")
+    for number in range(others):
+        client.put_object(Bucket=bucket, Key=f"t/{day(number):%F}.csv", Body=b"name,reason\nbo,flu\nmo,cold\n")
+    client.put_object(Bucket=bucket, Key=f"t/{day(others):%F}.csv", Body=f"{first}\n".encode())
+    assert "zelda" not in everything(project, f"{s3}/t")
+    assert [each.name for each in project.tables()[0].columns] == ["name", "reason", "file_date"]
+
+
+@pytest.mark.parametrize("last", [["zelda,pending\nbo,5\n"], ["zelda,gout\n", "zelda,flu\n"]])
+def test_a_first_row_that_looks_a_little_like_a_header(tmp_path, last):
+    for number, text in enumerate(["name,dose\nmo,1\n", *last]):
+        (tmp_path / f"{day(number):%F}.csv").write_text(text)
+    assert read(tmp_path) == (["name", "dose", "file_date"], 3)
+
+
+def test_new_names_above_numbers_are_a_new_header(tmp_path):
+    for number, header in enumerate(["alpha,beta", "alpha,beta", "gamma,delta"]):
+        (tmp_path / f"{day(number):%F}.csv").write_text(f"{header}\n1,2\n")
+    assert read(tmp_path) == (["alpha", "beta", "gamma", "delta", "file_date"], 3)
+
+
+@pytest.mark.parametrize(
+    "keys", [PEOPLE, HANDLES, [f"zq{n}@example.org" for n in range(4)]], ids=["names", "handles", "emails"]
+)
+@pytest.mark.parametrize("place", ["top", "column", "deeper"])
+def test_the_keys_of_a_map(project, keys, place):
+    draw, rows = random.Random(0), orders(10)
+    for row in rows:
+        scores = {key: {"n": 1} for key in draw.sample(keys, 2)}
+        row |= scores if place == "top" else {"scores": scores if place == "column" else {"round": 1, "by": scores}}
+    text = everything(project, save(project.folder / "orders.jsonl", rows))
+    assert not [key for key in keys if key.lower() in text]
+    columns = [each.name for each in project.tables()[0].columns]
+    assert columns[5:] == {"top": [], "column": ["scores"], "deeper": ["scores", "scores.by", "scores.round"]}[place]
+
+
+def test_a_pivot_and_a_struct_that_was_made_from_a_map(project):
+    save(project.folder / "in/pivot.csv", [{"week": n, **dict.fromkeys(PEOPLE, n)} for n in range(9)])
+    pq.write_table(
+        pa.table({"by": [{"zelda@example.org": 1}, {"bo@example.org": 2}]}), project.folder / "in/map.parquet"
+    )
+    assert "zelda" not in everything(project, project.folder / "in")
+    assert [table.rows for table in project.tables()] == [2, 9]
+
+
+@pytest.mark.parametrize("landing", [False, True])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{email}_{day}.csv",
+        "{name} {day}.csv",
+        "visits_{slug}_{day}.csv",
+        "{name}/{day}.csv",
+        "email={email}/dt={day}/a.csv",
+        "patient={slug}/{day}.csv",
+    ],
+)
+def test_the_names_of_files_and_partitions(project, landing, layout):
+    configure(project, f"sources: {{s: {{path: in, landing: {landing}}}}}")
+    for number in range(DAYS - 3, DAYS):
+        for name in PEOPLE[1:4]:
+            slug = name.lower().replace(" ", "_")
+            path = layout.format(name=name, slug=slug, email=f"{slug}@example.org", day=f"{day(number):%F}")
+            last = save(project.folder / "in" / path, orders([number], 10))
+    last.write_text(last.read_text() + "ragged\n")
+    text = everything(project)
+    assert "could not be read" in text
+    assert "zelda" not in text
+    assert [table.rows for table in project.tables()] == [80]
+
+
+def test_a_pivot_in_a_frame(project):
+    assert "zelda" not in everything(project, {"pivot": pa.table({"week": [1], "zelda@example.org": [2]})})
+
+
+def test_ordinary_names_stay(tmp_path):
+    names = ["mark_price", "high_water_mark", "order_items", "Sales Report", "jean_sizes", "pk_customer_orders"]
+    for name in names:
+        save(tmp_path / f"{name}.csv", [{"n": 1}])
+    assert {table.name for table in Files("s", tmp_path).tables()} == set(names)
