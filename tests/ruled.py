@@ -34,6 +34,7 @@ OF_TEXT = {
     "column: zip, min: 1234": 0,
     "column: big, max: 9007199254740992": 1,
     "check: big < 9007199254740993": 1,
+    "check: 9007199254740992 >= big": 1,
     "column: due, min: 2025-01-01, max: 2025-03-31": 3,
     "column: due, min: 0001-01-01, max: 9999-12-31": 1,
     "has_columns: {due: date}": 2,
@@ -64,6 +65,7 @@ OF_TYPED = {
     "column: price, min: 1.1, max: 123456789012345678.01": 1,
     "column: ratio, min: 0.1, max: 1": 0,
     "column: ratio, values: [0.5, 1]": 1,
+    "column: due, values: [2025-03-01, never]": 2,
     "column: due, min: 0001-01-02": 1,
     "column: due, max: 9999-12-30": 1,
     "column: due, min: 0001-01-01, max: 9999-12-31": 0,
@@ -73,6 +75,7 @@ OF_TYPED = {
     "column: sent, max: '2025-03-01 12:00'": 1,
     "check: TRY_CAST(made AS DATE) <= '2025-03-01'": 1,
     "column: flag, values: [true, maybe]": 1,
+    "check: made + INTERVAL 1 DAY > made": 0,
 }
 INVALID = [
     "rules: [{check: \"regexp_matches(status, '(')\"}]",
@@ -84,6 +87,7 @@ INVALID = [
     "rules: [{check: sum(amount) > 0}]",
     "rules: [{check: created_at > 'lately'}]",
     "rules: [{check: created_at > '2025-13-45'}]",
+    "rules: [{check: amount > 'plenty'}]",
     "rules: [{sql: SELECT no_such_column FROM orders}]",
     "where: regexp_matches(status, '(')",
     "where: lower(status)",

@@ -82,6 +82,28 @@ def test_what_only_duckdb_holds(project, shop):
     assert failing_rows(project, rules) == rules
 
 
+@pytest.mark.parametrize(
+    ("values", "rule", "failing"),
+    [
+        ("TIMESTAMP_NS '2025-03-01'", "column: x, min: 0001-01-01, max: 9999-12-31", 0),
+        ("1.5::DECIMAL(38, 18), 0", "column: x, min: 1e-21, max: 1e30", 1),
+        ("'v1', 'v1.0', '7.0'", "column: x, references: known.k", 1),
+    ],
+)
+def test_edges_of_a_type(project, shop, values, rule, failing):
+    execute(
+        shop, f"CREATE TABLE orders AS SELECT unnest([{values}]) x; CREATE TABLE known AS SELECT unnest(['v1', '7']) k"
+    )
+    configure(project, f"sources: {{shop: shop.duckdb}}\n{with_rules([rule])}")
+    assert failing_rows(project, [rule]) == {rule: failing}
+
+
+def test_an_integer_in_a_file_is_whole_and_has_no_unit(project):
+    save(project.folder / "orders.csv", table_of({"qty": ["5", "007", "2.0", "NA", "2.5", "12 kg", "several"]}))
+    with_contract(project, "orders.csv", "name: qty, logicalType: integer")
+    assert "3 rows broke the rule [qty is integer]" in project.scan().incidents[0].summary
+
+
 def test_sqlite_holds_anything_in_a_column_of_numbers(project):
     values = "(1, 1), (2, 2.5), ('many', 'much'), (9007199254740993, 1)"
     execute(project.folder / "shop.sqlite", f"CREATE TABLE orders (n INT, x REAL); INSERT INTO orders VALUES {values}")

@@ -46,11 +46,13 @@ def test_types_of_its_own(row_store, watch):
 def large(row_store, clock, request):
     """Forty days, and more rows than a rescan counts."""
     if isinstance(row_store, MariaDB):
-        numbers, since = f"(SELECT seq AS n FROM seq_0_to_{40 * A_DAY - 1}) AS s", "INTERVAL 15 * n SECOND"
+        row_store.load("digits", as_table([{"n": n} for n in range(480)]))  # whose square is all the rows
+        numbers, since = "(SELECT 480 * a.n + b.n AS n FROM digits a, digits b) AS s", "INTERVAL 15 * n SECOND"
     else:
         numbers, since = f"generate_series(0, {40 * A_DAY - 1}) AS n", "n * INTERVAL '15 seconds'"
     listed = f"{request.param} AS id, TIMESTAMP '2025-01-06 00:00:00' + {since} AS created_at, 50.0 + n % 97 AS amount"
     row_store.execute(f"CREATE TABLE events AS SELECT {listed} FROM {numbers}")
+    row_store.execute("DROP TABLE IF EXISTS digits")
     clock.to(40)
     return row_store
 

@@ -5,7 +5,7 @@ Text rules judge the stored text. Bounds and types judge the value, and fail one
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from math import ceil, floor
 from unicodedata import normalize
@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from headwater.measure import readings
 from headwater.measure.understand.domains import UUID
 from headwater.model.bounds import Limit, limit_of
-from headwater.model.column_types import ColumnType, Family
+from headwater.model.column_types import ColumnType, Family, parse_type
 from headwater.model.errors import ConfigError
 from headwater.model.outline import Field, Reading, Role
 from headwater.model.rules import Rule, RuleKind
@@ -26,6 +26,9 @@ _DIGITS, _SCALE = 38, 30  # the most that every engine's decimals hold
 _PLAIN = r"^\s*[-+]?[0-9]+([.][0-9]+)?\s*$"
 _ARRAY, _NESTED = r"^\s*\[", r"^\s*(\[|\{)"
 _EPOCH = datetime.fromtimestamp(0, UTC).replace(tzinfo=None)
+_SINGLE = ("float", "real", "float4")
+_NANOSECONDS = _EPOCH - timedelta(microseconds=2**63 // 1000), _EPOCH + timedelta(microseconds=2**63 // 1000)
+_UNIT = "[A-DF-Za-df-zµ°%$€£¥]"  # e is an exponent
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Operand:
     text: str  # as stored, with its spaces and words such as NA
     raw: str  # this and the next are as in `Rows`
     value: str
-    is_single: bool = False  # its floats have 32 bits
+    declared: str  # its type in lower case, where the engine enforces one
 
     @property
     def is_spelt(self) -> bool:
@@ -117,6 +120,8 @@ def _not_among(operand: Operand, values: Sequence[str]) -> str:
     elif kind is Kind.BOOLEAN and operand.field.reading is Reading.BOOLEAN:  # MySQL would read 'true' as 0
         words = (each.lower() for each in values if each.lower() in (*readings.TRUE_WORDS, *readings.FALSE_WORDS))
         subject, listed = operand.value, [str(each in readings.TRUE_WORDS).upper() for each in words]
+    elif kind.is_time and not operand.field.parsed:  # one that is no time would fail the comparison of every row
+        listed = [operand.dialect.literal(each) for each in values if isinstance(limit_of(each), date)]
     else:
         composed = (normalize("NFC", each) for each in values)  # as text files are read
         listed = list(map(operand.dialect.literal, dict.fromkeys((*values, *composed))))
@@ -153,6 +158,8 @@ def compared(operand: Operand, sign: str, limit: Limit, by_day: bool = False) ->
         utc = _on_the_wall(moment if moment.tzinfo else moment.replace(tzinfo=zone), ZoneInfo("UTC"))
         return f"({operand.raw} {sign} {operand.dialect.call('INSTANT_LITERAL', utc)})"
     wall = _on_the_wall(moment, zone) if moment.tzinfo else moment
+    if operand.declared.endswith("_ns"):  # the literal is cast to it, and so must be within its years
+        wall = min(max(wall, _NANOSECONDS[0]), _NANOSECONDS[1])
     if kind.is_time and not operand.field.parsed:
         return f"({operand.raw} {sign} {operand.dialect.call('TIMESTAMP_LITERAL', wall)})"
     return f"({operand.value} {sign} {_double((wall - _EPOCH).total_seconds())})"
@@ -167,11 +174,15 @@ def _on_the_wall(moment: datetime, zone: ZoneInfo) -> datetime:
 
 
 def _compared_number(operand: Operand, sign: str, limit: Decimal) -> str:
+    roughly = f"{operand.value} {sign} {_double(float(limit))}"
     if not operand.field.parsed:
         if operand.field.kind is Kind.INTEGER and sign not in ("=", "<>"):
             limit = Decimal(ceil(limit) if sign in ("<", ">=") else floor(limit))
-        return f"({operand.raw} {sign} {_numeral(operand, limit)})"
-    roughly = f"{operand.value} {sign} {_double(float(limit))}"
+        exactly = f"{operand.raw} {sign} {_numeral(operand, limit)}"
+        if not _overflows(operand, limit):
+            return f"({exactly})"
+        is_close = f"ABS({operand.value} - {_double(float(limit))}) <= {_double(abs(float(limit)) * 1e-9)}"
+        return f"CASE WHEN {is_close} THEN {exactly} ELSE {roughly} END"
     scale = min(_DIGITS - 2 - max(limit.adjusted(), 0), _SCALE)
     if scale < 0 or operand.field.reading is Reading.DECIMAL_COMMA:
         return f"({roughly})"
@@ -183,10 +194,18 @@ def _compared_number(operand: Operand, sign: str, limit: Decimal) -> str:
     return f"CASE WHEN {is_tie} THEN {exactly} ELSE {roughly} END"
 
 
+def _overflows(operand: Operand, limit: Decimal) -> bool:
+    """Whether no decimal type holds both the column's values and the limit."""
+    if not (own := parse_type(operand.declared)) or own.family is not Family.DECIMAL or not own.size:
+        return False
+    whole, _, fraction = f"{limit.copy_abs():f}".removesuffix(".0").partition(".")
+    return max(len(whole), own.size - (own.scale or 0)) + max(len(fraction), own.scale or 0) > _DIGITS
+
+
 def _numeral(operand: Operand, limit: Decimal) -> str:
     digits = f"{limit:f}".removesuffix(".0")
     numeral = digits if len(digits) <= _DIGITS else _double(float(limit))
-    return operand.dialect.call("AS_SINGLE", numeral) if operand.is_single else numeral
+    return operand.dialect.call("AS_SINGLE", numeral) if operand.declared in _SINGLE else numeral
 
 
 def _double(number: float) -> str:
@@ -222,6 +241,8 @@ def _misfits(type_: ColumnType, number: Operand) -> list[str]:
     elif type_.scale:
         point = "," if number.field.reading is Reading.DECIMAL_COMMA else "."
         tests.append(number.matches(f"[{point}][0-9]{{{type_.scale}}}0*[1-9]"))
+    if type_.family is Family.INTEGER and number.is_text:
+        tests.append(number.matches(_UNIT))
     if type_.is_unsigned:
         tests.append(f"{number.value} < 0")
     if type_.size and type_.family is Family.INTEGER:

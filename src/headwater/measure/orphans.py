@@ -7,11 +7,13 @@ from headwater.model.errors import SourceError
 from headwater.sources.base import Relation, Row
 
 MAX_MOVED_KEYS = 2_000_000
-KEY = "WITHOUT(EXACT_TEXT(:raw), '[.]0+$')"  # as text, since two sources need not agree on a key's type
+# As text, since two sources need not agree on a key's type. A float that is whole loses its zeros.
+_WHOLE = "^-?[0-9]+[.]0+$"
+KEY = f"CASE WHEN MATCHES(AS_TEXT(:raw), '{_WHOLE}') THEN WITHOUT(EXACT_TEXT(:raw), '[.]0+$') ELSE EXACT_TEXT(:raw) END"
 
 
 def as_key(text: str) -> str:
-    return re.sub(r"[.]0+$", "", text)
+    return text.partition(".")[0] if re.match(_WHOLE, text) else text
 
 
 def unmatched(child: Relation, rows: str, parent: Relation, keys: str) -> list[tuple[int | None, int]]:

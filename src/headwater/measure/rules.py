@@ -10,7 +10,7 @@ from headwater.measure.census import Census
 from headwater.measure.conditions import Operand
 from headwater.measure.orphans import KEY, unmatched
 from headwater.measure.rows import Rows
-from headwater.model.column_types import is_single_precision, left_to_values, satisfies
+from headwater.model.column_types import left_to_values, satisfies
 from headwater.model.errors import ConfigError, HeadwaterError, QueryError, SourceError
 from headwater.model.history import Check, History
 from headwater.model.names import nearest
@@ -174,8 +174,9 @@ class Checker:
     def _both(self, field: Field) -> tuple[Operand, Operand]:
         """As the scan's queries name it, and as a person's own query does."""
         dialect, zone, symbols = self._dialect, self._rows.outline.timeline.zone, self._rows.symbols(field)
-        is_single = not field.path and is_single_precision(self._columns[field.column])
-        ours = Operand(dialect, zone, field, self._rows.stored_text(field), symbols["raw"], symbols["any"], is_single)
+        column = self._columns[field.column]
+        declared = "" if field.path or column.loose else column.type.lower()
+        ours = Operand(dialect, zone, field, self._rows.stored_text(field), symbols["raw"], symbols["any"], declared)
         stored = self._stored(field)
         value = readings.value(dialect, field, stored, zone)
         raw = readings.present(dialect, field, stored, value)

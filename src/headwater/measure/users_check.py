@@ -12,6 +12,7 @@ from headwater.model.outline import Reading
 from headwater.sources.dialect import Dialect
 
 _SIGNS: dict[type, str] = {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=", exp.EQ: "=", exp.NEQ: "<>"}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _OF_TEXT = (
     *(exp.Length, exp.Lower, exp.Upper, exp.Trim, exp.Substring, exp.Left, exp.Right, exp.Replace, exp.SplitPart),
     *(exp.Like, exp.ILike, exp.Glob, exp.StartsWith, exp.EndsWith, exp.Contains, exp.StrPosition, exp.Pad),
@@ -49,12 +50,13 @@ def breaks(tree: exp.Expr, dialect: Dialect, operand_of: Callable[[str], Operand
 
 def constants(tree: exp.Expr, dialect: Dialect) -> Iterator[tuple[str, str]]:
     """The parts that an engine only finds fault with at a row: each as written, and as SQL that needs no row."""
-    for node in tree.find_all(exp.Func, exp.SimilarTo):
-        is_literal = type(node) is exp.Cast and isinstance(node.this, exp.Literal)
+    for node in tree.find_all(exp.Func, exp.SimilarTo, exp.Interval):
+        is_literal = type(node) in (exp.Cast, exp.Interval) and isinstance(node.this, exp.Literal)
         if is_literal or _is_pattern(node):
             alone = node.copy()
             for argument in [each for each in alone.iter_expressions() if each.find(exp.Column, exp.Identifier)]:
                 argument.replace(exp.Literal.string(""))
+            alone = exp.CurrentDate() + alone if isinstance(alone, exp.Interval) else alone  # MySQL has none by itself
             yield node.sql("duckdb"), written(alone, dialect, lambda each: each)
 
 
@@ -81,12 +83,13 @@ def _comparison(
 ) -> tuple[Operand, list[tuple[str, Limit]], bool] | None:
     """A column against literals, where the engine's own comparison would not be in the type that is meant."""
     if isinstance(node, exp.Between) and not node.args.get("symmetric"):
-        given = [(">=", node.args["low"]), ("<=", node.args["high"])]
-    elif sign := _SIGNS.get(type(node)):
-        given = [(sign, node.expression)]
+        subject, given = node.this.unnest(), [(">=", node.args["low"]), ("<=", node.args["high"])]
+    elif (sign := _SIGNS.get(type(node))) and _limit(node.this.unnest()) is not None:
+        subject, given = node.expression.unnest(), [(_MIRRORED.get(sign, sign), node.this)]
+    elif sign:
+        subject, given = node.this.unnest(), [(sign, node.expression)]
     else:
         return None
-    subject = node.this.unnest()
     cast = subject.to if isinstance(subject, exp.Cast) and subject.to.is_type(*_TIMES) else None
     column = subject.this if cast else subject
     limits = [(sign, limit) for sign, each in given if (limit := _limit(each.unnest())) is not None]

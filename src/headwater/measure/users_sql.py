@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.optimizer.annotate_types import annotate_types
 
 from headwater.measure.conditions import whole_match
-from headwater.measure.readings import NUMERIC_TIMES, as_number
+from headwater.measure.readings import FALSE_WORDS, NUMERIC_TIMES, TRUE_WORDS, as_number
 from headwater.model.bounds import limit_of
 from headwater.model.errors import ConfigError
 from headwater.model.names import nearest
@@ -54,8 +54,10 @@ def checked(text: str, called: str, outline: Outline, dialect: Dialect, aggregat
         raise ConfigError(f"{called} is not {example.partition(',')[0]}", f"write {example}")
     for node in tree.find_all(*_COMPARISONS):
         sides = [each.unnest() for each in node.iter_expressions()]
+        is_ordered = not isinstance(node, exp.EQ | exp.NEQ | exp.In)
         for field in (by_name[name_of(each).casefold()] for each in sides if isinstance(each, exp.Column)):
-            if wrong := next((each for each in sides if each.is_string and not _may_hold(field, each.name)), None):
+            texts = (each for each in sides if each.is_string)
+            if wrong := next((each for each in texts if not _may_hold(field, each.name, is_ordered)), None):
                 hint = "write a date as '2025-03-31', and a number without quotes"
                 raise ConfigError(f"{called} compares {field.name} with {wrong.sql()}, which is not of its type", hint)
     return tree
@@ -85,8 +87,11 @@ def _is_condition(tree: exp.Expr, by_name: Mapping[str, Field]) -> bool:
     return not (is_arithmetic or annotate_types(tree.copy()).is_type(*exp.DataType.TEXT_TYPES))
 
 
-def _may_hold(field: Field, text: str) -> bool:
-    if field.kind.is_number and not field.parsed:
+def _may_hold(field: Field, text: str, is_ordered: bool) -> bool:
+    """Numbers in text may have a word among them, which can be equal to another but not greater."""
+    if field.reading is Reading.BOOLEAN:
+        return text.lower() in (*TRUE_WORDS, *FALSE_WORDS, "on", "off")
+    if field.reading.is_number and (is_ordered or not field.parsed):
         return isinstance(limit_of(text), Decimal) or text.lower().lstrip("+-") in ("nan", "inf", "infinity")
     if field.reading not in _SPELT_TIMES or text.lower().lstrip("+-") in _TIME_WORDS:
         return True

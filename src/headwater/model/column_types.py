@@ -139,10 +139,6 @@ def left_to_values(types: str, column: Column | None) -> ColumnType | None:
     return None if _is_within(own, wanted) else wanted
 
 
-def is_single_precision(column: Column) -> bool:
-    return not column.loose and column.type.lower() in ("float", "real", "float4")
-
-
 def _satisfies(type_: str, column: Column | None, field: Field | None) -> bool:
     name = type_.removeprefix(STORED_AS)
     spelt = column.type.lower() if column else ""
