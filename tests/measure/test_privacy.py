@@ -118,7 +118,7 @@ def test_the_record_of_breakers_is_purged_too(project, shop, clock, monkeypatch,
     spoil(rows, [DAYS - 1], ward="psychiatry")
     project.scan(save(shop, rows))
     project.gate("orders", check=False)
-    assert "maternity" in project.breakers()[-1].cause
+    assert "psychiatry" in project.breakers()[-1].cause
     if by == "settings":
         configure(project, "tables: {orders: {columns: {ward: private}}}")
     else:
@@ -126,7 +126,7 @@ def test_the_record_of_breakers_is_purged_too(project, shop, clock, monkeypatch,
         clock.to(DAYS + 1)
         project.scan()
     assert "orders: something about ward" in project.breakers()[-1].cause
-    assert leaks(project, "maternity") == []
+    assert leaks(project, "maternity", "psychiatry") == []
 
 
 def test_what_a_rule_found_of_a_column_is_purged_with_it(project, shop):
