@@ -44,3 +44,14 @@ def test_keys_that_an_older_file_holds_are_repeats_until_it_goes(lake, project, 
     clock.to(DAYS + 1.02)
     project.scan()
     assert not [each for each in anomalies(project.incidents(), "duplicate_rate") if not each.end]
+
+
+@pytest.mark.parametrize(
+    ("types", "state"),
+    [("{status: varchar}", "passing"), ("{status: varchar(3)}", "unevaluated"), ("{status: integer}", "failing")],
+)
+def test_metadata_alone_passes_no_type_that_only_values_can_show(delta, project, types, state):
+    delta.append(orders(), DAYS - 0.01)
+    delta.configure(project, f"{{metadata_only: true, rules: [{{has_columns: {types}}}]}}")
+    project.scan()
+    assert [each.state for each in project.rules()] == [state]

@@ -6,6 +6,7 @@ from datetime import datetime
 from headwater.config.settings import FILE_NAME, TableSettings
 from headwater.measure import catalogue, commits, ledger
 from headwater.measure.understand import revise
+from headwater.model.column_types import left_to_values, satisfies
 from headwater.model.errors import ConfigError
 from headwater.model.history import Check, History, Tally
 from headwater.model.names import nearest
@@ -39,7 +40,7 @@ def observe(lake: Lake, history: History, settings: TableSettings, clock: dateti
         outline=replace(outline, notes=(_UNCOUNTED,) * (rows is None)),
         buckets=buckets,
         unseen=commits.unseen(history.commits, timeline),
-        checks=tuple(_check(rule, outline, rows) for rule in settings.rules),
+        checks=tuple(_check(rule, history, outline, rows) for rule in settings.rules),
         first_scan=min(history.first_scan, clock) if old else clock,
         last_scan=clock,
         scans=history.scans + 1,
@@ -52,7 +53,14 @@ def observe(lake: Lake, history: History, settings: TableSettings, clock: dateti
     return ledger.with_look(replace(history, tallies=()) if rows is None else history)
 
 
-def _check(rule: Rule, outline: Outline, rows: int | None) -> Check:
+def _needs_rows(rule: Rule, history: History) -> bool:
+    """Whether a column's type allows values that the rule's does not, as text does those too long for `varchar(3)`."""
+    types = {name.casefold(): type_ for name, type_ in rule.has_columns.items()}
+    named = ((types.get(column.name.casefold()), column) for column in history.schemas[-1].columns or ())
+    return any(type_ and satisfies(type_, column, None) and left_to_values(type_, column) for type_, column in named)
+
+
+def _check(rule: Rule, history: History, outline: Outline, rows: int | None) -> Check:
     """A rule that metadata cannot answer must not pass."""
     fields = {field.name.casefold(): field for field in outline.fields}
     if wrong := next((name for name in rule.columns if name.casefold() not in fields), None):
@@ -60,6 +68,7 @@ def _check(rule: Rule, outline: Outline, rows: int | None) -> Check:
     its = [fields[name.casefold()] for name in rule.columns]
     measured = {metric.name for metric in catalogue.metrics_of(outline, next(iter(its), None))}
     is_known = (rule.metric or "").lower() in measured or (rule.metric == TOTAL_ROWS and rows is not None)
-    if is_known or rule.kind in (RuleKind.FRESH_WITHIN, RuleKind.HAS_COLUMNS):
+    is_in_schema = rule.kind is RuleKind.HAS_COLUMNS and not _needs_rows(rule, history)
+    if is_known or is_in_schema or rule.kind is RuleKind.FRESH_WITHIN:
         return Check(rule.key, tuple(field.name for field in its))
     return Check(rule.key, error="it needs the table's rows", hint=f"take it or `metadata_only` out of {FILE_NAME}")
