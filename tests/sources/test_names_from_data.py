@@ -56,6 +56,7 @@ def test_a_lone_file_without_a_header(tmp_path, text):
         "Fruit,Flavour\nApple,Sweet\nLemon,Sour\n",
         "Account Executive,Territory\nMaria Gonzalez,North\nJohn Smith,South\n",
         "Vorname,Wohnort\nMaria,Ulm\nPeter,Bonn\n",
+        "ann_return,ann_vol\n1,2\n3,4\n",
         "Mark Price,Max Temp\n1,2\n3,4\n",
         "wavelength,400,410\n1,0.5,0.6\n2,0.7,0.8\n",
         "land,2020-01-01,2020-01-02\nfr,1,2\nde,3,4\n",
@@ -142,6 +143,14 @@ def test_the_names_of_files_and_partitions(project, landing, layout):
     assert "could not be read" in text
     assert "zelda" not in text
     assert [table.rows for table in project.tables()] == [80]
+
+
+@pytest.mark.parametrize("name", ["zelda@example.de", "zelda@example.de.xml", "john.zelda"])
+def test_a_file_that_is_skipped(project, name):
+    (save(project.folder / "in/t.csv", orders(1)).parent / name).write_text("x")
+    text = everything(project, project.folder / "in")
+    assert "* was not read" in text
+    assert "zelda" not in text
 
 
 def test_a_pivot_in_a_frame(project):

@@ -40,7 +40,8 @@ def is_column_name(text: str) -> bool:
     named = words(text.rstrip("0123456789"))
     if any(map(str.isdigit, named)) or is_personal(text):
         return False
-    return not _COLUMN_WORDS.isdisjoint(named) or is_private("", text, Counter())
+    singulars = (word.removesuffix("s") for word in named)
+    return not _COLUMN_WORDS.isdisjoint((*named, *singulars)) or is_private("", text, Counter())
 
 
 def is_personal(text: str) -> bool:
@@ -49,10 +50,10 @@ def is_personal(text: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def names_a_person(text: str) -> bool:
-    """`invoice_maria_gonzalez` does, and `mark_price` does not."""
-    pairs = (f"{first} {second}" for first, second in pairwise(words(text)))
-    return any(is_full_name(pair) and not is_column_name(pair) for pair in pairs)
+def person_in(text: str) -> tuple[str, str] | None:
+    """`invoice_maria_gonzalez` has one, and `mark_price` has none."""
+    pairs = ((pair, " ".join(pair)) for pair in reversed(list(pairwise(words(text)))))
+    return next((pair for pair, name in pairs if is_full_name(name) and not is_column_name(name)), None)
 
 
 def private_among(names: Collection[str], lone: bool = True) -> set[str]:
@@ -60,15 +61,17 @@ def private_among(names: Collection[str], lone: bool = True) -> set[str]:
 
     With `lone`, so is a single one that is written as people's names are.
     """
-    people = {name for name in names if names_a_person(name)}
+    people = {name: person for name in names if (person := person_in(name))}
     found = {
         name for name in names if is_personal(name) or (lone and name in people and name.istitle() and " " in name)
     }
-    for spelling, count in Counter(map(_spelling, people)).items():
+    for spelling in set(map(_spelling, people)):
+        its = [person for name, person in people.items() if _spelling(name) == spelling]
         alike = {
             name for name in names if _spelling(name) == spelling and not is_column_name(" ".join(words(name)[-2:]))
         }
-        if count > 1 and count >= _ENOUGH_PEOPLE * len(alike):
+        differ = all(len(set(part)) > 1 for part in zip(*its, strict=True))  # as ann_return and ann_vol do not
+        if differ and len(its) >= _ENOUGH_PEOPLE * len(alike):
             found |= alike
     return found
 

@@ -41,10 +41,10 @@ class Findings:
             ):
                 return
             files = range(len(self._paths))
-        for each in self._table.refused:
-            raise self.mask.error(each.error, [each.folder])
-        for path in (self._paths[file] for file in files if self._paths[file] in self._bad):
-            raise self.mask.error(self._bad[path], [path])
+        errors: dict[Readable, SourceError] = {each.folder: each.error for each in self._table.refused}
+        errors |= {path: self._bad[path] for file in files if (path := self._paths[file]) in self._bad}
+        if errors:
+            raise self.mask.error(next(iter(errors.values())), errors)
 
     def damaged(self, file: int) -> None:
         path = self._paths[file]
@@ -76,7 +76,7 @@ class Findings:
         tokens = {digest([token]) for token in self.tokens} if earlier.notes else ()
         standing = (note for note in earlier.notes if note.token in tokens)
         return FileReport(
-            tuple({file.name: file for file in (*headerless, *unread)}.values()),
+            tuple({(file.name, file.time): file for file in (*headerless, *unread)}.values()),
             tuple({note.says: note for note in (*standing, *self.notes(notes))}.values()),
         )
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
 
-from headwater.model.data_names import is_column_name, is_personal, names_a_person, pattern_of
+from headwater.model.data_names import is_column_name, is_personal, pattern_of, person_in
 from headwater.model.privacy import is_private, is_private_value
 from headwater.sources.files.cells import is_missing, names_values, shape, values_at
 from headwater.sources.files.dates import YEAR
@@ -63,8 +63,8 @@ def _is_value(cell: str, column: list[str]) -> bool:
     if is_column_name(cell) or names_values(cell, column):
         return False
     if not column:
-        return is_private_value(cell) and (names_a_person(cell) or not _AS_IN_CODE.fullmatch(cell))
+        return is_private_value(cell) and (bool(person_in(cell)) or not _AS_IN_CODE.fullmatch(cell))
     if _CODE.search(cell):
         return 2 * sum(any(map(str.isdigit, each)) for each in column) > len(column)
     is_spelt_alike = 2 * sum(pattern_of(each) == pattern_of(cell) for each in column) >= len(column)
-    return names_a_person(cell) or (is_spelt_alike and (" " in cell or is_private("", "", Counter(column))))
+    return bool(person_in(cell)) or (is_spelt_alike and (" " in cell or is_private("", "", Counter(column))))

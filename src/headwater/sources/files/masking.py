@@ -1,24 +1,20 @@
 """Paths as they may be shown and stored: with * for each piece that comes from the data and could be private."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from headwater.model.data_names import is_personal, names_a_person
+from headwater.model.data_names import is_personal, person_in
 from headwater.model.errors import SourceError
 from headwater.model.privacy import is_private, is_private_value
 from headwater.sources.files.dates import CUT, split_stamp
 from headwater.sources.files.errors import FileError
-from headwater.sources.files.formats import Readable, spelt
+from headwater.sources.files.formats import Readable, spelt, split_name
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.stems import without_serials
-
-_SUFFIXES = re.compile(
-    r"(\.(?!com$|org$|net$)[a-z][a-z\d]{1,6})(\.(gz|gzip|zst|zstd|bz2|xz|zip))?(#.*)?$", re.IGNORECASE
-)
+from headwater.sources.files.workbooks import Sheet
 
 
 @dataclass(frozen=True)
@@ -27,9 +23,11 @@ class Mask:
     private: frozenset[str] = frozenset()  # the stems that their siblings show to be people's names
 
     def relative(self, path: Readable) -> str:
+        if isinstance(path, Sheet):
+            return self.relative(path.workbook) + str(path).removeprefix(str(path.workbook))
         *folders, name = self._below(path).split("/")
-        suffixes = found[0] if (found := _SUFFIXES.search(name)) and "=" not in name else ""
-        return "/".join((*map(self.piece, folders), self.piece(name.removesuffix(suffixes)) + suffixes))
+        stem = split_name(name)[0]
+        return "/".join((*map(self.piece, folders), self.piece(stem) + name.removeprefix(stem)))
 
     def whole(self, path: Readable) -> str:
         return spelt(path).removesuffix(self._below(path)) + self.relative(path)
@@ -54,7 +52,7 @@ class Mask:
         if is_hive:
             return f"{key}=*" if _is_private_partition(key, value) else name
         stem = without_serials(name)
-        if not (stem in self.private or is_personal(name) or is_personal(stem) or names_a_person(stem)):
+        if not (stem in self.private or is_personal(name) or is_personal(stem) or person_in(stem)):
             return name
         before, is_dated, after = split_stamp(name)[0].partition(CUT)
         date = name[len(before) : len(name) - len(after)] if is_dated and CUT not in after else ""
