@@ -172,6 +172,33 @@ def test_nor_does_a_new_name_for_the_source(project, blocked, clock):
     assert [each.name for each in project.scan().tables] == ["store.main.daily", "store.main.orders"]
 
 
+@pytest.mark.parametrize("model", ["", MODEL.replace("orders", "ordres"), None])
+def test_nor_does_a_model_that_is_emptied_misspelt_or_left_out(project, blocked, clock, model):
+    if model is None:
+        configure(project, SHOP)
+    else:
+        (project.folder / "models" / "daily.sql").write_text(model)
+    clock.to(DAYS + 1.1)
+    assert (project.scan().exit_code, state(project, "daily"), state(project, columns="status")) == (
+        2,
+        "open",
+        "closed",
+    )
+
+
+def test_nor_does_a_grain_too_coarse_to_show_the_fault(project, blocked, clock):
+    configure(project, SHOP + "lineage: {sql: [models]}\ntables: {orders: {grain: month}}")
+    clock.to(DAYS + 1.1)
+    assert project.scan().exit_code == 2 and project.tables("daily")[0].health == "blocked"
+    project.mark(blocked.id, "expected")
+    assert project.scan().exit_code == 0 and project.tables("orders")[0].grain == "month"
+
+
+def test_a_pattern_for_tables_that_are_yet_to_come_is_no_slip(project, build):
+    configure(project, SHOP + "lineage: {sql: [models]}\ntables: {'stg_*': {block_on: soft}}")
+    assert build(orders(), DAYS + 0.1).exit_code == 0
+
+
 def test_a_script_that_can_no_longer_be_read_keeps_its_edges(project, blocked, clock):
     (project.folder / "models" / "daily.sql").write_bytes(MODEL.encode("utf-16"))
     clock.to(DAYS + 1.1)

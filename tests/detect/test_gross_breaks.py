@@ -99,6 +99,36 @@ def test_it_never_becomes_normal_and_ends_with_a_repair(project, shop, clock):
     assert project.scan(full=True).exit_code == 0 and project.gate("orders").passed
 
 
+@pytest.mark.parametrize(("clean", "per_day"), [(3, 40), (7, 40), (40, 2)])
+def test_nor_does_it_in_a_young_or_sparse_table(project, shop, clock, clean, per_day):
+    for days in (clean, clean + 1, clean + 30):
+        clock.to(days)
+        project.scan(save(shop, scaled(orders(days, per_day), range(clean, days), 100)))
+        assert (state(project, period=day(days - 1).date()) == "open") is (days > clean)
+
+
+def test_nor_in_one_with_no_time_column(project, shop, clock):
+    for number in range(14):
+        clock.to(DAYS + number)
+        prices = [{"sku": n, "price": (20 + n % 37 + number / 10) * (100 if number > 1 else 1)} for n in range(200)]
+        assert project.scan(save(shop, prices)).exit_code == (number > 1)
+
+
+def test_a_day_that_is_restated_does_not_block_the_next(project, shop, clock):
+    project.scan(save(shop, orders()))
+    clock.to(DAYS + 1)
+    project.scan(save(shop, scaled(orders(DAYS + 1), [DAYS - 1], 100)))
+    assert [state(project, period=day(DAYS + n).date()) for n in (-1, 0)] == ["open", "closed"]
+
+
+def test_degrees_that_turn_to_fahrenheit(project, shop):
+    rows = [{"created_at": row["created_at"], "temp": row["amount"] / 5} for row in orders()]
+    for row in on(rows, DAYS - 1):
+        row["temp"] = row["temp"] * 1.8 + 32
+    (incident,) = project.scan(save(shop, rows)).incidents
+    assert incident.severity is Severity.HARD and "in Fahrenheit instead of Celsius" in incident.summary
+
+
 def test_a_mark_makes_it_the_new_normal(project, shop, clock):
     (incident,) = project.scan(save(shop, scaled(orders(), [DAYS - 1], 100))).incidents
     project.mark(incident.id, "expected")

@@ -296,3 +296,10 @@ def test_a_branch_that_loses_rows_is_refused(live, project, settings):
     with pytest.raises(BlockedError, match=r"deleted|lost"), project.staged("orders") as stage:
         stage.delete("order_id > 200 and order_id <= 260")
     assert len(live.ids()) == DAYS * 40
+
+
+def test_so_is_one_that_hides_a_loss_behind_new_rows_or_has_part_of_a_day(live, project):
+    with pytest.raises(BlockedError, match="lost"), project.staged("orders") as stage:
+        stage.overwrite(arrow([row for row in orders(DAYS + 1) if row["order_id"] % 40]))
+    with pytest.raises(BlockedError, match="row"), project.staged("orders") as stage:
+        stage.append(arrow(orders([DAYS])[::10]))

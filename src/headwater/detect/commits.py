@@ -14,7 +14,7 @@ SHRANK, SMALL_FILES, DELETE_FILES, SNAPSHOTS = "table_shrank", "small_files", "d
 NEGLECT = (SMALL_FILES, DELETE_FILES, SNAPSHOTS)
 HARMLESS = (*NEGLECT, REPARTITIONED)  # to the data: they cause nothing, and hold nothing
 _MUCH, _BACK = 0.1, 0.9  # shares of the table's rows
-LARGE_FALL = 0.2  # in a table's count, where it is not known which rows went
+LARGE_FALL = 0.25  # in a table's count, where it is not known which rows went
 _SOME_ROWS = 20
 _HABIT = 2  # earlier losses of much the same share
 # How many there are, where that is too many. Below these, planning a query costs nothing that anyone would notice.

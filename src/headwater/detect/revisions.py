@@ -159,7 +159,7 @@ def shrank(situation: Situation) -> Iterator[Anomaly]:
             yield anomaly.ended(back) if back and not (anomaly.end and anomaly.end < back) else anomaly
 
 
-def outlasting(situation: Situation) -> Iterator[Anomaly]:
+def older_losses(situation: Situation) -> Iterator[Anomaly]:
     """Stored losses that are older than the counts that are kept. Each stands until the rows are back."""
     history = situation.history
     counted = history.commits if situation.outline.by_commit else history.tallies[-TALLIES_KEPT:]

@@ -18,7 +18,7 @@ def anomalies_of(judged: Sequence[tuple[Panel, Situation]]) -> list[Anomaly]:
     in_segments = _in_segments(segments, learned)
     found = [*learned, *_events(panel, situation, learned)]
     found = [*(each for each in found if not _left_with_its_segments(each, segments, in_segments)), *in_segments]
-    found += [loss for loss in revisions.outlasting(situation) if not any(map(loss.overlaps, found))]
+    found += [loss for loss in revisions.older_losses(situation) if not any(map(loss.overlaps, found))]
     dormant = next((anomaly for anomaly in learned if anomaly.metric == freshness.DORMANT), None)
     found = [_as_inherited(anomaly, situation, dormant) for anomaly in found]
     found += (*rules.violations(panel, situation), *files.findings(situation))

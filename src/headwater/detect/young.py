@@ -35,7 +35,7 @@ def youth_of(
             slack = np.where((shift != 0) | np.isin(columns, _likely_to_fill(panel, situation, row)), np.inf, slack)
         slack = np.where(derived & np.isin(columns, columns[slack > 0]), np.inf, slack)
         if slack.any():
-            shifts[row], slacks[row] = shift, slack
+            shifts[row], slacks[row] = np.where(np.isinf(slack), 0, shift), slack
     return shifts, slacks
 
 

@@ -151,7 +151,8 @@ def _times_usual(factor: float) -> str:
 
 
 def _unit(anomaly: Anomaly, factor: float) -> str:
-    if not (found := conversion_of(anomaly.column or "", max(factor, 1 / factor))):
+    value = anomaly.typical or 0
+    if not (found := conversion_of(anomaly.column or "", value, value / factor)):
         return ""
     now, before = (found.small, found.large) if factor > 1 else (found.large, found.small)
     return f", as if it were in {now} instead of {before}"

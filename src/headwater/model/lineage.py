@@ -5,6 +5,8 @@ from enum import StrEnum
 from hashlib import sha256
 from itertools import chain
 
+from headwater.model.errors import ConfigError
+
 
 @dataclass(frozen=True)
 class Node:
@@ -77,6 +79,10 @@ class Problem:
 
     def __str__(self) -> str:
         return f"{self.origin}{f':{self.line}' if self.line else ''}: {self.message}"
+
+
+class LostLineageError(ConfigError):
+    """The lineage has lost edges that it needs. The last good graph stands, so gates can still answer."""
 
 
 @dataclass(frozen=True)

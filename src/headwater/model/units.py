@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import inf, log
 
 TENFOLD = 7  # a factor from which a move is "about tenfold", allowing for noise
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -13,12 +14,13 @@ class Conversion:
     small: str  # the unit that gives the larger numbers
     large: str
     words: str  # a pattern for the names of columns that hold this kind of quantity
+    offset: float = 0
 
 
 _MONEY = "amount|price|cost|revenue|total|fee|sales|spend|balance|pay|paid|charge|usd|eur|gbp|cents"
 _TIME = "duration|time|latency|elapsed|seconds|secs?|ms|minutes|mins?"
-_WEIGHT, _DISTANCE = "weight|mass|kg|lbs?|pounds|grams", "distance|mileage|speed|km|kmh|kph|miles|mph"
-_LENGTH = "length|height|width|depth|altitude|elevation|cm|inches|feet|ft|metres|meters"
+_WEIGHT, _DISTANCE = "weight|mass|kg|lbs?|pounds|grams", "distance|mileage|km|kmh|kph|miles|mph"
+_LENGTH = "height|altitude|elevation|cm|inches|feet|ft|metres|meters"
 _CONVERSIONS = (
     Conversion(100, "cents", "dollars", _MONEY),
     Conversion(1000, "milliseconds", "seconds", _TIME),
@@ -29,7 +31,8 @@ _CONVERSIONS = (
     Conversion(1.6093, "kilometres", "miles", _DISTANCE),
     Conversion(2.54, "centimetres", "inches", _LENGTH),
     Conversion(3.2808, "feet", "metres", _LENGTH),
-    Conversion(3.7854, "litres", "gallons", "volume|fuel|litres|liters|gallons"),
+    Conversion(3.7854, "litres", "gallons", "fuel|litres|liters|gallons"),
+    Conversion(1.8, "Fahrenheit", "Celsius", "temp|temperature|celsius|fahrenheit", 32),
 )
 
 
@@ -40,13 +43,18 @@ def factor_between(value: float, usual: float) -> float:
     return max(value / usual, usual / value) if value else inf
 
 
-def conversion_of(column: str, factor: float) -> Conversion | None:
+def conversion_of(column: str, value: float, usual: float) -> Conversion | None:
     """A factor below ten could as well be a change in the world, so it has to match closely."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower())
-    near = (each for each in _CONVERSIONS if abs(log(factor / each.factor)) < (0.2 if factor > TENFOLD else 0.05))
-    return next((each for each in near if any(re.fullmatch(each.words, word) for word in words)), None)
+    if value * usual <= 0:
+        return None
+    words, (smaller, larger) = re.findall(r"[a-z]+", _CAMEL.sub(" ", column).lower()), sorted((abs(value), abs(usual)))
+    for each in _CONVERSIONS:
+        tolerance = 0.2 if each.factor > TENFOLD else 0.04
+        is_near = abs(log(larger / (smaller * each.factor + each.offset))) < tolerance
+        if is_near and any(re.fullmatch(each.words, word) for word in words):
+            return each
+    return None
 
 
 def is_gross(column: str | None, value: float, usual: float) -> bool:
-    factor = factor_between(value, usual)
-    return factor >= TENFOLD or conversion_of(column or "", factor) is not None
+    return factor_between(value, usual) >= TENFOLD or conversion_of(column or "", value, usual) is not None

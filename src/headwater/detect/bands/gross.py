@@ -29,12 +29,12 @@ def gross_breaks(
         is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY and (place or usual[0] >= _LEAST_COUNT)
         may_fill = abs(value) < abs(usual[place]) and _is_total_so_far(panel, situation, cells, row, place)
         is_moved = is_gross(panel.keys[place].column, value, usual[place])
-        found[place] = is_steady and is_moved and not may_fill and not _is_mix(panel, cells, row, place, usual)
+        found[place] = is_steady and is_moved and not may_fill and not _is_ordinary(panel, cells, row, place, usual)
     return found
 
 
-def _is_mix(panel: Panel, cells: Cells, row: int, place: int, usual: Floats) -> bool:
-    """Whether more of some ordinary values, such as zeros or a dear plan, would move it as far."""
+def _is_ordinary(panel: Panel, cells: Cells, row: int, place: int, usual: Floats) -> bool:
+    """Whether ordinary values can move it as far: more zeros, more of a dear plan, or a few rows all zero."""
     key, value = panel.keys[place], panel.values[row, place]
     if key.metric.name not in _QUANTILES:
         return bool(not value and panel.counts[row, place] < _LEAST_COUNT and not cells.steady[row])

@@ -6,6 +6,7 @@ import numpy as np
 
 from headwater.detect import feedback
 from headwater.detect.bands.cells import cells_of
+from headwater.detect.bands.extremes import Extremes
 from headwater.detect.bands.forecasts import Forecast
 from headwater.detect.bands.gross import gross_breaks
 from headwater.detect.bands.habits import Habits
@@ -52,6 +53,7 @@ class _Step:
     smallness: Floats
     reaches: Floats  # from the forecast to the band's edges: a row for below, and one for above
     reach: Floats  # on the side of the miss
+    limit: Floats  # on that side too: beyond this it is gross, however wide the band
     strength: Floats
 
 
@@ -85,6 +87,7 @@ class _Walk:
             Habits(situation.timeline),
             Laws(panel, situation.always_after),
         )
+        self.extremes = Extremes(panel)
         self.first = np.full(width, np.inf)  # the bucket that each series began in
         self.last_strength = np.zeros(width)
         self.former = np.full(width, np.nan)  # the way back to the normal before the last one adopted
@@ -106,6 +109,9 @@ class _Walk:
         """Learns the first weeks again without them. The verdicts on those weeks stand, as they were given live."""
         faults = early_faults(self.cells, early, now) & self.out.learned & ~self.policy.supporting
         spoilt = np.stack([np.bincount(self.columns, row)[self.columns] > 0 for row in faults])
+        for place in np.flatnonzero(self.spells.hard):  # there the later weeks are the fault, until someone says not
+            if not self._was_lived_with(place):
+                spoilt[:, self.columns == self.columns[place]] = False
         if not spoilt.any():
             return
         values, verdicts = self.cells.values.copy(), self.out
@@ -147,10 +153,18 @@ class _Walk:
         if partial:
             width *= np.where(self.laws.possible, 1, _LOADING_SLACK)
         reaches = self._reaches(row, expected, width, held & (smallness < 2))
+        limit = np.full(len(miss), np.inf)
+        if index >= situation.first_recent:  # older history is left to the bands, so that it blocks nothing
+            limits = self.extremes.limits(expected, error)
+            limits[0] += np.inf if partial else cells.slacks.get(row, 0)  # a total is small while it fills
+            reaches = np.where(ready | np.isinf(limits[1]), np.fmin(reaches, limits), limits)
+            ready, limit = ready | np.isfinite(limits[1]), np.where(miss > 0, limits[1], limits[0])
         reach = np.where(miss > 0, reaches[1], reaches[0])
         beyond = np.where(miss > 0, cells.lows[row] - expected, expected - cells.highs[row]).clip(0)
         strength = np.where(known & ready, np.copysign(beyond / reach, miss), 0)
-        return _Step(row, index, forecast, miss, known, ready, held, partial, smallness, reaches, reach, strength)
+        return _Step(
+            row, index, forecast, miss, known, ready, held, partial, smallness, reaches, reach, limit, strength
+        )
 
     def _reaches(self, row: int, expected: Floats, width: Floats, lawful: Flags) -> Floats:
         """Noise and the smallest change that matters add up as errors do, so what is marginal on both counts passes."""
@@ -198,7 +212,8 @@ class _Walk:
         noise = np.sqrt(np.fmax(step.reach**2 - cells.smallest[row] ** 2, 0))
         noise *= np.fmin(cells.sparseness[row] * self.noise.usual_error / cells.errors[row], 1)
         miss = np.where(asked, step.miss, 0)
-        return gross_breaks(self.panel, self.situation, cells, row, step.forecast.expected, noise, miss)
+        is_gross = gross_breaks(self.panel, self.situation, cells, row, step.forecast.expected, noise, miss)
+        return is_gross | (np.abs(miss) > step.limit)
 
     def _lasted(self, step: _Step, harmful: Flags) -> Flags:
         """The spells that become the new normal by themselves. One that blocks waits for a repair or a person."""
@@ -208,9 +223,12 @@ class _Walk:
             return np.asarray(lasted)
         may_adopt = situation.may_adopt(situation.timeline.start(step.index + 1))
         for place in np.flatnonzero(lasted & (spells.is_gross | (harmful & (not may_adopt)))):
-            start = situation.timeline.start(int(self.panel.indexes[spells.first_row[place]]))
-            lasted[place] = situation.was_lived_with(self.panel.keys[place].column, start)
+            lasted[place] = self._was_lived_with(place)
         return np.asarray(lasted)
+
+    def _was_lived_with(self, place: np.intp) -> bool:
+        start = self.situation.timeline.start(int(self.panel.indexes[self.spells.first_row[place]]))
+        return self.situation.was_lived_with(self.panel.keys[place].column, start)
 
     def _show(self, step: _Step, allowed: Flags) -> None:
         """The band is stretched to take in a value that was let pass."""
@@ -228,6 +246,7 @@ class _Walk:
         pull = np.where(step.ready & ~excused, np.clip(miss, -most, most), miss)
         self.forecaster.learn(step.forecast.expected + pull, healthy / step.smallness**2)
         self.noise.learn(miss / step.smallness, self.cells.errors[row], healthy, self.first < step.index)
+        self.extremes.learn(row, self.cells.values[row], healthy)
         self.laws.learn(row, healthy & (self.cells.shifts.get(row, 0) == 0))
 
     def _tainted(self, row: int) -> Flags:

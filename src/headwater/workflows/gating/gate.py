@@ -12,7 +12,7 @@ from headwater.lineage.graph import Graph
 from headwater.model.errors import SourceError, UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Severity
-from headwater.model.lineage import Job, Node
+from headwater.model.lineage import Job, LostLineageError, Node
 from headwater.model.names import ends_with, resolve
 from headwater.model.phrases import duration, spans
 from headwater.model.runs import job_ref
@@ -126,7 +126,8 @@ class Gate:
             result = scan(self._project, self._settings, orders, self.store)
             self._measured |= {table.name for table in result.tables}
             self._behind |= result.behind
-            if wrong := next((error for error in result.errors if isinstance(error, UsageError)), None):
+            fatal = (each for each in result.errors if not isinstance(each, LostLineageError))
+            if wrong := next((error for error in fatal if isinstance(error, UsageError)), None):
                 raise wrong
         except SourceError as error:  # the tables keep the error, and are unknown
             self._unreachable = error

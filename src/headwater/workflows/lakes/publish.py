@@ -94,7 +94,9 @@ def _audit(
         retention=everything.kept_for,
     )
     listing = Listing(table.target, source, frozenset([ref]), timedelta())
-    staged, found, error = examined(listing, table.history, table.anomalies, request, judge.checked_tuning(settings))
+    # What is staged for a period that is over is taken to be all of it.
+    tuning = replace(judge.checked_tuning(settings), complete_until=None if settings.ready_by else clock)
+    staged, found, error = examined(listing, table.history, table.anomalies, request, tuning)
     own = [replace(each, end=None, outcome=None) for each in found if _is_the_branchs(each, table, staged)]
     if not error and not any(each.pillar is Pillar.VOLUME for each in own):
         own += _rows_lost(table, judge.situations(staged, settings, Tuning())[0])
@@ -107,16 +109,18 @@ def _audit(
 
 
 def _rows_lost(table: LakeTable, staged: Situation) -> list[Anomaly]:
-    """By the two counts alone, which need no history. Fewer rows may be the table's habit, or a repair."""
+    """By the counts alone, which need no history. Fewer rows may be the table's habit, or a repair."""
     counts = [each.rows for each in table.history.tallies]
     if not counts or any(each.is_unsettled and not each.repaired for each in table.anomalies if _can_be_deleted(each)):
         return []
     before, after = counts[-1], staged.history.tallies[-1].rows
     usual = max((1 - later / earlier for earlier, later in pairwise(counts) if earlier), default=0)
-    if before - after <= before * max(_LOST_SHARE, _BEYOND_HABIT * usual):
+    main, now = ({} if staged.whole else each.buckets for each in (table.history, staged.history))
+    lost = max(before - after, sum(max(main[index].rows - now[index].rows, 0) for index in main.keys() & now.keys()))
+    if lost <= before * max(_LOST_SHARE, _BEYOND_HABIT * usual):
         return []
     loss = staged.anomaly(Pillar.VOLUME, SHRANK, None, staged.now)
-    return [replace(loss, observed=after, expected=before, typical=before - after)]
+    return [replace(loss, observed=after, expected=before, typical=lost)]
 
 
 def _can_be_deleted(anomaly: Anomaly) -> bool:

@@ -17,12 +17,14 @@ from headwater.lineage.statements import read_statements
 from headwater.measure.panel import panel_of
 from headwater.model.errors import ConfigError, SourceError
 from headwater.model.incidents import Anomaly
-from headwater.model.lineage import Lineage, Node
+from headwater.model.lineage import Lineage, LostLineageError, Node
 from headwater.store import anomalies, histories, received, sources
 from headwater.store import lineage as stored_lineage
 from headwater.store.database import Store
+from headwater.workflows.gating.breaker import Breaker
 from headwater.workflows.locating.listing import Listing
 from headwater.workflows.locating.targets import Target
+from headwater.workflows.scanning import slips
 from headwater.workflows.table import judge
 from headwater.workflows.table.probing import with_probes
 from headwater.workflows.tracing import lineage
@@ -62,9 +64,11 @@ def refresh_lineage(
     hint = f"mend it, or correct `lineage` in {FILE_NAME}"
     hint += "; `dbt compile` writes a manifest" * bool(settings.lineage.dbt)
     if problem := lineage.lost_by(before, found):
-        raise ConfigError(
-            f"the lineage could not be read: {problem}", f"{hint}. Until then the last good lineage stands"
-        )
+        kind = ConfigError if problem.is_unread else LostLineageError
+        raise kind(f"the lineage could not be read: {problem}", f"{hint}. Until then the last good lineage stands")
+    if cut := lineage.cut_off(before, found, map(str, tables)):
+        with store.reading() as connection:
+            slips.check_cut_off(Breaker(connection, settings, now), cut)
     cache.drop_unused()
     with store.writing() as connection:
         if cache.changed:

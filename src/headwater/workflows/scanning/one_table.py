@@ -111,6 +111,12 @@ class TableScans:
         except Exception as bug:  # whatever odd data has set it off, the other tables are still worth a scan
             error = bug if isinstance(bug, SourceError) else unexpected(bug)  # a source may tell only as it closes
             observed, judged = replace(history, error=error.message), list(known)
+        if hidden := _hidden_by_new_buckets(history, observed, known, judged, settings):
+            error = ConfigError(
+                f"its new grain, time column or time zone would hide incident {hidden.incident}, which blocks it",
+                f"first repair the data, or run `headwater mark {hidden.incident} expected`",
+            )
+            observed, judged = replace(history, error=error.message), list(known)
         observed = replace(observed, judged_by=None if orders.is_gate else judged_by)  # a gate replays only part
         if not orders.dry_run:
             with self._store.writing() as connection:
@@ -170,10 +176,22 @@ class TableScans:
 
 
 def _blocks(anomaly: Anomaly, history: History, settings: TableSettings) -> bool:
-    """For one that has ended: whether its bad rows hold readers back, which `retention` must not put a stop to."""
+    """Whether its bad rows hold readers back."""
     is_grave = anomaly.severity is Severity.HARD or settings.block_on is Severity.SOFT
     has_bad_rows = anomaly.is_unsettled and not anomaly.repaired and anomaly.pillar in _OF_ROWS
     return is_grave and has_bad_rows and not anomaly.is_rule and not predates_monitoring(anomaly, history)
+
+
+def _hidden_by_new_buckets(
+    before: History, after: History, known: Collection[Anomaly], found: Collection[Anomaly], settings: TableSettings
+) -> Anomaly | None:
+    """A fault in a column that blocked, and does not show now that settings put the same rows in other buckets."""
+    old, new = before.outline, after.outline
+    if not old or not new or old.basis == new.basis or old.settings == new.settings or old.where != new.where:
+        return None
+    shown = {each.column for each in found if each.severity is Severity.HARD or settings.block_on is Severity.SOFT}
+    in_rows = (each for each in known if each.strength and each.column and new.field(each.column))
+    return next((a for a in in_rows if _blocks(a, before, settings) and a.column not in shown), None)
 
 
 def _light(history: History) -> History:

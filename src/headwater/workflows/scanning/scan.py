@@ -10,7 +10,7 @@ from pathlib import Path
 from headwater.config.settings import FILE_NAME, Settings
 from headwater.lineage.graph import Graph
 from headwater.model.errors import ConfigError, HeadwaterError, SourceError, UsageError
-from headwater.model.lineage import Problem
+from headwater.model.lineage import LostLineageError, Problem
 from headwater.model.names import matches, resolve
 from headwater.model.runs import SCAN_OF, Failure, Run
 from headwater.model.tables import TableRef
@@ -202,7 +202,7 @@ class _Scan:
             )
         except UsageError as error:  # the tables are still worth grouping, by the lineage that was stored
             self._errors.append(error)
-            self._wrong_lineage = error.message
+            self._wrong_lineage = None if isinstance(error, LostLineageError) else error.message
         else:
             self._problems = found.problems
             if found.edges:

@@ -1,6 +1,6 @@
 """Reads the project's lineage from all its origins."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from headwater.lineage.cache import Cache
 from headwater.lineage.catalog import Catalog
 from headwater.lineage.statements import ORIGIN, READER
 from headwater.model.history import History
-from headwater.model.lineage import Lineage, Problem
+from headwater.model.lineage import Edge, Lineage, Problem
 from headwater.model.tables import Column, TableRef
 from headwater.store.codec import decoder
 from headwater.store.histories import Stored
@@ -67,10 +67,29 @@ def lost_by(before: Lineage, found: Lineage) -> Problem | None:
     known = {(each.origin, each.message) for each in before.problems}
     if not (new := {p.origin: p for p in found.problems if p.is_unread or (p.origin, p.message) not in known}):
         return None
-    linked = {(edge.source.table, edge.target.table) for edge in found.edges}
-    lost = (edge.job or FILE_NAME for edge in before.edges if (edge.source.table, edge.target.table) not in linked)
+    lost = (edge.job or FILE_NAME for edge in _lost(before, found))
     unread = next((each for each in new.values() if each.is_unread), None)
     return next(filter(None, (new.get(origin, unread) for origin in lost)), None)
+
+
+def cut_off(before: Lineage, found: Lineage, tables: Iterable[str]) -> set[tuple[str, str]]:
+    """Each input that a table has lost, with that table, where nothing of ours is now known to make it.
+
+    A model that reads other tables instead has been rewritten. One that reads an unknown table is misspelt.
+    """
+    reported = {job.name for job in before.jobs if job.origin not in ("sql", "dbt")}  # by a source, and so no slip
+    if not (lost := {(e.source.table, e.target.table) for e in _lost(before, found) if e.job not in reported}):
+        return lost
+    known = {*tables, *(table for job in found.jobs for table in job.outputs), *(e.source.table for e in before.edges)}
+    made = {edge.target.table for edge in found.edges}
+    made -= {edge.target.table for edge in found.edges if edge.source.table not in known}
+    return {(source, target) for source, target in lost if target not in made}
+
+
+def _lost(before: Lineage, found: Lineage) -> Iterator[Edge]:
+    """Between tables that are no longer joined at all."""
+    joined = {(edge.source.table, edge.target.table) for edge in found.edges}
+    return (edge for edge in before.edges if (edge.source.table, edge.target.table) not in joined)
 
 
 def of_sources(stored: Lineage, sources: Iterable[str]) -> Lineage:
