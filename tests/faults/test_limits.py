@@ -123,7 +123,7 @@ def test_imported_rules(capped, name, content, cause):
     assert code == 2 and cause in said, said
 
 
-def test_lineage_warns_and_reads_the_rest(capped):
+def test_lineage_names_each_and_reads_the_rest(capped):
     files = {
         "large.sql": (sized(MB + 1), "larger than 1 MB"),
         "brackets.sql": (f"select {'(' * 41}a{')' * 41} from t", "deeper than 40 brackets"),
@@ -137,7 +137,7 @@ def test_lineage_warns_and_reads_the_rest(capped):
     }
     settings = "lineage: {sql: ., dbt: manifest.json, openlineage: [deep.jsonl, packed.jsonl]}"
     others = {"headwater.yml": settings, "good.sql": "select id from small"}
-    assert capped(SCAN, others | {name: content for name, (content, _) in files.items()})[0] == 0
+    assert capped(SCAN, others | {name: content for name, (content, _) in files.items()})[0] == 2
     code, said = capped("lineage", {})
     warnings = {line.split(":")[1].strip(): line for line in said.splitlines() if line.startswith("warning:")}
     assert [name for name, (_, cause) in files.items() if cause not in warnings.get(name, "")] == []
