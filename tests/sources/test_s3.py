@@ -52,7 +52,8 @@ def test_a_folder_gives_what_it_does_locally_and_old_files_are_not_fetched_again
     put(f"orders/{day(DAYS):%F}.{suffix}", orders([DAYS]))
     requests.clear()
     assert not project.scan().errors
-    assert {found for _, url in requests for found in re.findall(r"\d{4}-\d\d-\d\d", url)} == {f"{day(DAYS):%F}"}
+    fetched = {found for _, url in requests for found in re.findall(r"\d{4}-\d\d-\d\d", url)}
+    assert fetched == {f"{day(DAYS - ago):%F}" for ago in range(8)}  # its keys are sought in the week before
     assert len([url for _, url in requests if f".{suffix}" not in url]) < 10
     local = new_project("local project")
     local.scan(tmp_path / "local" / "orders")

@@ -1,5 +1,6 @@
 """Values of the main key that an earlier bucket already holds: rows delivered again under a new time."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from math import inf, isfinite, ulp
 
@@ -8,17 +9,35 @@ from headwater.model.outline import Field
 from headwater.sources.base import Window
 
 _Range = tuple[float, float]
+_EARLIER_FILES = 7  # buckets. Files have no index, so looking in them all would read every one at each scan
 
 
 def key_of(rows: Rows) -> Field | None:
-    """None for dated files, each of which may be a full snapshot."""
-    return None if rows.outline.whole or rows.is_by_file else next(iter(rows.outline.keys), None)
+    is_snapshot = rows.outline.whole or (rows.is_by_file and not rows.outline.files_add_rows)
+    return None if is_snapshot else next(iter(rows.outline.keys), None)
+
+
+def files_add_rows(rows: Rows, newest: int, now: float) -> bool:
+    """Whether most of the dated files up to that bucket hold new keys alone, and so are no snapshots."""
+    buckets = _files_up_to(rows, [newest])
+    if len(buckets) < 2 or not rows.outline.keys:
+        return False
+    repeating = rows.relation.query(query(rows, rows.outline.keys[0], buckets[-1:], now))
+    return 2 * len(repeating) < len(buckets) - 1
+
+
+def _files_up_to(rows: Rows, buckets: Collection[int]) -> list[int]:
+    """These buckets, each with the few before it that have files."""
+    parts = rows.relation.parts.parts if rows.relation.parts else ()
+    filled = sorted({rows.outline.timeline.index_of_naive(part.time) for part in parts})
+    ends = (bisect_right(filled, index) for index in buckets)
+    return sorted({index for end in ends for index in filled[max(end - 1 - _EARLIER_FILES, 0) : end]})
 
 
 def counted(rows: Rows, key: Field, buckets: Collection[int], now: float, are_all: bool) -> dict[int, int]:
     """Keys that rise with time need no join: their ranges do not meet, and an index or a file's bounds can show it."""
     window = None
-    if key.reading.is_number:
+    if key.reading.is_number and not rows.is_by_file:
         own = _ranges(rows, key, rows.select([key], buckets, now))
         window = _window(key, own.values()) if rows.can_skip and not are_all else None
         every = own if are_all or not own else _ranges(rows, key, rows.select([key], None, now, window=window))
@@ -29,7 +48,10 @@ def counted(rows: Rows, key: Field, buckets: Collection[int], now: float, are_al
 
 def query(rows: Rows, key: Field, buckets: Collection[int], now: float, window: Window | None = None) -> str:
     """`window` holds every key of those buckets."""
-    items = rows.select([key], None, now, window=window), rows.select([key], buckets, now)
+    if rows.is_by_file:
+        items = (rows.select([key], _files_up_to(rows, buckets), now),) * 2
+    else:
+        items = rows.select([key], None, now, window=window), rows.select([key], buckets, now)
     older, newer = (f"(SELECT b, {rows.symbols(key)['raw']} AS k FROM {item} AS r)" for item in items)
     return f"SELECT b, COUNT(DISTINCT k) FROM {rows.dialect.call('SEEN_BEFORE', newer, older)} GROUP BY b"
 

@@ -91,6 +91,7 @@ class Outline:
     is_job: bool = False  # its rows are the runs of a job
     by_commit: bool = False  # its buckets are of the rows that a lake table's commits added, as its metadata has them
     time_moves: bool = False  # the time column is rewritten on update, so old buckets shrink
+    files_add_rows: bool = False  # each of its dated files holds new keys, and is no snapshot
     where: str | None = None
     sample_rows: int | None = None  # the most of a bucket that shapes are measured on
     custom: tuple[tuple[str, str], ...] = ()  # the user's own metrics: (name, aggregate)

@@ -22,4 +22,4 @@ def mended(stored: Outline, drawn: Outline) -> Outline:
         is_mistaken = new.role in _MISTAKEN.get(old.role, ()) and old.name != stored.time_column
         return replace(new if is_mistaken else old, private=old.private or new.private)
 
-    return replace(stored, fields=tuple(map(field, stored.fields)))
+    return replace(stored, fields=tuple(map(field, stored.fields)), files_add_rows=drawn.files_add_rows)

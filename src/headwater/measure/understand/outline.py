@@ -10,6 +10,7 @@ from typing import Any
 
 from headwater.config.settings import NO_TIME_COLUMN, TableSettings
 from headwater.measure.census import Census, take_census
+from headwater.measure.repeats import files_add_rows
 from headwater.measure.rows import Rows
 from headwater.measure.understand import sample
 from headwater.measure.understand.clock import Times, choose_grain, choose_time_column, is_too_sparse, lead_days
@@ -86,7 +87,9 @@ def with_census(
     outline, newest = replace(outline, fields=tuple(fields)), None
     if relation.parts and relation.parts.column == outline.time_column:  # each file may be a full snapshot
         newest = _newest_full(Counter(outline.timeline.index_of_wall(time) for time in anchors if time is not None))
-    return _with_keys(relation, outline, candidates if keys else [], table, census, newest), census
+    outline = _with_keys(relation, outline, candidates if keys else [], table, census, newest)
+    adds = newest and files_add_rows(Rows(relation, outline), max(newest), outline.timeline.wall(clock))
+    return replace(outline, files_add_rows=bool(adds)), census
 
 
 def _newest_full(sampled: Counter[int]) -> list[int] | None:
