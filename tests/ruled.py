@@ -17,6 +17,8 @@ TEXT = {
     "flag": ["true", "TRUE", "false"],
     "status": ["paid", "Paid", "paid ", "paid\n"],
     "mixed": ["word", "7", "-7"],
+    "weight": ["5 g", "5 kg", "7"],
+    "cost": ["5", "5 mn"],
 }
 OF_TEXT = {
     "column: amount, min: 0": 1,
@@ -46,6 +48,8 @@ OF_TEXT = {
     "column: status, pattern: '[a-z]+'": 3,
     "check: length(status) = 4": 2,
     "column: mixed, min: 0": _ROWS - 1,
+    "column: weight, max: 40": 1,
+    "check: cost < 40": 1,
     "unique: [qty, zip, status, flag]": _ROWS - 6,
 }
 TYPED = {

@@ -76,6 +76,9 @@ def test_what_only_duckdb_holds(project, shop):
         "column: opens, min: '8:00', max: '18:00'": 1,
         "column: share, min: 0": 1,
         "column: share, max: 0.1": 1,
+        "check: share + 1 > 0": 1,
+        "check: share >= 0 OR isnan(share)": 0,
+        "check: share >= 0 OR code = 'A'": 0,
         "column: big, max: 100000000000000000000000000000": 1,
     }
     configure(project, f"sources: {{shop: shop.duckdb}}\n{with_rules(rules)}")
@@ -102,6 +105,21 @@ def test_an_integer_in_a_file_is_whole_and_has_no_unit(project):
     save(project.folder / "orders.csv", table_of({"qty": ["5", "007", "2.0", "NA", "2.5", "12 kg", "several"]}))
     with_contract(project, "orders.csv", "name: qty, logicalType: integer")
     assert "3 rows broke the rule [qty is integer]" in project.scan().incidents[0].summary
+
+
+@pytest.mark.parametrize("landing", [False, True])
+def test_a_number_in_json_has_no_spelling(project, landing):
+    rows = [{"n": n, "inner": {"n": n}, "text": str(n)} for n in (1.0, 2, 2.5, 4.0)]
+    save(project.folder / "orders/app/part.jsonl", rows)
+    rules = {f"column: {name}, values: [1, 2.0, 2.50]": n for name, n in (("n", 1), ("inner.n", 1), ("text", 4))}
+    configure(project, f"sources: {{shop: {{path: orders, landing: {landing}}}}}\n{with_rules(rules, '*')}")
+    assert failing_rows(project, rules) == rules
+
+
+def test_words_for_null_among_numbers_are_no_repeats(project):
+    save(project.folder / "orders.csv", [{"n": n} for n in (*range(20), 1, "\\N", "\\N", "NA", "NA")])
+    configure(project, f"sources: {{shop: orders.csv}}\n{with_rules(['unique: n'])}")
+    assert failing_rows(project, ["unique: n"]) == {"unique: n": 1}
 
 
 def test_sqlite_holds_anything_in_a_column_of_numbers(project):

@@ -5,7 +5,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from warehouse import DAYS, day, orders, save, values
+from warehouse import DAYS, configure, day, orders, save, values
 
 from headwater.sources.files import Files
 
@@ -64,6 +64,11 @@ RECORDS = [{"id": 1, "n": "x"}, {"id": 2, "n": "y"}, {"id": 3, "n": "z"}]
         {"links": [{"rel": str(n)} for n in range(9)], "results": RECORDS},
         {"columns": ["id", "n"], "index": [0, 1, 2], "data": [list(each.values()) for each in RECORDS]},
         {"id": {"0": 1, "1": 2, "2": 3}, "n": {"0": "x", "1": "y", "2": "z"}},
+        {"fields": [{"name": "id"}, {"name": "n"}], "rows": [list(each.values()) for each in RECORDS]},
+        {"range": "A1:B4", "majorDimension": "ROWS", "values": [["id", "n"], ["1", "x"], ["2", "y"], ["3", "z"]]},
+        {"majorDimension": "COLUMNS", "values": [["id", 1, 2, 3], ["n", "x", "y", "z"]]},
+        {"north": RECORDS[:2], "south": RECORDS[2:], "west": []},
+        {"data": [], "orders": RECORDS},
         {"id": [1, 2, 3], "n": ["x", "y", "z"]},
     ],
 )
@@ -79,10 +84,75 @@ def test_the_keys_of_records_are_a_column(tmp_path, keys):
     assert [(row["key"], row["n"]) for row in found] == list(zip(keys, "xyz", strict=True))
 
 
-def test_a_file_for_each_record_is_not_taken_apart(tmp_path):
-    for number in range(2):
-        (tmp_path / f"order_{number}.json").write_text(json.dumps({"order_id": number, "items": RECORDS}))
-    assert [row["order_id"] for row in read(tmp_path)] == ["0", "1"]
+def daily(folder, documents):
+    for number, document in enumerate(documents):
+        (folder / f"{day(number):%F}.json").write_text(document if isinstance(document, str) else json.dumps(document))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        ({"order_id": 1, "items": RECORDS}, {"items": RECORDS * 50}),
+        ({"order_number": "A1", "entries": RECORDS}, {"entries": []}),
+        ({"date": "2025-01-01", "revenue": 5, "errors": []}, {"errors": RECORDS * 50}),
+        ({"date": "2025-01-01", "status": "ok", "failures": []}, {"failures": RECORDS}),
+        ({"date": "2025-01-01", "total": 5}, {"refunds": RECORDS}),
+        ({"sensor": "a", "values": [1, 2]}, {"values": []}),
+        ({"name": "a", "pets": RECORDS}, {"pets": RECORDS * 50}),
+        ({"requests": 5, "latency": {name: {"p50": 1} for name in ("api", "db", "web")}}, {}),
+    ],
+)
+@pytest.mark.parametrize(("days", "odd_day"), [(1, None), (2, 1), (7, 0), (7, 6)])
+def test_a_file_for_each_record_is_not_taken_apart(tmp_path, usual, odd, days, odd_day):
+    found = read(daily(tmp_path, [usual | odd if number == odd_day else usual for number in range(days)]))
+    key, value = next(iter(usual.items()))
+    assert [row[key] for row in found] == [str(value)] * days
+
+
+def test_a_day_with_one_line_is_read_as_the_other_days_are(tmp_path):
+    line = json.dumps({"kind": "a", "data": RECORDS}) + "\n"
+    assert [row["kind"] for row in read(daily(tmp_path, [line * 2, line]))] == ["a"] * 3
+
+
+def test_a_quiet_day_is_read_as_the_other_days_are(tmp_path):
+    days = [{"shop": "a", "orders": orders, "staff": [{"role": "x"}] * 2} for orders in (RECORDS * 4, RECORDS[:1], [])]
+    assert [row["n"] for row in read(daily(tmp_path, days))] == [*"xyz" * 4, "x"]
+
+
+def test_a_range_of_a_sheet_lacks_its_empty_cells(tmp_path):
+    document = {"majorDimension": "ROWS", "values": [["id", "n"], ["1"], ["", "y"]]}
+    assert read(tmp_path / "t.json", json.dumps(document)) == [{"id": "1", "n": None}, {"id": None, "n": "y"}]
+
+
+@pytest.mark.parametrize(
+    ("document", "state"),
+    [
+        ({"north": [{"a": 1}, {"a": 2}], "south": [{"a": -3}]}, "failing"),
+        ({"data": [], "results": [{"a": -1}]}, "failing"),
+        ({"orders": [{"a": 1, "b": 1}] * 2, "refunds": [{"a": -1, "c": 1}]}, "unevaluated"),
+        ({"orders": [{"a": 1, "b": 1}] * 2, "staff": [{"c": 1}], "errors": [{"a": -1}]}, "passing"),
+    ],
+)
+def test_no_rule_passes_over_records_that_are_left_out(project, document, state):
+    (folder := project.folder / "orders").mkdir()
+    daily(folder, [[{"a": 1}], document])
+    configure(project, "sources: {shop: orders}\ntables: {orders: {rules: [{column: a, min: 0}]}}")
+    project.scan()
+    assert [each.state for each in project.rules()] == [state]
+
+
+def test_a_folder_does_not_hide_another_value_in_its_files(tmp_path):
+    (folder := tmp_path / "c=DE" / "shop=007").mkdir(parents=True)
+    (folder / "part.csv").write_text("id,c,shop\n1,XX,7\n2,de,8\n3,,7\n")
+    assert [(row["c"], row["shop"]) for row in read(tmp_path)] == [("XX", "007"), ("DE", "8"), ("DE", "007")]
+
+
+def test_a_file_that_only_starts_like_a_document_is_told_of(project):
+    save(project.folder / "in/orders.csv", orders(1))
+    for name in ("README.txt", "LICENSE", "requirements-dev.txt", "manifest.txt", "license-keys.dat"):
+        (project.folder / "in" / name).write_text("x")
+    assert "license-keys.dat, manifest.txt were not read" in project.scan(project.folder / "in").skipped[0]
 
 
 def test_an_empty_answer_has_no_rows_and_an_error_is_a_bad_file(project):
@@ -105,6 +175,11 @@ def test_an_empty_answer_has_no_rows_and_an_error_is_a_bad_file(project):
         (";", "3,50", ["52.5201", "47.4799"], 50, False),
         (";", "3.50", ["1.750", "2.250"], 2, False),
         ("|", "3.50", ["1,750", "2,250"], 2000, False),
+        (",", '"1,2"', ["1.750", "2.250"], 2, True),
+        (",", '"11,12"', ["1.750", "2.250"], 2, True),
+        (",", '"3,05"', ["1.750", "2.250"], 2000, False),
+        (";", "1,2", ["1.750", "2.250"], 2, True),
+        (";", "3,5", ["1.750", "250"], 1000, True),
         (",", "x", ["1.750", "2.250"], 2, False),
         (";", "x", ["1.750", "2.250"], 2, True),
         (",", "x", ["1.750", "250"], 125.875, True),
@@ -128,7 +203,7 @@ def test_whole_numbers_that_later_pass_a_thousand(project, clock):
     assert values(project, "mean", "amount")[9] == 1010
 
 
-def test_files_that_differ_in_their_decimal_mark_get_a_note(project):
+def test_files_that_differ_in_their_decimal_mark_are_not_misread(project):
     (folder := project.folder / "orders").mkdir()
     for number, row in enumerate(["price,amount\n3.50,990", "price,amount\n3.50,980", "price;amount\n3,50;1.010"]):
         (folder / f"{day(number):%F}.csv").write_text(row)
@@ -136,6 +211,18 @@ def test_files_that_differ_in_their_decimal_mark_get_a_note(project):
         "price",
         "amount",
     ]
+    assert values(project, "mean", "amount").get(2) is None
+
+
+def test_the_decimal_mark_of_an_earlier_release_is_mended(project, clock, monkeypatch):
+    (path := project.folder / "orders.csv").write_text("day;price;amount\n" + "2025-01-06;3,50;1.750\n" * 40)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("headwater.workflows.table.observe.OUTLINE_VERSION", 0)
+        earlier.setattr("headwater.measure.understand.outline.with_one_mark", lambda drafts, *_: drafts)
+        project.scan(path)
+    assert values(project, "mean", "amount")[0] == 1.75
+    project.scan(path)
+    assert values(project, "mean", "amount")[0] == 1750
 
 
 def test_a_number_in_json_has_a_point_whatever_its_text_has(project):

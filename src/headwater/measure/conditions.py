@@ -54,7 +54,18 @@ class Operand:
 
     @property
     def unreadable(self) -> str:
-        return f"({self.raw} IS NOT NULL AND {self.value} IS NULL)"
+        """`5 kg` among grams, or among plain numbers, is not 5."""
+        tests = [f"{self.value} IS NULL"]
+        if self.field.parsed and self.field.reading.is_number:
+            usual = f" AND NOT {self.matches(readings.UNIT % self.field.unit)}" if self.field.unit else ""
+            tests.append(f"({self.matches(readings.ANY_UNIT)}{usual})")
+        return f"({self.raw} IS NOT NULL AND ({' OR '.join(tests)}))"
+
+    @property
+    def nan_tests(self) -> list[str]:
+        """One test for NaN, which engines sort above every number, or none if it cannot be one."""
+        may_be = self.field.reading.is_number and (self.field.parsed or self.field.kind is Kind.FLOAT)
+        return [self.sql("IS_NAN(:x)")] if may_be else []
 
     def sql(self, template: str, **more: object) -> str:
         return self.dialect.render(template, text=self.text, raw=self.raw, x=self.value, **more)
@@ -108,6 +119,13 @@ def breaks(rule: Rule, operand: Operand) -> str:
     return _beyond(operand, [(sign, limit) for sign, limit in limits if limit is not None])
 
 
+def with_number_spellings(values: Sequence[str]) -> tuple[str, ...]:
+    """With the ways that a stored number comes out as text, where `1` and `1.0` are one value."""
+    numbers = [limit for limit in map(limit_of, values) if isinstance(limit, Decimal)]
+    floats = [repr(float(each)) for each in numbers if Decimal(repr(float(each))) == each]
+    return (*values, *floats, *(each.removesuffix(".0") for each in floats))
+
+
 def _not_among(operand: Operand, values: Sequence[str]) -> str:
     stored, subject, kind = operand.raw, operand.raw, operand.field.kind
     if kind.is_number and not operand.is_text:
@@ -134,9 +152,7 @@ def _beyond(operand: Operand, limits: Sequence[tuple[str, Limit]]) -> str:
     tests = [compared(operand, sign, limit, by_day=True) for sign, limit in limits]
     if operand.field.parsed:
         tests.append(operand.unreadable)
-    if operand.field.reading.is_number and (operand.field.parsed or operand.field.kind is Kind.FLOAT):
-        tests.append(operand.sql("IS_NAN(:x)"))  # which engines sort above every number
-    return f"({' OR '.join(tests)})"
+    return f"({' OR '.join([*tests, *operand.nan_tests])})"
 
 
 def compared(operand: Operand, sign: str, limit: Limit, by_day: bool = False) -> str:

@@ -16,6 +16,9 @@ _DRESSED = (
 )
 _NEGATIVE = "[-\u2212(]"  # ledgers write -5 as (5) or 5-
 WITH_POINT, WITH_COMMA = _DRESSED % (",", "."), _DRESSED % (".", ",")  # $1,234.50 and 1.234,50 kg
+UNIT = "[0-9]\\s(%s)[-)]?\\s*$"
+ANY_UNIT = UNIT % "[A-Za-zµ°]{1,4}"
+_BY_EITHER_MARK = "^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 YEAR_FIRST = "^\\s*[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}"
 _PLAIN_TIME = "^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T0-9:.]*$"  # the usual spelling, which is spared the other patterns
 _OFFSET = ":[0-9.]+ ?(Z|UTC|GMT|[-+][0-9:]+)\\s*$"
@@ -75,7 +78,10 @@ def _number(dialect: Dialect, field: Field, raw: str, text: str) -> str:
     sign = "CASE WHEN MATCHES(:text, :negative) THEN -1 ELSE 1 END"
     dressed = f"CASE WHEN MATCHES(:text, :spelt) THEN PARSE_NUMBER({digits}) * {sign} END"
     patterns = {"spelt": dialect.literal(WITH_COMMA if comma else WITH_POINT), "negative": dialect.literal(_NEGATIVE)}
-    return dialect.render(dressed if comma else f"COALESCE(PARSE_NUMBER(:text), {dressed})", text=text, **patterns)
+    template = dressed if comma else f"COALESCE(PARSE_NUMBER(:text), {dressed})"
+    if field.has_both_marks:
+        template = f"CASE WHEN NOT MATCHES(:text, :either) THEN {template} END"
+    return dialect.render(template, text=text, either=dialect.literal(_BY_EITHER_MARK), **patterns)
 
 
 def _time(dialect: Dialect, field: Field, raw: str, text: str, zone: str) -> str:

@@ -16,7 +16,7 @@ from headwater.model.history import Check, History
 from headwater.model.names import nearest
 from headwater.model.outline import Field
 from headwater.model.rules import TOTAL_ROWS, Rule, RuleKind
-from headwater.sources.base import Opener
+from headwater.sources.base import OfFiles, Opener
 
 _VERSION = 1  # raised when a rule comes to count other rows, so that what is stored is counted again
 _OF_ONE_VALUE = (RuleKind.NOT_NULL, RuleKind.VALUES, RuleKind.PATTERN, RuleKind.RANGE)
@@ -98,6 +98,8 @@ class Checker:
         if rule.pattern and not before:
             pattern = self._dialect.call("MATCHES", *map(self._dialect.literal, ("", rule.pattern)))
             self._try_alone("its pattern", pattern)
+        if rule.values and self._is_json_number(fields[0]):
+            rule = replace(rule, values=conditions.with_number_spellings(rule.values))
         if rule.kind in _OF_ONE_VALUE:
             failing, shown = (conditions.breaks(rule, each) for each in self._both(fields[0]))
             return self._counted(check, failing, self._in_sqlite(rule, fields[0]) or shown)
@@ -118,6 +120,11 @@ class Checker:
         if rule.metric and rule.metric.lower() not in (TOTAL_ROWS, catalogue.ROW_COUNT.name):
             self._watch(rule.key, [field for field in fields if not field.private] or self._rows.outline.fields)
         return check
+
+    def _is_json_number(self, field: Field) -> bool:
+        if not (field.parsed and field.reading.is_number):
+            return False
+        return bool(field.path) or (isinstance(self._relation, OfFiles) and self._relation.writes_numbers(field.column))
 
     def _counted(self, check: Check, failing: str, shown: str | None) -> Check:
         """`failing` is what holds of a failing row for the engine, and `shown` the same for a person's own query."""
@@ -161,6 +168,7 @@ class Checker:
         wanted = left_to_values(type_, self._columns.get(field.name)) if field else None
         if not (field and wanted and satisfies(type_, listed, field)):
             return check
+        self._require_all_rows(field)
         failing, shown = (conditions.is_not_of(wanted, each) for each in self._both(field))
         is_sqlite = self._relation.own_dialect == "sqlite"
         return self._counted(replace(check, columns=(field.name,)), failing, None if is_sqlite else shown)
@@ -219,6 +227,7 @@ class Checker:
     def _field(self, name: str) -> Field:
         fields = {field.name.casefold(): field for field in self._rows.outline.fields}
         if field := fields.get(name.casefold()):
+            self._require_all_rows(field)
             return field
         seen = {column.name.casefold() for version in self._history.schemas for column in version.columns or ()}
         if name.casefold() in seen:
@@ -226,6 +235,11 @@ class Checker:
                 f"{name} is gone, ignored or unreadable", f"restore it, or take the rule out of {FILE_NAME}"
             )
         raise ConfigError(f"there is no column {name}", nearest(name, fields, "column"))
+
+    def _require_all_rows(self, field: Field) -> None:
+        if isinstance(self._relation, OfFiles) and self._relation.leaves_out(field.column):
+            message = f"a second list of records in its files has {field.column} too, and is not read"
+            raise SourceError(message, "write each kind of record to files of its own")
 
     def _stored(self, field: Field) -> str:
         column = self._address.columns.get(field.column, self._dialect.identifier(field.column))
@@ -241,11 +255,11 @@ class Checker:
 
     def _repeated(self, check: Check, fields: list[Field]) -> tuple[Check, _Counts]:
         """Each repeat counts in its own bucket, and the first of its kind does not."""
-        operands = (self._both(field)[0] for field in fields)
+        operands = [self._both(field)[0] for field in fields]
         parts = {f"k{n}": each.text if each.is_text else each.raw for n, each in enumerate(operands)}
         keys, stored = ", ".join(parts), ", ".join(map(self._stored, fields))
         listed = ", ".join(f"{sql} AS {name}" for name, sql in parts.items())
-        filled = " AND ".join(f"{sql} IS NOT NULL" for sql in parts.values())
+        filled = " AND ".join(f"{each.raw} IS NOT NULL" for each in operands)
         item = self._visible(Rows(self._relation, self._rows.outline, parts), fields)
         rows = f"(SELECT {self._bucket} AS b, t, {listed} FROM {item} AS r WHERE {filled})"
         repeated = f"SELECT {keys} FROM {rows} AS r GROUP BY {keys} HAVING COUNT(*) > 1"
@@ -282,7 +296,8 @@ class Checker:
         except QueryError as error:
             raise ConfigError(error.message, "check that the query runs by itself") from None
         named = set() if self._relation.own_dialect else columns_read(sql, name)
-        if not (fields := [field for field in rows.outline.fields if field.parsed and field.name.casefold() in named]):
+        read = [self._field(field.name) for field in rows.outline.fields if field.name.casefold() in named]
+        if not (fields := [field for field in read if field.parsed]):
             return given
         unreadable = " OR ".join(self._both(field)[0].unreadable for field in fields)
         found = self._relation.query(f"SELECT COUNT(*) FROM {self._visible(rows, fields)} AS r WHERE {unreadable}")

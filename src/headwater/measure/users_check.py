@@ -45,7 +45,20 @@ def breaks(tree: exp.Expr, dialect: Dialect, operand_of: Callable[[str], Operand
             return exp.var(operand.raw)
         return exp.var(as_read(read(operand).field, dialect, {"raw": operand.raw, "any": operand.value}))
 
+    tree = _false_of_nan(tree, operand_of)
     return f"({' OR '.join([f'NOT {written(tree, dialect, replaced)}', *unreadable])})"
+
+
+def _false_of_nan(tree: exp.Expr, operand_of: Callable[[str], Operand]) -> exp.Expr:
+    """NaN is neither above nor below anything."""
+    tree = exp.paren(tree)
+    for node in list(tree.find_all(exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)):
+        sides = (column for column in node.find_all(exp.Column) if not column.find_ancestor(exp.Case, exp.If))
+        operands = ((column, operand_of(name_of(column))) for column in sides)
+        if tests := [test for column, each in operands if not _is_text(column, each) for test in each.nan_tests]:
+            node.replace(guarded := exp.Paren())
+            guarded.set("this", exp.And(this=node, expression=exp.var(f"NOT ({' OR '.join(tests)})")))
+    return tree
 
 
 def constants(tree: exp.Expr, dialect: Dialect) -> Iterator[tuple[str, str]]:

@@ -76,6 +76,8 @@ class Field:
     has_clock: bool = False  # a time with hours, not only a date
     fills_late: bool = False  # a time that is null until a later step has happened
     lead_days: float = 0  # how long after its row's own time a time usually lies
+    unit: str = ""  # the word that follows its numbers, such as kg
+    has_both_marks: bool = False  # its files differ in their decimal mark, so 1.750 cannot be read
 
     @property
     def name(self) -> str:

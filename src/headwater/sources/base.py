@@ -112,6 +112,14 @@ class OfFiles(ABC):
         """
 
     @abstractmethod
+    def writes_numbers(self, column: str) -> bool:
+        """Whether a column that is read as text may be stored as numbers, so that its spelling is nobody's choice."""
+
+    @abstractmethod
+    def leaves_out(self, column: str) -> bool:
+        """Whether its files have records with this column that are not among its rows."""
+
+    @abstractmethod
     def report(self, earlier: FileReport) -> FileReport:
         """On the files that have been read, with those of the earlier notes that still hold."""
 

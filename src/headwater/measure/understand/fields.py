@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from headwater.config.settings import TableSettings
 from headwater.measure.understand import nesting
-from headwater.measure.understand.spelling import spelling_of
+from headwater.measure.understand.spelling import spelling_of, unit_of
 from headwater.model.outline import Field, Reading, Role
 from headwater.model.privacy import are_official_numbers, is_private
 from headwater.model.tables import MAX_FIELDS, Column, Kind
@@ -49,6 +49,8 @@ def _spelt(field: Field, column: Column, values: Counter[str], settings: TableSe
     if role is Role.MEASURE and column.kind is Kind.TEXT:
         column = replace(column, kind=Kind.FLOAT, loose=True)
     spelling = spelling_of(column, values, settings, is_time)
+    if spelling.reading is Reading.TEXT or (spelling.parsed and spelling.reading.is_number):
+        field = replace(field, unit=unit_of(values))
     if role is Role.TEXT or (role is Role.CATEGORY and spelling.reading.is_time):
         return Draft(replace(field, reading=Reading.TEXT), values)
     parsed = spelling.parsed and spelling.reading is not Reading.TEXT

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from headwater.model.outline import Field, Outline, Role
+from headwater.measure.understand.spelling import BOTH_MARKS, EITHER_MARK
+from headwater.model.outline import Field, Outline, Reading, Role
 
 # Earlier releases gave these by a field's name alone, and each of them hides faults that the new role shows.
 _MISTAKEN = {
@@ -20,6 +21,12 @@ def mended(stored: Outline, drawn: Outline) -> Outline:
     def field(old: Field) -> Field:
         new = today.get(old.name, old)
         is_mistaken = new.role in _MISTAKEN.get(old.role, ()) and old.name != stored.time_column
-        return replace(new if is_mistaken else old, private=old.private or new.private)
+        if old.reading is Reading.NUMBER and new.reading.is_number and old.parsed:  # by the other columns' decimal mark
+            old = replace(old, reading=new.reading, has_both_marks=new.has_both_marks)
+        return replace(new if is_mistaken else old, private=old.private or new.private, unit=new.unit)
 
-    return replace(stored, fields=tuple(map(field, stored.fields)), files_add_rows=drawn.files_add_rows)
+    notes = [note for note in stored.notes if EITHER_MARK not in note]
+    notes += (note for note in drawn.notes if EITHER_MARK in note or BOTH_MARKS in note)
+    return replace(
+        stored, fields=tuple(map(field, stored.fields)), notes=tuple(notes), files_add_rows=drawn.files_add_rows
+    )

@@ -286,14 +286,20 @@ def _notes(drafts: Sequence[Draft], table: str, time_column: str | None) -> tupl
         if draft.doubt and name == time_column:
             hint = f"in headwater.yml, under tables: {table}:, set {_DATE_ORDER}"
             raise SourceError(f"the dates in {name} could be {draft.doubt}", hint)
-        if draft.doubt == EITHER_MARK:
+        if draft.doubt == EITHER_MARK and draft.field.reading is Reading.DECIMAL_COMMA:
+            notes.append(
+                f"{name} could be {draft.doubt}, and is read with a decimal comma (1.750 as 1750);"
+                " set decimal: point if that is wrong, or decimal: comma if it is right"
+            )
+        elif draft.doubt == EITHER_MARK:
             notes.append(
                 f"{name} could be {draft.doubt}, and is read with a decimal point (1.750 as 1.75, and 1,750 as 1750);"
                 " set decimal: comma if that is wrong, or decimal: point if it is right"
             )
         elif draft.doubt == BOTH_MARKS:
             notes.append(
-                f"{name} may be written {draft.doubt}, but is read in one way; make each kind a table of its own"
+                f"{name} may be written {draft.doubt}, so a value such as 1.750 counts as unreadable;"
+                " make each kind a table of its own, or set decimal"
             )
         elif draft.doubt:
             notes.append(f"{name} could be {draft.doubt}, and is read as {draft.field.reading}; else set {_DATE_ORDER}")

@@ -8,6 +8,7 @@ from itertools import islice
 
 from headwater.config.settings import TableSettings
 from headwater.measure.readings import (
+    ANY_UNIT,
     FALSE_WORDS,
     NUMERIC_TIMES,
     TRUE_WORDS,
@@ -24,10 +25,12 @@ EITHER_MARK, BOTH_MARKS = "thousands or decimals", "with a decimal point in some
 # A fault may have spoilt part of the history, and the rest still says what the column is.
 _MOST = 0.6
 _NEARLY_ALL = 0.98  # asked of a column that is declared as text
+_SOME = 0.1
 _ENOUGH_VALUES = 400
 _ABSENT = {"", *NULL_WORDS}
 _PLAUSIBLE_TIMES = (315_532_800, 4_102_444_800)  # 1980 to 2100
 _PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII)
+_UNIT = re.compile(ANY_UNIT)
 _NUMERIC_DATE = re.compile(r"\s*(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})($|\s)", re.ASCII)
 _NAMED_MONTH = re.compile(
     r"\s*(\w{3}, )?(\d{1,2}[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d", re.IGNORECASE
@@ -107,6 +110,16 @@ def by_mark(values: Collection[str]) -> tuple[set[str], set[str]]:
     """Those that are numbers with a decimal point, and those that are with a comma. `1.750` and `12` are both."""
     point = {value for value in values if _PLAIN.fullmatch(value.strip()) or re.match(WITH_POINT, value)}
     return point, {value for value in values if re.match(WITH_COMMA, value)}
+
+
+def unit_of(values: Counter[str]) -> str:
+    """The usual word after a column's numbers. A stray one is none."""
+    units = Counter[str]()
+    for value, n in values.items():
+        if (found := _UNIT.search(value[-16:])) and any(by_mark([value])):
+            units[found[1]] += n
+    unit, n = max(units.items(), key=lambda pair: pair[::-1], default=("", 0))
+    return unit if n > _MOST * values.total() or n >= max(2, _SOME * values.total()) else ""
 
 
 def _number(column: Column, values: Counter[str], settings: TableSettings, enough: float) -> Spelling | None:

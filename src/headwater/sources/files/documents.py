@@ -3,90 +3,49 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import zip_longest
 from typing import IO, Any
 
 from headwater.model.data_names import are_data, private_among
-from headwater.model.names import words
 from headwater.model.tables import MAX_DEPTH
+from headwater.sources.files.cells import shape
+from headwater.sources.files.columns import distinct
 
 MAX_DOCUMENT = 200 * 2**20  # characters; it is parsed in memory, where it takes ten times as much
 
 Keys = tuple[str, ...]
 _FOR_RECORDS = ("data", "records", "results", "rows", "result", "value", "values", "hits", "features", "entries")
-_OF_THE_DELIVERY = {
-    "request",
-    "trace",
-    "correlation",
-    "batch",
-    "run",
-    "job",
-    "export",
-    "query",
-    "next",
-    "last",
-    "scroll",
-}
+_FOR_NAMES = ("columns", "fields", "headers", "header", "column_names", "columnNames")
 _ALIKE = 3  # so many objects with the same fields are records, whatever their keys look like
 _KEY = "key"  # the column for the keys of records that are stored by key
 
 
-@dataclass(frozen=True)
-class Document:
-    """Where one object holds records."""
-
-    places: tuple[tuple[Keys, int], ...]  # each with its number of records
-    has_id: bool  # so it may be a record itself, such as an order with its items
-
-
-def sole_object(file: IO[str]) -> dict[str, Any] | None:
-    """None for a file that holds anything else, or more."""
+def first_object(file: IO[str]) -> tuple[dict[str, Any], bool] | None:
+    """With whether the file holds nothing more. None if it starts with anything else."""
     text = next((line for line in iter(lambda: file.readline(MAX_DOCUMENT), "") if line.strip()), "")
     if not text.lstrip().startswith("{"):
         return None
     if not text.rstrip().endswith("}"):
         text += file.read(MAX_DOCUMENT - len(text))
-    elif any(piece.strip() for piece in iter(lambda: file.read(2**16), "")):
-        return None
     try:
-        found: dict[str, Any] = json.loads(text)
+        found = json.loads(text)
     except (ValueError, RecursionError):
         return None
-    return found
+    return found, not any(piece.strip() for piece in iter(lambda: file.read(2**16), ""))
 
 
-def outlined(document: dict[str, Any]) -> Document:
-    named = map(words, document)
-    has_id = any(each[-1:] in (["id"], ["uuid"]) and _OF_THE_DELIVERY.isdisjoint(each) for each in named)
-    return Document(tuple((keys, len(records)) for keys, records in _places(document, ())), has_id)
-
-
-def likeliest(documents: list[Document]) -> Keys | None:
-    """Where a table's documents keep their records: under a key that is usual for them, or else where most are."""
-    counts: dict[Keys, int] = {}
-    for document in documents:
-        is_record = document.has_id and len(documents) > 1
-        for keys, count in document.places:
-            if _is_usual(keys) or (count and not is_record):
-                counts[keys] = counts.get(keys, 0) + count
-    return max(counts, key=lambda keys: (bool(counts[keys]), _is_usual(keys), counts[keys]), default=None)
-
-
-def records_at(document: dict[str, Any], keys: Keys) -> list[Any]:
-    return dict(_places(document, ())).get(keys, [])
-
-
-def _is_usual(keys: Keys) -> bool:
+def is_usual(keys: Keys) -> bool:
     return bool(keys) and keys[-1].lower() in _FOR_RECORDS
 
 
-def _places(value: object, keys: Keys) -> Iterator[tuple[Keys, list[Any]]]:
-    if (records := _records(value, not keys or _is_usual(keys))) is not None:
+def places_in(value: object, keys: Keys = ()) -> Iterator[tuple[Keys, list[Any]]]:
+    """Each place that may hold records, with them."""
+    if (records := _records(value, not keys or is_usual(keys))) is not None:
         yield keys, records
     elif isinstance(value, dict) and len(keys) < MAX_DEPTH and not are_data(value):
         private = private_among(value)
         for place, (key, inner) in enumerate(value.items(), 1):
-            yield from _places(inner, (*keys, f"key_{place}" if key in private else key))
+            yield from places_in(inner, (*keys, f"key_{place}" if key in private else key))
 
 
 def _records(value: object, expected: bool) -> list[Any] | None:
@@ -95,9 +54,8 @@ def _records(value: object, expected: bool) -> list[Any] | None:
         return value if not value or 2 * sum(isinstance(each, dict) for each in value) > len(value) else None
     if not isinstance(value, dict) or not value:
         return None
-    if _are_lists(value.get("data"), list) and _are_lists(value.get("columns"), str):
-        is_even = all(len(row) == len(value["columns"]) for row in value["data"])
-        return [dict(zip(value["columns"], row, strict=True)) for row in value["data"]] if is_even else None
+    if (rows := _by_row(value)) is not None:
+        return rows
     if are_data(value):
         return _by_key(value) if expected or all(isinstance(each, dict | list) for each in value.values()) else None
     shapes = {frozenset(each) if isinstance(each, dict) else None for each in value.values()}
@@ -107,6 +65,23 @@ def _records(value: object, expected: bool) -> list[Any] | None:
 
 def _are_lists(value: object, of: type) -> bool:
     return isinstance(value, list) and all(isinstance(each, of) for each in value)
+
+
+def _by_row(value: dict[str, Any]) -> list[Any] | None:
+    """`{"columns": ["id"], "rows": [[1], [2]]}`, or a range from Google Sheets, which cuts off empty cells."""
+    rows = next((value[key] for key in _FOR_RECORDS if _are_lists(value.get(key), list)), None)
+    if rows and "majorDimension" in value:
+        rows = list(zip_longest(*rows)) if value["majorDimension"] == "COLUMNS" else rows
+        has_header = all(isinstance(cell, str) and not shape(cell) for cell in rows[0])
+        names, rows = (list(rows[0]), rows[1:]) if has_header else ([], rows)
+        names = distinct(names + [""] * (max(map(len, rows), default=0) - len(names)))
+        return [{n: None if cell == "" else cell for n, cell in zip_longest(names, row)} for row in rows]
+    listed: list[Any] = next((value[key] for key in _FOR_NAMES if isinstance(value.get(key), list)), [])
+    names = [each.get("name") if isinstance(each, dict) else each for each in listed]
+    if rows is None or not names or not _are_lists(names, str) or any(len(row) != len(names) for row in rows):
+        return None
+    names = distinct(names)
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def _by_key(value: dict[str, Any]) -> list[Any]:

@@ -15,7 +15,8 @@ from headwater.model.tables import Column
 from headwater.sources.base import Window
 from headwater.sources.embedded import Connection
 from headwater.sources.files.columns import distinct, folded, loose
-from headwater.sources.files.documents import Document, Keys, likeliest, outlined, records_at, sole_object
+from headwater.sources.files.documents import Keys, first_object, places_in
+from headwater.sources.files.envelopes import Document, left_out, may_hold_rows, outlined, records_in
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import Opener, file_list
 from headwater.sources.files.paths import AnyPath
@@ -27,6 +28,7 @@ MAX_KEYS = 1_000  # beyond it the keys are data, such as ids, rather than column
 MAX_RECORD = 16 * 2**20  # bytes; DuckDB's own default, since it sizes its buffers by it
 _CANDIDATE_KEYS = 10 * MAX_KEYS  # fetched before spellings are merged and the cap applies
 _ORDERING_RECORDS = 1_000  # the first records set the order of columns; numbering them all would take one thread
+_FIRST_VALUES = 1_000
 _SURELY_SOME = 30  # with this many records expected to have a key in the earlier files, none is no accident
 _PIECE = 2**16  # characters read at a time
 
@@ -75,6 +77,7 @@ class JsonLines:
         self._layouts = {file: layout for file, layout in enumerate(layouts) if layout}
         self._native: dict[int, AnyPath] = {}
         self.notes: dict[str, list[int]] = defaultdict(list)
+        self._documents = self._outlined()
         self._inside = self._places_of_records()
         if isinstance(paths[0], S3Path):  # one by one, so that each is recalled until it changes
             keys = [key for file in self._layouts for key in self._recalled_keys(file)]
@@ -101,35 +104,54 @@ class JsonLines:
             attempt(self._load, self._prepared(batch), self._tidy, self._opener, self._paths)
         return self._stage.select(files, columns)
 
+    def leaves_out(self, column: str) -> bool:
+        return any(may_hold_rows(self._documents[file], read, column) for file, read in self._inside.items() if read)
+
+    def writes_numbers(self, column: str) -> bool:
+        """Whether a value of the newest file that has any is a JSON number."""
+        if column not in self._sources:  # a path gives it
+            return False
+        types = ", ".join(f"nullif(json_type(json, {_pointer(key)}), 'NULL')" for key in self._sources[column])
+
+        def first(files: Sequence[int]) -> list[tuple[str]]:
+            typed = f"SELECT coalesce({types}) AS type FROM {self._records(files)}"
+            return self._connection.execute(f"FROM ({typed}) WHERE type IS NOT NULL LIMIT {_FIRST_VALUES}").fetchall()
+
+        for file in reversed(self._layouts):
+            for found in filter(None, attempt(first, self._prepared([file]), self._tidy, self._opener, self._paths)):
+                return any(type_ in ("DOUBLE", "BIGINT", "UBIGINT") for (type_,) in found)
+        return False
+
     def _batches(self, files: Sequence[int]) -> list[list[int]]:
         alike: dict[str, list[int]] = defaultdict(list)
         for file in files:
             alike[self._layouts[file]].append(file)
         return list(alike.values())
 
-    def _places_of_records(self) -> dict[int, Keys]:
-        """For the files that are one object with the records inside."""
+    def _outlined(self) -> dict[int, Document]:
         recall, paths = self._opener.recall, self._paths
         objects = [f for f, layout in self._layouts.items() if layout != "array" and not _LINES.search(paths[f].name)]
         found = {f: recall(paths[f], Document | None, partial(_document, self._opener, paths[f])) for f in objects}
-        documents = {file: document for file, document in found.items() if document}
-        if (usual := likeliest(list(documents.values()))) is None:
-            if documents and len(paths) == 1:
-                self.notes["it holds one object with no list of records, and is read as one row"] = [0]
-            return {}
-        places = {}
-        for file, document in documents.items():
-            counts = dict(document.places)
-            if (keys := usual if usual in counts else likeliest([document])) is None:
+        return {file: document for file, document in found.items() if document}
+
+    def _places_of_records(self) -> dict[int, list[Keys]]:
+        """For the files that are one object with the records inside."""
+        paths, documents = self._paths, self._documents
+        chosen = {file: [place.keys for place in its] for file, its in records_in(documents).items()}
+        if not chosen and len(paths) == 1 and any(each.is_sole for each in documents.values()):
+            self.notes["it holds one object, and is read as one row"] = [0]
+        usual = next((places for places in chosen.values() if places), [])
+        for file, places in chosen.items():
+            if not places:
                 error = FileError(f"{paths[file]} has no records under {_named(usual)}", "check the job that writes it")
                 self._opener.bad[paths[file]] = error
                 continue
-            places[file], self._layouts[file] = keys, "newline_delimited"
-            others = [_named(each) for each, count in counts.items() if count and each != keys]
-            left_out = f"; those under {listing(others)} were left out" if others else ""
-            if keys:
-                self.notes[f"the rows are the records under {_named(keys)}{left_out}"].append(file)
-        return places
+            self._layouts[file] = "newline_delimited"
+            others = [each.keys for each in left_out(documents[file], places)]
+            rest = f"; those under {_named(others)} are of another kind, and were left out" if others else ""
+            if any(places):
+                self.notes[f"the rows are the records under {_named(places)}{rest}"].append(file)
+        return chosen
 
     def _without_data(self, keys: list[_Key]) -> list[_Key]:
         uses = Counter[str]()
@@ -180,7 +202,7 @@ class JsonLines:
 
     def _load(self, files: Sequence[int]) -> None:
         places = {key: place for place, key in enumerate((key for keys in self._sources.values() for key in keys), 1)}
-        pointers = ", ".join(quoted("/" + key.replace("~", "~0").replace("/", "~1")) for key in places)
+        pointers = ", ".join(map(_pointer, places))
         values = {
             name: f"nfc_normalize(coalesce({', '.join(f'v[{places[key]}]' for key in keys)}))"
             for name, keys in self._sources.items()
@@ -198,17 +220,22 @@ class JsonLines:
 
 def _document(opener: Opener, path: AnyPath) -> Document | None:
     with opener.text(path) as file:
-        found = sole_object(file)
-    return None if found is None else outlined(found)
+        found = first_object(file)
+    return outlined(*found) if found else None
 
 
-def _unwrapped(opener: Opener, path: AnyPath, keys: Keys) -> Iterator[str]:
+def _unwrapped(opener: Opener, path: AnyPath, places: Sequence[Keys]) -> Iterator[str]:
     with opener.text(path) as file:
-        return (json.dumps(record) + "\n" for record in records_at(sole_object(file) or {}, keys))
+        document, _ = first_object(file) or ({}, False)
+    return (json.dumps(record) + "\n" for keys, records in places_in(document) if keys in places for record in records)
 
 
-def _named(keys: Keys) -> str:
-    return ".".join(keys) or "its keys"
+def _named(places: Sequence[Keys]) -> str:
+    return listing([".".join(keys) or "its keys" for keys in places])
+
+
+def _pointer(key: str) -> str:
+    return quoted("/" + key.replace("~", "~0").replace("/", "~1"))
 
 
 def _layout(opener: Opener, path: AnyPath) -> str | None:

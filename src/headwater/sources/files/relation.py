@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from headwater.model.files import FileReport
 from headwater.model.tables import Column, Kind
@@ -12,7 +12,7 @@ from headwater.sources.embedded import Connection, DamageError, OnDuckDB
 from headwater.sources.files.columns import UNTRIMMED, folded, loose
 from headwater.sources.files.findings import Findings, digest
 from headwater.sources.files.formats import Format, spelt
-from headwater.sources.files.partitions import Partitioning
+from headwater.sources.files.partitions import Partitioning, is_time_key
 from headwater.sources.files.paths import size_of
 from headwater.sources.files.sql import FILE, ROW, drawn, item, named, quoted
 
@@ -45,6 +45,15 @@ class Reader(Protocol):
         """A query for FILE, ROW and these columns, without the files that prove to be bad."""
 
 
+@runtime_checkable
+class OfJson(Protocol):
+    """A reader that answers these for `OfFiles`."""
+
+    def leaves_out(self, column: str) -> bool: ...
+
+    def writes_numbers(self, column: str) -> bool: ...
+
+
 class FilesRelation(OnDuckDB, OfFiles):
     """`rows` and `sample` parse text files, so they may raise SourceError and add to `notes`."""
 
@@ -72,6 +81,7 @@ class FilesRelation(OnDuckDB, OfFiles):
         self._paths = [file.path for file in partitioning.files]
         self._times = partitioning.times
         self._from_paths: dict[str, str] = {}
+        self._in_both: set[str] = set()
         self._time_column: str | None = None
         added = self._path_columns(partitioning)
         self.columns = _with(reader.columns, added)
@@ -104,6 +114,13 @@ class FilesRelation(OnDuckDB, OfFiles):
             self._reader.select([], list(names.values()), None)
         return names
 
+    def leaves_out(self, column: str) -> bool:
+        return isinstance(self._reader, OfJson) and self._reader.leaves_out(column)
+
+    def writes_numbers(self, column: str) -> bool:
+        with self._findings.masked():
+            return isinstance(self._reader, OfJson) and self._reader.writes_numbers(column)
+
     def report(self, earlier: FileReport) -> FileReport:
         return self._findings.report(self._notes(), earlier)
 
@@ -126,13 +143,17 @@ class FilesRelation(OnDuckDB, OfFiles):
         self._findings.check(self._selected, self._reader.headers, self._is_tolerant)
 
     def _path_columns(self, partitioning: Partitioning) -> dict[str, Column]:
-        """A key that the files repeat as a column is one column, with the path's values, as in Hive."""
+        """A key that the files repeat as a column is one column, with the path's value unless a row has another."""
         names = {folded(column.name): column.name for column in self._reader.columns}
         added = {}
         for key, values in partitioning.keys.items():
+            is_repeated = folded(key) in names and not any(is_time_key(key, value) for value in set(values))
             name = names.setdefault(folded(key), key)
             added[name] = loose(name)
             self._from_paths[name] = _by_file(values, "VARCHAR")
+            if is_repeated:
+                self._in_both.add(name)
+                self._from_paths[name] = _unless_another(self._from_paths[name], name)
         if any(partitioning.times):
             name = names[folded(partitioning.time_key)] if partitioning.time_key else "file_date"
             while not partitioning.time_key and name in names:
@@ -180,8 +201,9 @@ class FilesRelation(OnDuckDB, OfFiles):
         return Address(item, {column.name: _spelt(column) for column in names})
 
     def _select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
+        in_files = [name for name in columns if name in self._in_both or name not in self._from_paths]
         with self._findings.masked():
-            select = self._reader.select(files, [name for name in columns if name not in self._from_paths], window)
+            select = self._reader.select(files, in_files, window)
         self._selected = files
         self._findings.check(files, self._reader.headers, self._is_tolerant)
         return select
@@ -218,6 +240,13 @@ def _with(columns: Sequence[Column], added: Mapping[str, Column]) -> tuple[Colum
 
 def _by_file(values: Sequence[str | None], type_: str) -> str:
     return item((f"{type_} {quoted(value)}" if value else f"CAST(NULL AS {type_})" for value in values), FILE)
+
+
+def _unless_another(of_path: str, column: str) -> str:
+    """A folder may spell the same value in its own way, as in `shop=007` or `country=de`."""
+    own = f"CAST({DUCKDB.identifier(column)} AS VARCHAR)"
+    is_same = f"lower({own}) = lower({of_path}) OR TRY_CAST({own} AS DOUBLE) = TRY_CAST({of_path} AS DOUBLE)"
+    return f"CASE WHEN coalesce({own}, '') = '' OR {is_same} THEN {of_path} ELSE {own} END"
 
 
 def _within(time: datetime | None, window: Window) -> bool:

@@ -9,8 +9,9 @@ from headwater.sources.files.paths import AnyPath, size_of
 
 # Documents, code, pictures, and what a job leaves beside its output. Anything else could be data.
 _NO_DATA = re.compile(
-    r"""(readme|licen[cs]e|notice|copying|changelog|authors|requirements|makefile|dockerfile|manifest|success|done
-        |(sha|md)\d*sums)\b.*|thumbs\.db|.*\$folder\$
+    r"""(readme|dockerfile|makefile)(\.\w+)?|licen[cs]e-(mit|apache|bsd)|requirements[-\w]*\.(txt|in)|manifest(\.in)?
+    |(licen[cs]e|notice|copying|changelog|authors|success|done|(sha|md)\d*sums)(\.txt)?
+    |thumbs\.db|.*\$folder\$
     |.*\.(md|rst|pdf|docx?|pptx?|html?|css|js|ts|py[ci]?|ipynb|r|sql|sh|bat|ps1|java|jar|scala|ya?ml|toml|ini|cfg|conf
         |properties|lock|avsc|xsd|png|jpe?g|gif|svg|ico|webp|crc|md5|sha\d*|sig|asc|done|ok|wal)""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,

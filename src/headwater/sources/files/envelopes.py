@@ -1,0 +1,151 @@
+"""Tells an object that wraps a table's records from one that is a record with a list in it, such as an order.
+
+It goes by names, and by lengths only in the oldest files, so that no one day changes how a table is read.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from typing import Any
+from zlib import crc32
+
+from headwater.model.names import words
+from headwater.sources.files.documents import Keys, is_usual, places_in
+
+_OF_THE_DELIVERY = frozenset(
+    """request trace correlation batch run job export exported query next last previous prev first scroll report
+    meta metadata info header page pages paging pagination per size limit offset skip start end from to cursor token
+    has more is complete incomplete count total num results records rows items returned found link links self href
+    url uri status success ok code message msg error errors warnings api version schema odata context object kind type
+    format source generated created updated fetched extracted retrieved at on by as of date day time timestamp took
+    elapsed ms etag""".split()  # noqa: SIM905
+)
+_IDS = frozenset({"id", "uuid", "number", "no", "nr", "key", "ref"})
+_ASIDES = frozenset(
+    {"errors", "warnings", "failures", "links", "tags", "included", "facets", "meta", "metadata", "pagination"}
+)
+_FAILURES = frozenset({"error", "errors", "message"})
+_SEVERAL, _MANY = 10, 30  # records that outweigh an object's own text, and its own numbers or id
+_VOTERS = 5
+_ALIKE = 0.75  # of the fields of the narrower records
+_FIRST_RECORDS = 100
+
+
+@dataclass(frozen=True)
+class Place:
+    keys: Keys
+    records: int
+    needed: int  # with fewer records, they are a detail of the object
+    fields: frozenset[int]  # digests, here and below, since names may be private and this is kept between scans
+    is_aside: bool  # such as errors or links, which come with the records
+
+
+@dataclass(frozen=True)
+class Document:
+    """The first object of a file."""
+
+    fields: frozenset[int]
+    places: tuple[Place, ...] = ()
+    is_sole: bool = False
+
+    @property
+    def is_envelope(self) -> bool:
+        return any(place.records >= place.needed for place in self.places)
+
+
+def outlined(document: dict[str, Any], is_sole: bool) -> Document:
+    if not is_sole:
+        return Document(_digests(document))
+    found = dict(places_in(document))
+    own = dict(_own_fields(document, (), found))
+    places = tuple(_place(keys, records, own) for keys, records in found.items())
+    if not own and not _FAILURES.isdisjoint(document) and all(place.records < place.needed for place in places):
+        return Document(frozenset(), places, True)  # an API's error says nothing of the other files
+    return Document(_digests([""] if () in found else document), places, True)
+
+
+def records_in(documents: Mapping[int, Document]) -> dict[int, list[Place]]:
+    """For each file that is not read as it stands, where its records are: nowhere, if it should have some and has not.
+
+    The files come oldest first. Each follows the oldest of those that share a key with it.
+    """
+
+    @cache
+    def usual(fields: frozenset[int]) -> Place | None:
+        voters = _voters(each for each in documents.values() if each.fields & fields)
+        envelopes = [each for each in voters if each.is_envelope]
+        return _main(place for each in envelopes for place in each.places) if 2 * len(envelopes) > len(voters) else None
+
+    sole = {file: each for file, each in documents.items() if each.is_sole}
+    found = {file: _like(main, each) for file, each in sole.items() if (main := usual(each.fields))}
+    voters = _voters(each for each in documents.values() if each.fields)
+    are_wrapped = 2 * sum(bool(usual(each.fields)) for each in voters) > len(voters)
+    return {file: found.get(file, []) for file in sole} if are_wrapped else found
+
+
+def left_out(document: Document, read: Sequence[Keys]) -> list[Place]:
+    return [place for place in document.places if place.records and place.keys not in read]
+
+
+def may_hold_rows(document: Document, read: Sequence[Keys], column: str) -> bool:
+    """Whether records that are left out have the column. Beside a filled `data` or the like, they only describe it."""
+    if any(place.records and is_usual(place.keys) for place in document.places if place.keys in read):
+        return False
+    return any(_digests([column]) <= place.fields and not place.is_aside for place in left_out(document, read))
+
+
+def _voters(documents: Iterable[Document]) -> list[Document]:
+    """Until there are enough for one odd day to be outvoted, the oldest decides alone."""
+    oldest = list(islice(documents, _VOTERS))
+    return oldest if len(oldest) == _VOTERS else oldest[:1]
+
+
+def _main(places: Iterable[Place]) -> Place | None:
+    enough = (place for place in places if place.records >= place.needed)
+    return max(enough, key=lambda p: (not p.is_aside, is_usual(p.keys), p.records), default=None)
+
+
+def _like(main: Place, document: Document) -> list[Place]:
+    """The table's own list, and any other with records of the same kind, as where each region has one."""
+    if all(place.keys != main.keys for place in document.places):
+        main = _main(document.places) or main
+    if not main.fields:  # the oldest files had no records to go by
+        filled = [place for place in document.places if place.records and not place.is_aside]
+        main = next((place for place in filled if place.keys == main.keys), None) or _main(filled) or main
+
+    def is_alike(place: Place) -> bool:
+        shared = len(place.fields & main.fields)
+        return not place.is_aside and shared >= max(_ALIKE * min(len(place.fields), len(main.fields)), 1)
+
+    return [place for place in document.places if place.keys == main.keys or is_alike(place)]
+
+
+def _own_fields(value: dict[str, Any], keys: Keys, places: Mapping[Keys, object]) -> Iterator[tuple[str, object]]:
+    """Those beside the lists that say something of their own, and not only how the lists were delivered."""
+    for key, inner in () if keys in places else value.items():
+        path, named = (*keys, key), set(words(key))
+        if path in places or (named - _IDS and named - _IDS <= _OF_THE_DELIVERY):
+            continue
+        if isinstance(inner, dict) and any(each[: len(path)] == path for each in places):
+            yield from _own_fields(inner, path, places)
+        else:
+            yield key, inner
+
+
+def _place(keys: Keys, records: list[Any], own: Mapping[str, object]) -> Place:
+    has_id = any(not _IDS.isdisjoint(words(key)[-1:]) for key in own)
+    fields = _digests({key for each in records[:_FIRST_RECORDS] if isinstance(each, dict) for key in each})
+    is_aside = not _ASIDES.isdisjoint(key.lower().strip("_") for key in keys)
+    if is_usual(keys) and not is_aside:
+        needed = _SEVERAL if has_id else 0
+    elif has_id or any(type(each) in (int, float) for each in own.values()):
+        needed = _MANY
+    else:
+        needed = _SEVERAL if own or is_aside else 0
+    return Place(keys, len(records), needed, fields, is_aside)
+
+
+def _digests(names: Iterable[str]) -> frozenset[int]:
+    return frozenset(crc32(re.sub(r"[\s_-]", "", name).casefold().encode(errors="surrogatepass")) for name in names)
