@@ -275,3 +275,12 @@ def test_values_that_were_not_known_to_be_private_are_purged_at_the_next_scan(pr
     clock.to(DAYS + 1)
     assert private(project.scan().tables[0]) == {"col3"}
     assert leaks(project, "J45.909", "F32.1") == []
+
+
+def test_numbers_that_are_only_named_like_private_columns(project):
+    numbers = {name: [1.5, 2.5, 7.0] for name in ("rx", "nir", "vaccine_doses", "glucose_syrup_kg", "glucose")}
+    assert columns_of(project, "plant", numbers) == {"glucose"}
+    assert columns_of(project, "patients", {"rx": ["abc", "xyz"], "vaccine_doses": [0, 2, 3]}) == {
+        "rx",
+        "vaccine_doses",
+    }

@@ -70,3 +70,26 @@ def test_no_message_quotes_a_partition_or_a_file(project, clock, hook, mailbox, 
     assert len(hook.taken("/shy")) == len(mailbox) == len(hook.taken("/told"))
     texts = [str(hook.taken("/shy")), *(f"{each['subject']} {each.get_content()}" for each in mailbox)]
     assert not [each for each in texts if WORD in each or "crossing" in each]
+
+
+@pytest.mark.parametrize("name", ["zq@example.org", "+49 30 5550123", "ssn_219-09-9999"])
+def test_a_database_column_with_a_private_name(project, clock, hook, cli, name):
+    told = f"{{webhook: 'http://{hook.host}/told', secret: hush, values: true}}"
+    configure(project, f"sources: {{shop: shop.duckdb}}\nalerts: {{told: {told}}}")
+    rows = [row | {name: row["amount"]} for row in orders(DAYS + 1)]
+    save(project.folder / "shop.duckdb", spoil(rows, [DAYS], **{name: None}))
+    clock.to(DAYS + 1)
+    assert name in project.scan().incidents[0].summary
+    report = cli("report", "--json").out + cli("report", "--html", project.folder / "report.html").out
+    for text in (str(hook.taken("/told")), report, (project.folder / "report.html").read_text()):
+        assert "* was null" in text
+        assert name.removeprefix("ssn_") not in text
+
+
+def test_a_table_that_is_named_after_a_person(project, hook):
+    shy = f"{{webhook: 'http://{hook.host}/shy', secret: hush}}"
+    configure(project, f"sources: {{s: in}}\nalerts: {{shy: {shy}}}")
+    project.scan(save(file := project.folder / "in/maria_gonzalez_test.csv", [{"a": 1, "b": 2}]).parent)
+    project.scan(save(file, [{"a": 1}]).parent)
+    assert "*_test" in str(hook.taken("/shy"))
+    assert "gonzalez" not in str(hook.taken("/shy"))

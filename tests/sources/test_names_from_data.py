@@ -41,6 +41,7 @@ def read(path):
         "Zelda Quist,withheld,41\nMaria Gonzalez,7,50\nJohn Smith,8,60\n",
         "AB-10443,open\nAB-10444,shut\nAB-10445,shut\n",
         "Zelda Quist,1984-03-02,41\n",
+        "Zelda Quist,HIV positive,hunter2pw\nBo Ek,asthma,abc\nYara Oz,diabetes,qwerty\n",
     ],
 )
 def test_a_lone_file_without_a_header(tmp_path, text):
@@ -64,11 +65,69 @@ def test_a_lone_file_without_a_header(tmp_path, text):
         "foo,bar\nx,y\nfoo,bar\nz,w\n",
         "pk_customer_order,TotalRevenueLast365DaysUsd\n",
         "iso3166,en\nDE,Germany\nFR,France\n",
+        "Make,Model,Body Style\nFord,Focus,Station Wagon\nFiat,Panda,City Car\n",
+        "Departure Airport,Arrival Airport\nNew York,San Diego\nLos Angeles,Las Vegas\n",
+        "Respondent,Q1a,Q1b\nr1,3-Agree,2-Neutral\nr2,1-No,2-Neutral\n",
+        "Head Coach,Club\nJohn Smith,Leeds\nMaria Gonzalez,Roma\n",
+        "name,type\nname,text\ntype,text\n",
+        "id,mark_px,ann_yield,bid_px,ask_px,open_interest\n1,2,3,4,5,6\n",
+        "week,John Lewis,Robert Dyas,Home Bargains\n1,2,3,4\n",
+        "model,mAP@0.5.95,precision@k.mean\nx,1,2\n",
     ],
 )
 def test_a_header_that_looks_a_little_like_data(tmp_path, text):
     (tmp_path / "t.csv").write_text(text)
     assert read(tmp_path / "t.csv")[0] == text.partition("\n")[0].split(",")
+
+
+def test_the_header_that_pandas_gives_an_array(tmp_path):
+    (tmp_path / "t.csv").write_text(",0,1,2\n0,1.5,2.5,3.5\n1,1.5,2.5,3.5\n")
+    assert read(tmp_path / "t.csv") == (["column_1", "0", "1", "2"], 2)
+
+
+@pytest.mark.parametrize(
+    ("texts", "names"),
+    [
+        (["Big Cheese,Club\nJohn Smith,Leeds\n"] * 2, ["Big Cheese", "Club"]),
+        (["foo,bar\nx,y\n", "foo,bar,baz\nx,y,z\n", "foo,bar,qux\nx,y,z\n"], ["foo", "bar", "baz", "qux"]),
+        (["foo,bar\nx,y\n", "foo,bar\nz,y\n", "uno,dos\nv,y\n", "uno,dos\nw,y\n"], ["foo", "bar", "uno", "dos"]),
+        (["Maria Gonzalez,gout\nJohn Smith,flu\n"] * 2, ["column_1", "column_2"]),
+        (["zelda,gout\n", "bo,gout\n", "account_manager,user_name\n"], ["column_1", "column_2"]),
+        (["name,reason\nbo,flu\n", "zelda,gout\n", "mo,cold\n"], ["name", "reason"]),
+    ],
+)
+def test_what_the_first_rows_of_several_files_show(tmp_path, texts, names):
+    for number, text in enumerate(texts):
+        (tmp_path / f"{day(number):%F}.csv").write_text(text)
+    assert read(tmp_path)[0] == [*names, "file_date"]
+
+
+@pytest.mark.parametrize("bad", [[0], [5], [4, 5]])
+def test_a_row_that_is_spelt_like_names_but_shares_none_with_the_header(project, bad):
+    (project.folder / "t").mkdir()
+    for number in range(6):
+        first = "zelda,tulip_field,manager" if number in bad else "username,password,role"
+        (project.folder / f"t/{day(number):%F}.csv").write_text(f"{first}\nbo,xyz,viewer\n")
+    text = everything(project, project.folder / "t")
+    assert "without its header" in text
+    assert "zelda" not in text and "tulip" not in text
+    assert project.tables()[0].rows == 6 + len(bad)
+
+
+@pytest.mark.parametrize("name", ["t.csv", f"t_{day(DAYS - 1):%F}.csv"])
+@pytest.mark.parametrize(
+    ("text", "header", "names", "rows"),
+    [("store,1,2\ns1,5,6\n", True, ["store", "1"], 1), ("red,small\nblue,large\n", False, ["column_1", "column_2"], 2)],
+)
+def test_a_setting_says_whether_there_is_a_header(project, name, text, header, names, rows):
+    (project.folder / "in").mkdir()
+    (project.folder / "in" / name).write_text(text)
+    configure(project, "sources: {s: in}")
+    assert project.scan().tables[0].rows != rows
+    configure(project, f"sources: {{s: {{path: in, header: {header}}}}}")
+    (table,) = project.scan().tables
+    assert {each.name for each in table.columns} >= set(names)
+    assert (table.rows, list(table.warnings)) == (rows, [])
 
 
 @pytest.mark.parametrize("first", ["zelda,gout", "zelda,gout,extra", "zelda,email"])
@@ -155,6 +214,57 @@ def test_a_file_that_is_skipped(project, name):
 
 def test_a_pivot_in_a_frame(project):
     assert "zelda" not in everything(project, {"pivot": pa.table({"week": [1], "zelda@example.org": [2]})})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"sam_entities": "a", "eve_logs": "a", "fx_quotes": "a", "gl_entries": "a"},
+        {"john_lewis": "a", "robert_dyas": "a", "home_bargains": "a"},
+        {"john_lewis": "a", "peter_jones": "b", "home_bargains": "c"},
+        {"Mark Sheet": "a", "Frank Energie": "a"},
+    ],
+)
+def test_files_that_only_seem_to_be_named_after_people(tmp_path, files):
+    for name, column in files.items():
+        save(tmp_path / f"{name}.csv", [{"id": 1, column: 2}])
+    assert {table.name for table in Files("s", tmp_path).tables()} == files.keys()
+
+
+def test_only_files_with_the_same_columns_are_one_table_of_people(project):
+    for name in ("maria_gonzalez", "john_smith", "zelda_quist"):
+        save(project.folder / f"in/{name}.csv", [{"id": 1, "a": 2}])
+    save(project.folder / "in/fx_quotes.csv", [{"id": 1, "b": 2}])
+    assert "keep_names: true" in everything(project, project.folder / "in")
+    assert {table.name.rpartition(".")[2]: table.rows for table in project.tables()} == {"in": 3, "fx_quotes": 1}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_a_setting_keeps_names(project, suffix):
+    for name in ("john_lewis", "peter_jones"):
+        save(project.folder / f"in/{name}.{suffix}", [{"id": 1, **dict.fromkeys(PEOPLE, 2)}])
+    configure(project, "sources: {s: in}")
+    assert sum("keep_names: true" in each for each in project.scan().tables[0].warnings) == 2
+    configure(project, "sources: {t: {path: in, keep_names: true}}")
+    found = {table.name: [each.name for each in table.columns] for table in project.scan().tables}
+    assert found["t.main.john_lewis"] == found["t.main.peter_jones"] == ["id", *PEOPLE]
+
+
+def test_a_number_inside_the_name_of_a_bad_file(project):
+    save(project.folder / "in/statement_078-05-1120.csv", [{"a": 1, "b": 2}])
+    (project.folder / "in/statement_219-09-9999.csv").write_text("a,b\n1,2,3\n4\n")
+    text = everything(project, project.folder / "in")
+    assert "could not be read" in text
+    assert "219-09" not in text
+
+
+@pytest.mark.parametrize("place", ["top", "column"])
+def test_optional_fields_are_watched(project, place):
+    named = "scroll depth referrer coupon rating zoom theme volume bitrate codec latency retries ISO8601 404"
+    keys = [*named.split(), *(f"customfield_{10_000 + n}" for n in range(15))]
+    rows = [{"plan": "a", key: n} for n, key in enumerate(keys * 5)]
+    project.scan(save(project.folder / "t.jsonl", rows if place == "top" else [{"props": row} for row in rows]))
+    assert {each.name.removeprefix("props.") for each in project.tables()[0].columns} >= set(keys)
 
 
 def test_ordinary_names_stay(tmp_path):

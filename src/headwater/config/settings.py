@@ -38,6 +38,8 @@ class SourceSettings(Section):
     exclude: tuple[str, ...] = ()
     encoding: str = "utf-8"
     landing: bool = False
+    header: bool | None = None
+    keep_names: bool = False
     # For a server:
     views: bool = False
     query_history: bool = True
@@ -124,6 +126,12 @@ class TableSettings(Section):
         """Of the settings that say how it is read."""
         reading = self.time_column, self.grain, self.timezone, self.where, self.date_order, self.decimal, self.columns
         return sha256(repr(reading).encode()).hexdigest()[:16]
+
+    def mentions(self, name: str) -> bool:
+        """Whether a rule, a monitor or an entry under columns names this field outright."""
+        ruled = (each for rule in self.rules for each in (*rule.columns, *rule.has_columns))
+        named = (*self.columns, *self.segment_by, *ruled, *(monitor.column or "" for monitor in self.monitors))
+        return name.casefold() in map(str.casefold, named)
 
     def column(self, name: str) -> ColumnSettings:
         """What is set for a struct or a JSON column holds for the fields inside it."""

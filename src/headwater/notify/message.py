@@ -8,6 +8,7 @@ from typing import Any
 from headwater.diagnose import story
 from headwater.diagnose.causes import WEAK
 from headwater.diagnose.wording import without_values
+from headwater.model.data_names import without_people, without_personal
 from headwater.model.incidents import Anomaly, Incident, Severity
 from headwater.model.names import short_name, without_partition_values
 from headwater.model.phrases import counted, listing
@@ -50,7 +51,7 @@ def compose(deliveries: Sequence[Delivery], incidents: Mapping[int, Incident], a
     """From the incidents as they are now, so that the outbox holds nothing of the data."""
     entry, key = deliveries[0].entry, sha256(repr([(d.entry.key, d.channel) for d in deliveries]).encode()).hexdigest()
     its = [incidents[each.entry.incident] for each in deliveries if each.entry.incident in incidents]
-    its = its if values else list(map(_without_partitions, its))
+    its = [_without_private_reach(each if values else _without_partitions(each), values) for each in its]
     is_good = entry.kind in (Happening.ENDED, Happening.MERGED)
     severity = None if is_good else Severity.HARD if any(i.severity is Severity.HARD for i in its) else Severity.SOFT
     facts = tuple(_facts(incident, address, values) for incident in its)
@@ -72,13 +73,26 @@ def _without_partitions(incident: Incident) -> Incident:
     return replace(incident, impact=replace(impact, tables=tuple(dict.fromkeys(reached))))
 
 
+def _without_private_reach(incident: Incident, values: bool) -> Incident:
+    reached = (
+        replace(each, table=_told(each.table, values), columns=tuple(_told(name, values) for name in each.columns))
+        for each in incident.impact.tables
+    )
+    return replace(incident, impact=replace(incident.impact, tables=tuple(reached)))
+
+
+def _told(text: str, values: bool) -> str:
+    """A table or a column keeps the name that its database or file gives it, even if that is private data."""
+    return without_personal(text if values else without_people(text))
+
+
 def _single(entry: Entry, incident: Incident | None, values: bool) -> tuple[str, list[str]]:
     if entry.kind is Happening.MERGED:
         return f"Merged: incident {entry.incident}", [f"It has the same cause as incident {entry.text}, and joins it."]
     if incident is None:
         return f"Ended: incident {entry.incident}", ["Judged again, on the data as it is now, nothing is wrong."]
     label = _LABELS.get(entry.kind, incident.severity.capitalize() + ", and now over" * (not incident.is_open))
-    tables = listing(list(map(short_name, incident.tables)), 3)
+    tables = _told(listing(list(map(short_name, incident.tables)), 3), values)
     lines = [f"{_what(incident, values)}.", *_why(incident, values), *story.reaches(incident.impact)]
     if not incident.is_open:
         repair = "No bad period is left." if incident.is_repaired else "Its bad periods have not been repaired."
@@ -101,12 +115,12 @@ def _summary(entry: Entry, count: int, incidents: list[Incident], values: bool) 
 
 def _what(incident: Incident, values: bool) -> str:
     if values:
-        return incident.summary
+        return _told(incident.summary, values)
     leading: dict[object, Anomaly] = {}
     for anomaly in (each for each in incident.anomalies if each.table == incident.anomalies[0].table):
         leading.setdefault(anomaly.column or anomaly.metric, anomaly)
     clauses = "; ".join(map(without_values, list(leading.values())[:_CLAUSES]))
-    return f"{short_name(incident.anomalies[0].table)}: {clauses}"
+    return _told(f"{short_name(incident.anomalies[0].table)}: {clauses}", values)
 
 
 def _why(incident: Incident, values: bool) -> Iterator[str]:
@@ -114,11 +128,12 @@ def _why(incident: Incident, values: bool) -> Iterator[str]:
     cause = incident.root_cause
     where = f", for one value of {listing([column for column, _ in cause.segment])}" if cause.segment else ""
     discreet = f"{'Possible' if cause.score < WEAK else 'Likely'} cause: {story.headline(cause)}{where}."
-    yield story.story(incident)[0] if values else discreet
+    yield _told(story.story(incident)[0] if values else discreet, values)
 
 
 def _facts(incident: Incident, address: str, values: bool) -> dict[str, Any]:
     cause, impact = incident.root_cause, incident.impact
+    table, columns = cause.table and _told(cause.table, values), [_told(each, values) for each in cause.columns]
     return {
         "id": incident.id,
         "status": incident.status,
@@ -127,8 +142,8 @@ def _facts(incident: Incident, address: str, values: bool) -> dict[str, Any]:
         "end": incident.end and iso(incident.end),
         "repaired": incident.is_repaired,
         "summary": _what(incident, values),
-        "tables": incident.tables,
-        "root_cause": {"kind": cause.kind, "table": cause.table, "columns": cause.columns, "job": cause.job},
+        "tables": [_told(each, values) for each in incident.tables],
+        "root_cause": {"kind": cause.kind, "table": table, "columns": columns, "job": cause.job},
         "impact": [*(each.table for each in impact.tables), *(each.name for each in impact.consumers)],
         "owners": impact.owners,
         "link": f"{address}/incidents/{incident.id}",

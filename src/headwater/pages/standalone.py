@@ -1,12 +1,13 @@
 """The reliability report as one file, which loads nothing and runs no script."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from importlib.resources import files
 from pathlib import Path
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from headwater.diagnose.story import story
+from headwater.model.data_names import personal_among
 from headwater.model.errors import UsageError
 from headwater.model.incidents import Incident, Severity
 from headwater.pages.rendering import render
@@ -19,7 +20,16 @@ def write_report(path: Path, report: Report, load: Callable[[Collection[int]], M
     gravest = sorted(report.outages, key=lambda each: (each.severity is not Severity.HARD, -each.downtime))
     incidents = [(each, story(each)) for each in load([each.incident for each in gravest[:MOST_IN_FULL]]).values()]
     style = Markup(files(__package__).joinpath("static/app.css").read_text("utf-8"))
+    page = render("standalone", report=report, incidents=incidents, style=style)
+    for name in personal_among({name for each, _ in incidents for name in _columns(each)}):
+        page = page.replace(escape(name), "*")
     try:
-        path.write_text(render("standalone", report=report, incidents=incidents, style=style), "utf-8")
+        path.write_text(page, "utf-8")
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}", "name another file") from None
+
+
+def _columns(incident: Incident) -> Iterator[str]:
+    yield from (each.column for each in incident.anomalies if each.column)
+    yield from incident.root_cause.columns
+    yield from (name for each in incident.impact.tables for name in each.columns)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from headwater.model.data_names import without_personal
 from headwater.model.incidents import Marking, Severity
 from headwater.model.runs import SCAN_OF, job_of
 from headwater.model.triage import Brief, Entry, Happening
@@ -48,7 +49,7 @@ def outages(evidence: Evidence) -> Iterator[Outage]:
 
 
 def _in_backfill(brief: Brief, now: datetime) -> Outage:
-    known = brief.id, brief.summary, brief.severity, brief.onset, brief.end is None or brief.end > now
+    known = brief.id, without_personal(brief.summary), brief.severity, brief.onset, brief.end is None or brief.end > now
     return Outage(*known, True, None, None, None, hours(brief.onset, min(brief.end or now, now)), None)
 
 
@@ -57,7 +58,7 @@ def _live(brief: Brief, entries: Sequence[Entry], rate: float | None, now: datet
     found, last = entries[0].at, {entry.kind: entry.at for entry in entries if entry.at <= now}
     ended = last.get(Happening.ENDED) if brief.end else None
     repaired = last.get(Happening.REPAIRED) if brief.is_repaired else None
-    known = brief.id, brief.summary, brief.severity, brief.onset, ended is None
+    known = brief.id, without_personal(brief.summary), brief.severity, brief.onset, ended is None
     detect, resolve = hours(brief.onset, found), hours(found, ended or now)
     trust = hours(brief.onset, repaired) if repaired else None
     return Outage(*known, False, detect, resolve, trust, detect + resolve, rate and rate * (detect + resolve))

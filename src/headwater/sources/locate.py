@@ -139,14 +139,22 @@ def check_bucket(url: str) -> None:
 
 
 def open_source(
-    name: str, place: Path | str, encoding: str = "utf-8", entry_point: str | None = None, memos: Path | None = None
+    name: str,
+    place: Path | str,
+    encoding: str = "utf-8",
+    entry_point: str | None = None,
+    memos: Path | None = None,
+    *,
+    header: bool | None = None,
+    keep_names: bool = False,
 ) -> Source:
     """For a path or an S3 URL. The options are those of `Files`."""
     if isinstance(place, Path) and (database := _database(name, place)):
         return database
     from headwater.sources.files import Files
+    from headwater.sources.files.naming import Naming
 
-    return Files(name, place, encoding, entry_point, memos)
+    return Files(name, place, encoding, entry_point, memos, Naming(header, keep_names))
 
 
 def _database(name: str, path: Path) -> Source | None:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from headwater.model.privacy.columns import is_named_private, is_of_things, may_hold_digests
-from headwater.model.privacy.people import is_full_name, share_of_people
+from headwater.model.privacy.people import is_full_name, is_surname, share_of_people
 from headwater.model.privacy.values import (
     LOOKED_AT,
     PRIVATE,
@@ -21,10 +21,12 @@ __all__ = [
     "PRIVATE",
     "are_card_numbers",
     "are_official_numbers",
+    "are_sensitive",
     "is_card_number",
     "is_full_name",
     "is_private",
     "is_private_value",
+    "is_surname",
 ]
 _ENOUGH = 0.2  # of the distinct values: a mixed column is private too
 

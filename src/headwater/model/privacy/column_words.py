@@ -51,8 +51,10 @@ PAIRS = {
     **dict.fromkeys(vocabulary("tarjeta cuenta carte cartão carta karty"), vocabulary("numero num nr numer")),
 }
 # Private where the rest of the name only says whose it is, as in `dni_cliente` and not in `liczba_dni`.
-ALONE = vocabulary("""race raza raça rasse razza ırk din dini tanı caste casta dx mrn dni nie nif rut nir clave
-    rx credo conviction dirección diagnostic 姓 名""")
+ALONE = vocabulary("""race raza raça rasse razza ırk din dini tanı caste casta dx mrn dni nie nif rut clave
+    credo conviction dirección diagnostic 姓 名""")
+# The same, but only above text: as numbers they are bytes received and near infrared.
+ALONE_AS_TEXT = vocabulary("rx nir")
 
 # Health, belief, origin, politics and sex life. Their type or status is as private as they are.
 SPECIAL = vocabulary("""diagnosis diagnoses icd snomed disease illness symptom comorbidity medication medicine meds
@@ -72,8 +74,10 @@ SPECIAL_STEMS = vocabulary("""diagnose diagnóstico diagnosi diagnoza diagnoosi 
     labresult диагноз заболеван болезн лекарств аллерги инвалидност религи вероисповед национальност группакрови
     诊断 診斷 診断 疾病 病名 病史 病歴 既往 症状 用药 药物 处方 処方 薬剤 过敏 アレルギー 血型 血液型 宗教 民族 种族
     人種 政治面貌 国籍 진단 질병 병명 종교 혈액형""")
+# With one of these a medicine is merchandise, unless the name or the table is about people.
+GOODS = vocabulary("doses vials stock inventory shipment syrup")
 # Private in a name or a table that is about care, and not in `item_condition` or an experiment's `treatment`.
-CLINICAL = vocabulary("""condition treatment procedure health dose dosage result finding complaint reason
+CLINICAL = vocabulary("""condition treatment procedure health dose doses dosage result finding complaint reason
     note diagnostic diag problem weight behandlung therapie tratamiento tratamento traitement terapia""")
 CARE = vocabulary("""patient medical clinical clinic hospital admission encounter paciente paziente pacjent hasta
     patienten""")

@@ -12,7 +12,7 @@ from headwater.model.privacy.people import PROPER_NAME
 _DIRECT = known.SECRET | known.PERSONAL
 _KNOWN = frozenset().union(
     *(_DIRECT, known.PAIRS, *known.PAIRS.values(), known.PEOPLE, known.ABOUT, known.PAY, known.QUALIFIERS),
-    *(known.SPECIAL, known.NAME, known.THINGS, known.CLINICAL, known.CARE),
+    *(known.SPECIAL, known.NAME, known.THINGS, known.CLINICAL, known.CARE, known.GOODS),
 )
 _CODE = re.compile(r"[^\W\d]{0,5}[-_ #]?\d[\d-]*|[0-9a-fA-F-]{16,}")
 _SEGMENT = re.compile(r"new|returning|existing|retail|wholesale|business|consumer|private|b2[bc]|yes|no", re.IGNORECASE)
@@ -23,7 +23,7 @@ def is_named_private(table: str, name: str, values: Sequence[str]) -> bool:
     named, of_table = _words(name), _words(table)
     if not named:
         return False
-    if _is_pay(named) or (named[-1] not in known.COUNTS and _is_special(named, of_table)):
+    if _is_pay(named) or (named[-1] not in known.COUNTS and _is_special(named, of_table, bool(values))):
         return True
     if (
         named[-1] in known.ABOUT
@@ -52,12 +52,14 @@ def _is_pay(named: Sequence[str]) -> bool:
     return last in known.PAY or (last == "rate" and (before in known.PAY or before == "hourly"))
 
 
-def _is_special(named: Sequence[str], of_table: Sequence[str]) -> bool:
+def _is_special(named: Sequence[str], of_table: Sequence[str], is_text: bool) -> bool:
+    if not known.GOODS.isdisjoint(named) and (known.PEOPLE | known.CARE).isdisjoint((*named, *of_table)):
+        return False
     own = [word for word in named if word not in known.PEOPLE and word not in known.FILLERS]
     return (
         not known.SPECIAL.isdisjoint(named)
         or _has_stem(named, known.SPECIAL_STEMS)
-        or (len(own) == 1 and own[0] in known.ALONE)
+        or (len(own) == 1 and (own[0] in known.ALONE or (is_text and own[0] in known.ALONE_AS_TEXT)))
         or (not known.CLINICAL.isdisjoint(named) and not known.CARE.isdisjoint((*named, *of_table)))
     )
 

@@ -38,7 +38,7 @@ _GIVEN = vocabulary("""aaron adam ahmed aisha alan albert alex alexander ali ali
     александр алексей анастасия андрей анна дмитрий екатерина елена иван ирина мария михаил наталья николай ольга
     сергей светлана татьяна владимир
     akira haruto kenji naoko satoshi takashi yoko yuko chinedu kwame ngozi""")
-# These count only across a column.
+# These count only across a column, or after a given name.
 _SURNAMES = vocabulary("""smith johnson williams jones miller davis wilson anderson taylor moore jackson thompson harris
     clark lewis robinson walker allen wright adams nelson campbell mitchell roberts evans davies murphy lee
     müller mueller schmidt schneider fischer weber meyer meier wagner becker schulz koch bauer richter schröder huber
@@ -63,6 +63,12 @@ _EAST_ASIAN = re.compile(
 def is_full_name(value: str) -> bool:
     parts = _parts(value)
     return len(parts) > 1 and not _GIVEN.isdisjoint(parts[:2]) and parts[0] not in _PLACES
+
+
+def is_surname(word: str) -> bool:
+    """`stdev` and `prev` only end like one."""
+    word = folded(word).lower()
+    return word in _SURNAMES or (bool(_SURNAME_ENDING.fullmatch(word)) and not word.endswith(("dev", "prev")))
 
 
 def share_of_people(values: Sequence[str]) -> float:

@@ -18,6 +18,7 @@ from headwater.sources.files.first_row import FirstRow
 from headwater.sources.files.formats import MAX_LINE, Opener, Readable, ends_in_long_line, file_list, lines
 from headwater.sources.files.header import FENCE, MAX_COLUMNS, Header, Judged, read_header
 from headwater.sources.files.headerless import headerless
+from headwater.sources.files.naming import HEADER_HINT
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.sql import quoted
 from headwater.sources.files.staging import Span, Stage, attempt
@@ -100,11 +101,13 @@ class Delimited:
         if header.first_row is not FirstRow.DATA:
             self._opener.forget(self._paths[file])
         if not others:
-            self.notes["there is no header, so the columns are named by their place"].append(file)
+            if self._opener.naming.header is None:
+                self.notes[f"there is no header, so the columns are named by their place; {HEADER_HINT}"].append(file)
             return header.as_data(distinct([""] * len(header.names)))
         if not (alike := next((each for each in others if len(header.names) <= len(each.names) <= header.width), None)):
             found = f"{counted(len(header.names), 'field')} where the other files have {len(others[0].names):,}"
-            raise FileError(f"{self._paths[file]} has no header, and {found}", "check the job that writes it")
+            hint = f"check the job that writes it, or {HEADER_HINT}"
+            raise FileError(f"{self._paths[file]} has no header, and {found}", hint)
         self.notes[NO_HEADER].append(file)
         return header.as_data(alike.names)
 

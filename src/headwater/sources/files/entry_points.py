@@ -9,17 +9,19 @@ from headwater.sources.files.discovery import Refused, Skipped, discover, root_o
 from headwater.sources.files.formats import identify, spelt
 from headwater.sources.files.lakes import Lake, lake_meant_by
 from headwater.sources.files.layout import Listing, Table, file_in, mask_for, name_of, names_in, notes_about, nothing_at
+from headwater.sources.files.masking import Mask
 from headwater.sources.files.partitions import is_time_key, with_own_stamp
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.stems import without_serials
 
 
-def landing_at(path: AnyPath, column: str) -> Listing:
+def landing_at(path: AnyPath, column: str, keep_names: bool) -> Listing:
     """One table, with each file's entry point in this column."""
     if path.is_file():
         raise SourceError(f"{path} is one file, and not a landing zone", "give its folder, or take `landing` off")
     root, everything = root_of(path), [lake] if (lake := lake_meant_by(path)) else list(dict.fromkeys(discover(path)))
-    mask, files, refused, skipped = mask_for(root, everything), [], [], []
+    mask = Mask(root) if keep_names else mask_for(root, everything, lambda _: frozenset())  # columns may differ here
+    files, refused, skipped = [], [], []
     for found in everything:
         if isinstance(found, Lake | Refused):
             refused.append(_not_plain(found) if isinstance(found, Lake) else found)
@@ -27,7 +29,8 @@ def landing_at(path: AnyPath, column: str) -> Listing:
             skipped.append(found)
         else:
             names = _names([*found.parts[len(root.parts) : -1], identify(found)[0]])
-            file, entry_point = with_own_stamp(file), mask.piece(spelt(next(names, name_of(root))))
+            file, entry_point = with_own_stamp(file), spelt(next(names, name_of(root)))
+            entry_point = entry_point if keep_names else mask.piece(entry_point)
             files.append(replace(file, keys=(*file.keys, (column, entry_point)), entry_point=entry_point))
     if not files:
         raise mask.error(refused[0].error, [refused[0].folder]) if refused else nothing_at(path, root)

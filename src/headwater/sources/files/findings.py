@@ -10,20 +10,24 @@ from headwater.model.files import BadFile, FileNote, FileReport
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import Readable, spelt
 from headwater.sources.files.layout import Table
+from headwater.sources.files.naming import GUESSED, HEADER_HINT, Naming
 from headwater.sources.files.partitions import Partitioning
 from headwater.sources.files.paths import token_of
 
-NO_HEADER = "the header is missing, so the columns are taken to be those of the other files"
+NO_HEADER = f"the header is missing, so the columns are taken to be those of the other files; {HEADER_HINT}"
 
 
 class Findings:
     """Files go by their place in the partitioning."""
 
-    def __init__(self, table: Table, partitioning: Partitioning, bad: dict[Readable, FileError]) -> None:
+    def __init__(
+        self, table: Table, partitioning: Partitioning, bad: dict[Readable, FileError], naming: Naming
+    ) -> None:
         """Before anything is read, so that a file written meanwhile looks changed to the next scan."""
         self._table, self._times, self._bad = table, partitioning.times, bad
         self._paths = [file.readable for file in partitioning.files]
-        self.tokens = [token_of(file.path) for file in partitioning.files]
+        told = "" if naming == GUESSED else str(naming)  # a file that is to be read in another way has changed
+        self.tokens = [token_of(file.path) + told for file in partitioning.files]
         self.mask = table.mask
         self.of_the_listing = (*table.notes, *(each.error.message for each in table.refused))
 

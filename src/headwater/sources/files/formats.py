@@ -24,6 +24,7 @@ from typing import IO, TypeVar, cast
 from headwater.model.errors import SourceError
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.memo import Memo
+from headwater.sources.files.naming import Naming
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.sql import quoted
 from headwater.sources.files.workbooks import Sheet
@@ -149,13 +150,14 @@ class Opener:
     It also keeps the errors of the files that cannot be read at all, and which the readers then leave out.
     """
 
-    def __init__(self, encoding: str, memo: Memo) -> None:
+    def __init__(self, encoding: str, memo: Memo, naming: Naming) -> None:
         try:
             "".encode(encoding)  # also refuses codecs that are not for text, such as hex
         except LookupError:
             raise SourceError(f"unknown encoding {encoding}", _ENCODING_HINT) from None
         self._encoding = encoding
         self._memo = memo
+        self.naming = naming
         self.forget = memo.forget
         self.bad: dict[Readable, FileError] = {}
         self._scratch: Path | None = None

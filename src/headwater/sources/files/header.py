@@ -4,19 +4,22 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile, islice
+from zlib import crc32
 
 from headwater.sources.files.cells import is_missing, is_unit, names_values, shape, values_at
-from headwater.sources.files.columns import distinct
+from headwater.sources.files.columns import distinct, notes_on_names
 from headwater.sources.files.dates import YEAR
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.first_row import FirstRow, judged
 from headwater.sources.files.formats import MAX_LINE, Opener, Readable, lines
+from headwater.sources.files.naming import Naming
 from headwater.sources.files.workbooks import Sheet
 
 MAX_COLUMNS = 2_000  # each costs a dozen aggregates, and staging this many takes seconds
 HEAD_LINES = 40  # room for a long preamble and the rows that show it to be one, yet cheap for thousands of files
+_CHECKSUMS = 2**16  # too few to give a row away
 
 FENCE = re.compile(r"\s*(```|~~~)\w*\s*")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
@@ -35,6 +38,7 @@ class Header:
     notes: tuple[str, ...]
     first_row: FirstRow
     data_from: int  # lines before the first row, should the names turn out to be data
+    next_row: int = field(compare=False)  # a short checksum, which tells only whether two files go on alike
     is_padded: bool = False  # as in `id, name`: spaces are then its layout, and no part of a value
 
     def as_data(self, names: Sequence[str]) -> "Header":
@@ -57,8 +61,8 @@ class _Row:
         return max(place for place, cell in enumerate(self.cells, 1) if cell)
 
 
-# By the first rows of a table's files: their names, and what they are. Judging one takes longer than reading it.
-Judged = dict[tuple[str, ...], tuple[tuple[str, ...], FirstRow]]
+# By the first rows of a table's files: their names, what they are, and notes. Judging one takes longer than reading it.
+Judged = dict[tuple[str, ...], tuple[tuple[str, ...], FirstRow, list[str]]]
 
 
 def read_header(opener: Opener, path: Readable, seen: Judged) -> Header | None:
@@ -80,7 +84,7 @@ def read_header(opener: Opener, path: Readable, seen: Judged) -> Header | None:
     if not all(readings.values()):
         return None
     separator = max(readings, key=lambda each: _fit(readings[each]))
-    header = _header(path, separator, readings[separator], seen)
+    header = _header(path, separator, readings[separator], seen, opener.naming)
     cells = head[header.lines - blanks - 1].rstrip("\n").split(separator)
     return replace(header, is_padded=2 * sum(cell != cell.strip(" ") for cell in cells) >= len(cells))
 
@@ -90,7 +94,7 @@ def _rows(head: Sequence[str], separator: str, blanks: int) -> Iterator[_Row]:
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
     start = blanks
     for fields in reader:
-        if any(cells := [field.strip() for field in fields]):
+        if any(cells := [each.strip() for each in fields]):
             yield _Row(cells, start, blanks + reader.line_num)
         start = blanks + reader.line_num
 
@@ -109,7 +113,7 @@ def _fit(rows: Sequence[_Row]) -> tuple[bool, float, bool, int]:
     return width > 1 and named, len(even) / len(rows) if width > 1 else splits_first, splits_first, width
 
 
-def _header(path: Readable, separator: str, rows: Sequence[_Row], seen: Judged) -> Header:
+def _header(path: Readable, separator: str, rows: Sequence[_Row], seen: Judged, naming: Naming) -> Header:
     place = _header_place(rows)
     top, body = rows[place], rows[place + 1 :]
     notes, start = [_ABOVE] * bool(place), top.end
@@ -120,14 +124,17 @@ def _header(path: Readable, separator: str, rows: Sequence[_Row], seen: Judged) 
     if used > MAX_COLUMNS:
         message = f"{path}, line {top.start + 1}: {used:,} columns, and the limit is {MAX_COLUMNS:,}"
         raise FileError(message, "export fewer columns")
-    if (cells := tuple(top.cells[:used])) not in seen or seen[cells][1] not in (FirstRow.NAMES, FirstRow.EITHER):
-        first_row = judged(top.cells, [row.cells for row in body])
-        seen[cells] = tuple(distinct([""] * used if first_row is FirstRow.DATA else cells)), first_row
-    names, first_row = seen[cells]
+    if (cells := tuple(top.cells[:used])) not in seen or seen[cells][1] in (FirstRow.LIKELY_DATA, FirstRow.DATA):
+        told = {True: FirstRow.NAMES, False: FirstRow.DATA, None: None}[naming.header]
+        first_row = told or judged(top.cells, [row.cells for row in body])
+        given = [""] * used if first_row is FirstRow.DATA else cells
+        seen[cells] = tuple(distinct(given, naming.keep)), first_row, notes_on_names(given, naming.keep)
+    names, first_row, on_names = seen[cells]
     width = min(max(used, min(len(row.cells) for row in body or [top])), MAX_COLUMNS)
     plain = not notes and top.start == 0 and top.end == 1
     first = next(row for row in rows if row is top or (len(row.cells) == len(top.cells) and not row.is_comment))
-    return Header(separator, names, width, start, plain, tuple(notes), first_row, first.start)
+    next_row = crc32(ascii(body[0].cells).encode()) % _CHECKSUMS if body else 0
+    return Header(separator, names, width, start, plain, (*notes, *on_names), first_row, first.start, next_row)
 
 
 def _header_place(rows: Sequence[_Row]) -> int:

@@ -1,6 +1,7 @@
 """Which files make one table, and its name.
 
-A file's table follows from its own path alone, so a table stays the same as files arrive.
+A file's table follows from its own path, so a table stays the same as files arrive. Only people's names take a look at
+their siblings.
 """
 
 import re
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from urllib.parse import unquote
 
-from headwater.model.data_names import private_among
+from headwater.model.data_names import is_just_a_person, personal_among
 from headwater.model.errors import HeadwaterError, SourceError
 from headwater.sources.files.columns import tidied
 from headwater.sources.files.dates import CUT, YEAR, Stamp, split_stamp
@@ -18,6 +19,8 @@ from headwater.sources.files.discovery import Found, Refused, Skipped, discover,
 from headwater.sources.files.formats import SUPPORTED, Format, Readable, identify, spelt, split_name
 from headwater.sources.files.lakes import Lake, lake_meant_by
 from headwater.sources.files.masking import Mask
+from headwater.sources.files.namesakes import ColumnsOf, of_one_table
+from headwater.sources.files.naming import KEEP_HINT
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.skipped import notes_on
 from headwater.sources.files.stems import ID, MEANINGLESS, common_stem, without_serials
@@ -25,6 +28,7 @@ from headwater.sources.files.workbooks import Sheet
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _UNKNOWN_FORMAT = "the name gives no format that Headwater reads"
+_MERGED = f"files named after people or their details are one table, without those names; {KEEP_HINT}"
 
 Names = tuple[str, str]  # schema and table
 
@@ -37,6 +41,7 @@ class File:
     stamp: Stamp | None = None  # from date folders or its name
     sheet: Sheet | None = None  # of a workbook
     entry_point: str = ""  # in a landing zone
+    is_private: bool = False  # it, or a folder above it, is named after a person or the like
 
     @property
     def readable(self) -> Readable:
@@ -82,8 +87,8 @@ class _Group:
     origin: tuple[str, ...]  # tells apart groups that are alike in all of the above
 
 
-def tables_at(path: AnyPath) -> Listing:
-    """A table of workbooks is yet to be split by sheet."""
+def tables_at(path: AnyPath, columns_of: ColumnsOf | None) -> Listing:
+    """A table of workbooks is yet to be split by sheet. Without `columns_of`, no name is taken for data."""
     if lake := lake_meant_by(path):
         return Listing({("main", table_name(lake.folder.name)): lake})
     if path.is_file():
@@ -95,7 +100,7 @@ def tables_at(path: AnyPath) -> Listing:
         return Listing({("main", table_name(stem)): Table(format_, (File(path, format_),), Mask(path.parent))})
     root = root_of(path)
     root_name, everything = name_of(root), list(dict.fromkeys(discover(path)))
-    mask = mask_for(root, everything)
+    mask = mask_for(root, everything, columns_of) if columns_of else Mask(root)
     files: dict[_Group, list[File]] = defaultdict(list)
     tables: dict[Names, Table | Lake | SourceError] = {}
     incomplete: set[Names] = set()  # tables with a partition that cannot be read
@@ -126,7 +131,8 @@ def tables_at(path: AnyPath) -> Listing:
         names = (
             group.names if group.names not in tables else other_names(group.names, group.format, wanted | set(tables))
         )
-        tables[names] = Table(Format(group.format), tuple(sorted(files[group], key=_file_order)), mask)
+        its = tuple(sorted(files[group], key=_file_order))
+        tables[names] = Table(Format(group.format), its, mask, notes=(_MERGED,) * any(file.is_private for file in its))
     return Listing(tables, notes)
 
 
@@ -138,14 +144,18 @@ def notes_about(skipped: Sequence[AnyPath | Skipped], mask: Mask) -> tuple[str, 
     return notes_on(((s.path, s.why) if isinstance(s, Skipped) else (s, _UNKNOWN_FORMAT) for s in skipped), mask)
 
 
-def mask_for(root: AnyPath, everything: Sequence[Found]) -> Mask:
+def mask_for(root: AnyPath, everything: Sequence[Found], columns_of: ColumnsOf) -> Mask:
     """Files and folders are compared with those at the same depth."""
-    names: defaultdict[int, set[str]] = defaultdict(set)
+    names: defaultdict[int, dict[str, AnyPath]] = defaultdict(dict)
     for found in (each for each in everything if not isinstance(each, Lake | Refused | Skipped)):
         for depth, name in enumerate((*found.parts[len(root.parts) : -1], split_name(found.name)[0])):
-            names[depth].add(name)
-    stems = ({without_serials(name) for name in some if "=" not in name} for some in names.values())
-    return Mask(root, frozenset().union(*map(private_among, stems)))
+            names[depth].setdefault(name, found)
+    private: set[str] = set()
+    for some in names.values():
+        stems = {without_serials(name): file for name, file in reversed(some.items()) if "=" not in name}
+        private |= personal_among(stems) | of_one_table(stems, columns_of)
+        private |= {stem for stem in stems if " " in stem and stem.istitle() and is_just_a_person(stem)}
+    return Mask(root, frozenset(private))
 
 
 def name_of(root: AnyPath) -> str:
@@ -176,7 +186,8 @@ def _placed(path: AnyPath, mask: Mask, root_name: str) -> tuple[_Group, File] | 
         stamp = Stamp((*folder.stamp.fields, int(stem)))
     elif folder.stamp and len(folder.stamp.fields) > 1 and (folder.stamp.has_day or not stamp):
         stamp = folder.stamp
-    common = "" if (common := common_stem(rest)) in mask.private else common
+    is_private = (common := common_stem(rest)) in mask.private
+    common = "" if is_private else common
     single = common == stem and not folder.is_partition and not stem.startswith("part-")
     # Engines name the files of a Hive partition as they please.
     nameless = not single and (folder.keys or MEANINGLESS.fullmatch(common))
@@ -184,7 +195,7 @@ def _placed(path: AnyPath, mask: Mask, root_name: str) -> tuple[_Group, File] | 
     origin = folder.names if nameless or echoes_folder else (*folder.names, common)
     undated = not stamp and not folder.keys
     group = _Group(_names(origin, root_name), undated, single, format_, (*origin, path.name) if single else origin)
-    return group, File(path, format_, folder.keys, stamp)
+    return group, File(path, format_, folder.keys, stamp, is_private=is_private or folder.is_private)
 
 
 def _folder(parts: Sequence[str], private: Collection[str] = ()) -> _Folder:

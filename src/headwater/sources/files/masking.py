@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from headwater.model.data_names import is_personal, person_in
+from headwater.model.data_names import person_in, private_among
 from headwater.model.errors import SourceError
 from headwater.model.privacy import is_private, is_private_value
 from headwater.sources.files.dates import CUT, split_stamp
@@ -20,7 +20,7 @@ from headwater.sources.files.workbooks import Sheet
 @dataclass(frozen=True)
 class Mask:
     root: AnyPath  # what the user gave, and so is shown as it is
-    private: frozenset[str] = frozenset()  # the stems that their siblings show to be people's names
+    private: frozenset[str] = frozenset()  # the stems that are people's names or details, and name no table
 
     def relative(self, path: Readable) -> str:
         if isinstance(path, Sheet):
@@ -52,7 +52,7 @@ class Mask:
         if is_hive:
             return f"{key}=*" if _is_private_partition(key, value) else name
         stem = without_serials(name)
-        if not (stem in self.private or is_personal(name) or is_personal(stem) or person_in(stem)):
+        if not (stem in self.private or private_among((name, stem), lone=False) or person_in(stem)):
             return name
         before, is_dated, after = split_stamp(name)[0].partition(CUT)
         date = name[len(before) : len(name) - len(after)] if is_dated and CUT not in after else ""

@@ -9,7 +9,7 @@ from headwater.model.tables import Column, Kind
 from headwater.sources.base import Window
 from headwater.sources.duckdb_dialect import DUCKDB, kind_of
 from headwater.sources.embedded import Connection, DuckRelation, engine_errors
-from headwater.sources.files.columns import distinct, folded, spellings
+from headwater.sources.files.columns import distinct, folded, notes_on_names, spellings
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import Opener, file_list, spelt, unpacked
 from headwater.sources.files.paths import AnyPath
@@ -143,7 +143,9 @@ class Parquet:
 
     def _schema(self, specimen: AnyPath, files: Sequence[int]) -> _Schema:
         with engine_errors():
-            names = distinct(self._connection.sql(f"FROM {_scan([specimen])}").columns)
+            given, keep = self._connection.sql(f"FROM {_scan([specimen])}").columns, self._opener.naming.keep
+            names = distinct(given, keep)
+            self.notes |= {note: [] for note in notes_on_names(given, keep)}
         relation = self._relation(_scan([specimen]), files[:1], names)
         self.notes |= {note: [] for note in relation.notes}
         return _Schema(frozenset(files), names, {folded(column.name): column for column in relation.columns[2:]})

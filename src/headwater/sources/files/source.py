@@ -1,7 +1,7 @@
 """The source: which tables a path holds, and a reader for each."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,16 +11,18 @@ from headwater.model.errors import HeadwaterError, SourceError, require
 from headwater.model.tables import TableRef
 from headwater.sources.base import Relation, Source
 from headwater.sources.embedded import Connection, connect
+from headwater.sources.files.columns import folded
 from headwater.sources.files.delimited import Delimited
 from headwater.sources.files.entry_points import landing_at
 from headwater.sources.files.findings import Findings
-from headwater.sources.files.formats import Format, Opener
+from headwater.sources.files.formats import Format, Opener, identify
 from headwater.sources.files.lakes import Lake
 from headwater.sources.files.landing import Landing
 from headwater.sources.files.layout import File, Listing, Table, tables_at
 from headwater.sources.files.memo import Memo
+from headwater.sources.files.naming import GUESSED, Naming
 from headwater.sources.files.partitions import partitioning_of
-from headwater.sources.files.paths import path_at
+from headwater.sources.files.paths import AnyPath, path_at
 from headwater.sources.files.relation import FilesRelation, Reader
 from headwater.sources.files.s3 import S3Path
 from headwater.sources.files.sheets import by_sheet, schema_of
@@ -42,6 +44,7 @@ class Files(Source):
         encoding: str = "utf-8",
         entry_point: str | None = None,
         memos: Path | None = None,
+        naming: Naming = GUESSED,
     ) -> None:
         """With the name of an `entry_point` column it is a landing zone. `memos` is a folder for headers from S3."""
         self._name = name
@@ -49,11 +52,15 @@ class Files(Source):
         self._encoding = encoding
         self._entry_point = entry_point
         self._memos = memos
+        self._naming = naming
         self._listing = Listing({})
 
     def tables(self) -> list[TableRef]:
         path = path_at(self._place)
-        listing = landing_at(path, self._entry_point) if self._entry_point else tables_at(path)
+        if self._entry_point:
+            listing = landing_at(path, self._entry_point, self._naming.keep)
+        else:
+            listing = tables_at(path, None if self._naming.keep else self._columns_of)
         with closing(self._memo(self._name)) as memo:
             self._listing = by_sheet(listing, memo)
         if not self._listing.tables:
@@ -85,13 +92,25 @@ class Files(Source):
             return open_table(found.format, str(found.location), self.as_of)
         return self._opened(table, found)
 
+    def _columns_of(self, path: AnyPath) -> frozenset[str]:
+        """None for a workbook, or a file that is bad or has no header."""
+        if not (format_ := identify(path)[1]) or format_ is Format.WORKBOOK:
+            return frozenset()
+        with closing(Opener(self._encoding, Memo(None), self._naming)) as opener, connect() as connection:
+            if isinstance(path, S3Path):
+                connection.register_filesystem(path.bucket.filesystem)
+            with suppress(HeadwaterError):
+                columns = enumerate(_reader(format_, connection, opener, [File(path, format_)]).columns, 1)
+                return frozenset(folded(each.name) for place, each in columns if each.name != f"column_{place}")
+        return frozenset()
+
     def _why_hidden(self, table: TableRef) -> HeadwaterError | None:
         unlisted = self._listing.unlisted
         its = (names for names in unlisted if names == (table.schema, table.name) or schema_of(names) == table.schema)
         return next((unlisted[names] for names in its), None)
 
     def _memo(self, about: object) -> Memo:
-        digest = sha256(f"{about} {self._encoding}".encode()).hexdigest()[:16]
+        digest = sha256(f"{about} {self._encoding} {self._naming}".encode()).hexdigest()[:16]
         return Memo(self._memos and self._memos / f"{digest}.json")
 
     @contextmanager
@@ -99,8 +118,8 @@ class Files(Source):
         with found.mask.errors([file.path for file in found.files]):
             partitioning = partitioning_of(found.files)
         files, memo = partitioning.files, self._memo(table)
-        with closing(memo), closing(Opener(self._encoding, memo)) as opener, connect() as connection:
-            findings = Findings(found, partitioning, opener.bad)
+        with closing(memo), closing(Opener(self._encoding, memo, self._naming)) as opener, connect() as connection:
+            findings = Findings(found, partitioning, opener.bad, self._naming)
             if isinstance(first := files[0].path, S3Path):
                 connection.register_filesystem(first.bucket.filesystem)
             with findings.masked():

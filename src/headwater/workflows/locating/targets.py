@@ -46,9 +46,12 @@ class Target:
 
     @cached_property
     def source(self) -> Source:
+        its = self.options
         if locate.is_files(self.place):
-            entry_point = ENTRY_POINT if self.options.landing else None
-            return locate.open_source(self.name, self.place, self.options.encoding, entry_point, self._memos())
+            entry_point, memos = ENTRY_POINT if its.landing else None, self._memos()
+            return locate.open_source(
+                self.name, self.place, its.encoding, entry_point, memos, header=its.header, keep_names=its.keep_names
+            )
         if self.name == FRAMES and not self.place:
             return Frames(self.name, self.given)
         if locate.catalog_name(url := str(self.place)):
@@ -58,7 +61,6 @@ class Target:
             return Catalog(self.name, url, properties, self.options.timeout)
         from headwater.sources.servers.server import Manners
 
-        its = self.options
         manners = Manners(its.connections, its.timeout, its.lock_timeout, {n: expand(p) for n, p in its.files.items()})
         if self.place:
             return locate.engine_for(url)(self.name, url, manners)
