@@ -17,7 +17,7 @@ TEXT = {
     "flag": ["true", "TRUE", "false"],
     "status": ["paid", "Paid", "paid ", "paid\n"],
     "mixed": ["word", "7", "-7"],
-    "weight": ["5 g", "5 kg", "7"],
+    "weight": ["5 lbs", "5 kg", "7", "1 lb", "2 LBS"],
     "cost": ["5", "5 mn"],
 }
 OF_TEXT = {

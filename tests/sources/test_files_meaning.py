@@ -69,6 +69,7 @@ RECORDS = [{"id": 1, "n": "x"}, {"id": 2, "n": "y"}, {"id": 3, "n": "z"}]
         {"majorDimension": "COLUMNS", "values": [["id", 1, 2, 3], ["n", "x", "y", "z"]]},
         {"north": RECORDS[:2], "south": RECORDS[2:], "west": []},
         {"data": [], "orders": RECORDS},
+        {"order_count": 3, "orders": RECORDS},
         {"id": [1, 2, 3], "n": ["x", "y", "z"]},
     ],
 )
@@ -98,6 +99,7 @@ def daily(folder, documents):
         ({"date": "2025-01-01", "revenue": 5, "errors": []}, {"errors": RECORDS * 50}),
         ({"date": "2025-01-01", "status": "ok", "failures": []}, {"failures": RECORDS}),
         ({"date": "2025-01-01", "total": 5}, {"refunds": RECORDS}),
+        ({"date": "2025-01-01", "total": 9.5, "items": RECORDS}, {"total": 9}),
         ({"sensor": "a", "values": [1, 2]}, {"values": []}),
         ({"name": "a", "pets": RECORDS}, {"pets": RECORDS * 50}),
         ({"requests": 5, "latency": {name: {"p50": 1} for name in ("api", "db", "web")}}, {}),

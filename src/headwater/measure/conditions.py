@@ -57,7 +57,7 @@ class Operand:
         """`5 kg` among grams, or among plain numbers, is not 5."""
         tests = [f"{self.value} IS NULL"]
         if self.field.parsed and self.field.reading.is_number:
-            usual = f" AND NOT {self.matches(readings.UNIT % self.field.unit)}" if self.field.unit else ""
+            usual = f" AND NOT {self.matches(_in_unit(self.field.unit))}" if self.field.unit else ""
             tests.append(f"({self.matches(readings.ANY_UNIT)}{usual})")
         return f"({self.raw} IS NOT NULL AND ({' OR '.join(tests)}))"
 
@@ -102,6 +102,13 @@ class Operand:
         if not (fits or self.is_spelt):
             raise ConfigError(f"{field.name} does not hold {holds}", "give a bound of the column's own type")
         return read
+
+
+def _in_unit(unit: str) -> str:
+    """`KG` is `kg`, and `day` is `days`. But `Mb` is not `MB`, nor `ms` a plural."""
+    stem = unit.removesuffix("s") if len(unit) > 2 else unit
+    spellings = f"{stem}|{stem.upper()}" if stem.islower() else stem
+    return readings.UNIT % f"({spellings}){'[sS]?' * (len(stem) > 1)}"
 
 
 def whole_match(dialect: Dialect, text: str, pattern: str) -> str:

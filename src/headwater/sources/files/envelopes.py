@@ -4,7 +4,7 @@ It goes by names, and by lengths only in the oldest files, so that no one day ch
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -23,6 +23,7 @@ _OF_THE_DELIVERY = frozenset(
     elapsed ms etag""".split()  # noqa: SIM905
 )
 _IDS = frozenset({"id", "uuid", "number", "no", "nr", "key", "ref"})
+_COUNTS = frozenset({"count", "total", "num"})
 _ASIDES = frozenset(
     {"errors", "warnings", "failures", "links", "tags", "included", "facets", "meta", "metadata", "pagination"}
 )
@@ -124,14 +125,24 @@ def _like(main: Place, document: Document) -> list[Place]:
 
 def _own_fields(value: dict[str, Any], keys: Keys, places: Mapping[Keys, object]) -> Iterator[tuple[str, object]]:
     """Those beside the lists that say something of their own, and not only how the lists were delivered."""
+    listed = {word.removesuffix("s") for each in places for key in each[-1:] for word in words(key)}
     for key, inner in () if keys in places else value.items():
-        path, named = (*keys, key), set(words(key))
-        if path in places or (named - _IDS and named - _IDS <= _OF_THE_DELIVERY):
+        path = (*keys, key)
+        if path in places or _is_of_the_delivery(key, inner, listed):
             continue
         if isinstance(inner, dict) and any(each[: len(path)] == path for each in places):
             yield from _own_fields(inner, path, places)
         else:
             yield key, inner
+
+
+def _is_of_the_delivery(key: str, value: object, listed: Container[str]) -> bool:
+    """`order_count` is, beside `orders`. A `total` with a fraction is a sum of money, and no count of records."""
+    named = set(words(key)) - _IDS
+    if not _COUNTS.isdisjoint(named):
+        rest = named - _OF_THE_DELIVERY
+        return not isinstance(value, float) and all(word.removesuffix("s") in listed for word in rest)
+    return bool(named) and named <= _OF_THE_DELIVERY
 
 
 def _place(keys: Keys, records: list[Any], own: Mapping[str, object]) -> Place:

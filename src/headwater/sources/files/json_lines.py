@@ -140,6 +140,8 @@ class JsonLines:
         chosen = {file: [place.keys for place in its] for file, its in records_in(documents).items()}
         if not chosen and len(paths) == 1 and any(each.is_sole for each in documents.values()):
             self.notes["it holds one object, and is read as one row"] = [0]
+        if outvoted := [file for file, each in documents.items() if each.is_envelope and file not in chosen]:
+            self.notes["it holds a list of records, but is one row, as the table's oldest files are"] = outvoted
         usual = next((places for places in chosen.values() if places), [])
         for file, places in chosen.items():
             if not places:
