@@ -24,15 +24,16 @@ class Draft:
     stored: Counter[str]  # the values that it was judged by
     doubt: str | None = None
     inside: int = 0  # the fields that it holds
+    has_data_keys: bool = False  # which are not among them
 
 
 def drafts_of(column: Column, values: Counter[str], settings: TableSettings, dialect: Dialect) -> Iterator[Draft]:
     """The column itself, then the fields inside it."""
     may_nest = column.kind is Kind.JSON or (column.kind is Kind.TEXT and dialect.reads_json_in_text)
     if may_nest and values and nesting.is_nested(values):
-        inside = [(path, inner) for path, inner in nesting.leaves(values).items()]
-        inside = [pair for pair in inside if not settings.column(".".join((column.name, *pair[0]))).ignore]
-        yield Draft(Field(column.name, column.kind, nested=True), values, inside=len(inside))
+        leaves, has_data_keys = nesting.leaves(column.name, values, settings.mentions)
+        inside = [pair for pair in leaves.items() if not settings.column(".".join((column.name, *pair[0]))).ignore]
+        yield Draft(Field(column.name, column.kind, nested=True), values, None, len(inside), has_data_keys)
         for path, inner in sorted(inside[:MAX_FIELDS], key=lambda pair: pair[0]):
             field = Field(column.name, column.kind, path)
             untyped = Column(field.name, "", Kind.OTHER if nesting.is_nested(inner) else Kind.TEXT, loose=True)

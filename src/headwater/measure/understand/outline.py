@@ -136,13 +136,14 @@ def extend(
     inside = Counter(field.column for field in outline.fields if field.path)
     read = Counter(field.column for field in outline.fields if field.path and field.reading is not Reading.OPAQUE)
     maps = tuple(f"{field.name}." for field in outline.fields if field.path and field.role is Role.OTHER)
+    maps += tuple(f"{f.name}." for f in outline.fields if f.nested and f.private and not inside[f.column])
     added = []
     for draft in drafts:
         field, before = draft.field, known.get(draft.field.name)
         if (before and before.role is not Role.EMPTY) or (field.path and inside[field.column] >= MAX_PRESENT):
             continue
-        if field.name.startswith(maps):  # a few new rows may not show that its keys are data
-            continue
+        if field.name.startswith(maps) and not settings.mentions(field.name):
+            continue  # a few new rows may not show that its keys are data
         inside[field.column] += bool(field.path)
         read[field.column] += bool(field.path) and field.reading is not Reading.OPAQUE
         if field.path and read[field.column] > MAX_FIELDS:
@@ -303,6 +304,11 @@ def _notes(drafts: Sequence[Draft], table: str, time_column: str | None) -> tupl
             )
         elif draft.doubt:
             notes.append(f"{name} could be {draft.doubt}, and is read as {draft.field.reading}; else set {_DATE_ORDER}")
+        if draft.has_data_keys:
+            notes.append(
+                f"some keys inside {name} are data, such as names or ids, and are not watched as fields;"
+                " name one under columns or in a rule to watch it"
+            )
         if draft.inside > MAX_FIELDS:
             notes.append(
                 f"{name} has {draft.inside:,} fields; {MAX_FIELDS} are watched in full,"

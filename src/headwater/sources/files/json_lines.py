@@ -19,6 +19,7 @@ from headwater.sources.files.documents import Keys, first_object, places_in
 from headwater.sources.files.envelopes import Document, left_out, may_hold_rows, outlined, records_in
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import Opener, file_list
+from headwater.sources.files.naming import KEEP_HINT
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.s3 import S3Path
 from headwater.sources.files.sql import item, quoted
@@ -83,7 +84,7 @@ class JsonLines:
             keys = [key for file in self._layouts for key in self._recalled_keys(file)]
         else:
             keys = [key for batch in self._batches(list(self._layouts)) for key in self._all_keys(batch)]
-        keys = self._without_data(keys)
+        keys = keys if opener.naming.keep else self._without_data(keys)
         self._layouts = {file: each for file, each in self._layouts.items() if paths[file] not in opener.bad}
         self._sources, capped = _columns(keys)
         self.columns = tuple(map(loose, self._sources))
@@ -161,7 +162,7 @@ class JsonLines:
             uses[key.name] += key.records
         records, widest = sum(dict(key.among for key in keys).values()), max((key.first[2] for key in keys), default=0)
         if data := data_keys(uses, records, widest):
-            self.notes["some keys are data, such as names or ids, and are not watched as columns"] = []
+            self.notes[f"some keys are data, such as names or ids, and are not watched as columns; {KEEP_HINT}"] = []
         for key in (each for each in keys if each.name in data):
             self._opener.forget(self._paths[key.first[0]])
         return [key for key in keys if key.name not in data]
@@ -266,7 +267,9 @@ def _columns(keys: Sequence[_Key]) -> tuple[dict[str, list[str]], bool]:
         records[column] += key.records
     commonest = dict(records.most_common(MAX_KEYS))
     kept = [list(names) for column, names in spelt.items() if column in commonest]
-    return dict(zip(distinct(names[0] for names in kept), kept, strict=True)), len(spelt) > MAX_KEYS
+    return dict(zip(distinct((names[0] for names in kept), keep_private=True), kept, strict=True)), len(
+        spelt
+    ) > MAX_KEYS
 
 
 def _since(keys: Sequence[_Key]) -> dict[str, int]:
