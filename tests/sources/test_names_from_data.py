@@ -72,7 +72,7 @@ def test_a_lone_file_without_a_header(tmp_path, text):
         "name,type\nname,text\ntype,text\n",
         "id,mark_px,ann_yield,bid_px,ask_px,open_interest\n1,2,3,4,5,6\n",
         "week,John Lewis,Robert Dyas,Home Bargains\n1,2,3,4\n",
-        "model,mAP@0.5.95,precision@k.mean\nx,1,2\n",
+        "model,mAP@0.5.95,precision@k.mean,v1.2.3.4\nx,1,2,3\n",
     ],
 )
 def test_a_header_that_looks_a_little_like_data(tmp_path, text):
@@ -92,6 +92,7 @@ def test_the_header_that_pandas_gives_an_array(tmp_path):
         (["foo,bar\nx,y\n", "foo,bar,baz\nx,y,z\n", "foo,bar,qux\nx,y,z\n"], ["foo", "bar", "baz", "qux"]),
         (["foo,bar\nx,y\n", "foo,bar\nz,y\n", "uno,dos\nv,y\n", "uno,dos\nw,y\n"], ["foo", "bar", "uno", "dos"]),
         (["Maria Gonzalez,gout\nJohn Smith,flu\n"] * 2, ["column_1", "column_2"]),
+        (["id,foo,bar\n" + "1,x,y\n" * 5, "lfd,wer,wo\n" + "2,x,y\n" * 5], ["id", "foo", "bar", "lfd", "wer", "wo"]),
         (["zelda,gout\n", "bo,gout\n", "account_manager,user_name\n"], ["column_1", "column_2"]),
         (["name,reason\nbo,flu\n", "zelda,gout\n", "mo,cold\n"], ["name", "reason"]),
     ],
@@ -112,6 +113,15 @@ def test_a_row_that_is_spelt_like_names_but_shares_none_with_the_header(project,
     assert "without its header" in text
     assert "zelda" not in text and "tulip" not in text
     assert project.tables()[0].rows == 6 + len(bad)
+
+
+def test_a_second_file_shows_that_new_names_were_a_header(project):
+    (project.folder / "t").mkdir()
+    for number, header in enumerate(["city,team", "city,team", "comune,squadra", "comune,squadra"], DAYS - 4):
+        (project.folder / f"t/{day(number):%F}.csv").write_text(f"{header}\nx{number},y\n")
+        result = project.scan(project.folder / "t")
+    assert (result.tables[0].rows, list(result.tables[0].warnings)) == (4, [])
+    assert "renamed to comune and squadra" in result.incidents[0].summary
 
 
 @pytest.mark.parametrize("name", ["t.csv", f"t_{day(DAYS - 1):%F}.csv"])

@@ -7,12 +7,20 @@ from functools import lru_cache
 from itertools import pairwise
 
 from headwater.model.names import words
-from headwater.model.privacy import PRIVATE, are_sensitive, is_card_number, is_full_name, is_private, is_surname
+from headwater.model.privacy import (
+    PRIVATE,
+    are_sensitive,
+    is_card_number,
+    is_full_name,
+    is_named_sensitive,
+    is_private,
+    is_surname,
+)
 
 _EMAIL = r"[\w.+-]{1,64}@(?!(?:k|\d\d?)\.)(?:[\w-]{1,63}\.)+[^\W\d_]{2,}"  # but not the metric recall@10.mean
 # The patterns for secrets also match names such as pk_customer_order.
 _PERSONAL = re.compile("|".join((_EMAIL, *(each for kind, each in PRIVATE.items() if kind not in ("email", "secret")))))
-_MAY_BE_PERSONAL = re.compile(rf"{_EMAIL}|[A-Z]{{2,6}}\d[A-Z\d]{{6,}}|(?:\+|\((?=\d+\)))?\d[\d ().-]{{5,}}\d")
+_MAY_BE_PERSONAL = re.compile(rf"{_EMAIL}|[A-Z]{{2,6}}\d[A-Z\d]{{6,}}|(?<!v)(?:\+|\((?=\d+\)))?\d[\d ().-]{{5,}}\d")
 _NAME_IN_TEXT = re.compile(r"[^\W\d_]+")
 _COLUMN_WORDS = frozenset(
     """id key code no nr num number ref sku name title label description desc comment comments note notes text value
@@ -120,7 +128,7 @@ def data_keys(uses: Mapping[str, int], objects: int, widest: int, under: str = "
 
     Such keys are private, or else many and rare. `under` is the name of the objects themselves.
     """
-    if under and is_private("", under, Counter()) and _are_values(uses, objects):
+    if is_named_sensitive(under) and _are_values(uses, objects):
         return {key for key in uses if not has_column_word(key)} | private_among(uses)
     rare = {key for key, count in uses.items() if count <= max(_RARE * objects, 1)}
     ids = set(filter(_is_id, rare))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from headwater.model.privacy.columns import is_named_private, is_of_things, may_hold_digests
+from headwater.model.privacy.columns import is_named_private, is_named_sensitive, is_of_things, may_hold_digests
 from headwater.model.privacy.people import is_full_name, is_surname, share_of_people
 from headwater.model.privacy.values import (
     LOOKED_AT,
@@ -24,6 +24,7 @@ __all__ = [
     "are_sensitive",
     "is_card_number",
     "is_full_name",
+    "is_named_sensitive",
     "is_private",
     "is_private_value",
     "is_surname",

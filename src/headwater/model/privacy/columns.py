@@ -38,6 +38,11 @@ def is_named_private(table: str, name: str, values: Sequence[str]) -> bool:
     return _is_of_people(named, of_table, values)
 
 
+def is_named_sensitive(name: str) -> bool:
+    """Whether it is about health, belief, origin, politics or sex life."""
+    return _is_special(_words(name), (), is_text=True)
+
+
 def is_of_things(table: str, name: str) -> bool:
     return not known.THINGS.isdisjoint([word for word in _words(name) if word not in known.NAME][-1:] or _words(table))
 

@@ -50,6 +50,11 @@ class Findings:
         if errors:
             raise self.mask.error(next(iter(errors.values())), errors)
 
+    def lack_headers(self, files: Sequence[int]) -> None:
+        """Later files may show that such a first row was a header after all, and it must then be read again."""
+        for file in files:
+            self.tokens[file] += " headerless"
+
     def damaged(self, file: int) -> None:
         path = self._paths[file]
         self._bad[path] = FileError(f"{path} is corrupt", "check that it was written and copied whole")

@@ -12,6 +12,7 @@ from headwater.sources.files.dates import YEAR
 
 _AS_IN_CODE = re.compile(r"[a-z]+(_[a-z\d]+|[A-Z][a-z]+)+")  # order_total and orderTotal
 _CODE = re.compile(r"\d{3}")  # A-1234, but not address2
+_ENOUGH_ROWS = 5  # of numbers, for one word above them to be no stray value
 
 
 class FirstRow(StrEnum):
@@ -38,6 +39,8 @@ def judged(row: list[str], below: Sequence[list[str]]) -> FirstRow:
     if values > names and not (above_numbers and values <= sum(bool(shape(cell)) for cell, _ in cells)):
         is_a_person = any(person_in(cell) and any(map(person_in, column)) for cell, column in cells)
         return FirstRow.DATA if is_a_person else FirstRow.LIKELY_DATA
+    if not values and any(names_values(cell, column) and len(column) >= _ENOUGH_ROWS for cell, column in cells):
+        return FirstRow.NAMES
     if values or 2 * names <= len(cells):
         return FirstRow.EITHER
     return FirstRow.NAMES if above_numbers else FirstRow.LIKELY_NAMES

@@ -14,7 +14,7 @@ from headwater.sources.embedded import Connection, connect
 from headwater.sources.files.columns import folded
 from headwater.sources.files.delimited import Delimited
 from headwater.sources.files.entry_points import landing_at
-from headwater.sources.files.findings import Findings
+from headwater.sources.files.findings import NO_HEADER, Findings
 from headwater.sources.files.formats import Format, Opener, identify
 from headwater.sources.files.lakes import Lake
 from headwater.sources.files.landing import Landing
@@ -130,6 +130,7 @@ class Files(Source):
                         [Format.DELIMITED if file.sheet else file.format for file in files],
                         lambda format_, some: _reader(format_, connection, opener, [files[file] for file in some]),
                     )
+            findings.lack_headers(reader.notes.get(NO_HEADER, ()))
             yield FilesRelation(connection, table.name, found.format, reader, partitioning, findings)
 
 
