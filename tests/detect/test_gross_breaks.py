@@ -62,6 +62,13 @@ def test_more_of_an_ordinary_value_is_not_hard(project, shop, rare):
     assert state(project) == "warning"
 
 
+@pytest.mark.parametrize(("column", "expected"), [("salary", "open"), ("customer_id", "warning")])
+def test_a_private_number_is_a_level_and_an_id_is_not(project, shop, column, expected):
+    rows = [row | {"salary": row["amount"] * 40} for row in orders()]
+    project.scan(save(shop, scaled(rows, [DAYS - 1], 1000, column)))
+    assert state(project) == expected
+
+
 def test_one_wild_value_is_not(project, shop):
     project.scan(save(shop, scaled(orders(per_day=200), [DAYS - 1], 10_000, every=200)))
     assert state(project) == "warning"

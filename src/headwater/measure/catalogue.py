@@ -366,8 +366,9 @@ def _has_variety(field: Field | None) -> bool:
 
 @cache
 def _suited(has: frozenset[str], private: bool, has_variety: bool) -> tuple[Metric, ...]:
-    return tuple(
-        replace(metric, direction=NEITHER) if metric in (COMMONEST, DISTINCT) and not has_variety else metric
-        for metric in METRICS
-        if metric.suits in has and not (private and metric.reveals)
-    )
+    def fitted(metric: Metric) -> Metric:
+        if metric is MAGNITUDE and "measure" not in has:
+            return replace(metric, is_level=False)  # an id has no unit, and may leap to a new range
+        return replace(metric, direction=NEITHER) if metric in (COMMONEST, DISTINCT) and not has_variety else metric
+
+    return tuple(fitted(metric) for metric in METRICS if metric.suits in has and not (private and metric.reveals))

@@ -14,15 +14,17 @@ class Extremes:
     def __init__(self, panel: Panel) -> None:
         self._counts = panel.counts
         self._places = np.flatnonzero([key.metric.is_level and key.metric.noise is Noise.SIZE for key in panel.keys])
+        self._beyond = np.array([max(_BEYOND, panel.keys[place].metric.smallest) for place in self._places])
         self._low, self._high = np.full((2, len(self._places)), np.nan)
         self._values, self._buckets = np.zeros((2, len(self._places)))
 
     def limits(self, expected: Floats, errors: Floats) -> Floats:
         """How far below and above the forecast any healthy bucket lies. It is infinite where nothing is known."""
         found, its = np.full((2, len(expected)), np.inf), self._places
-        margins = np.stack([expected[its] - self._low, self._high - expected[its]]) + _BEYOND + _ERRORS * errors[its]
+        margins = np.stack([expected[its] - self._low, self._high - expected[its]]).clip(0)
+        margins += self._beyond + _ERRORS * errors[its]
         is_known = (self._values >= _LEAST_VALUES) | (self._buckets >= _LEAST_BUCKETS)
-        found[:, its] = np.where(is_known & np.isfinite(margins), np.maximum(margins, _BEYOND), np.inf)
+        found[:, its] = np.where(is_known & np.isfinite(margins), margins, np.inf)
         return found
 
     def learn(self, row: int, values: Floats, healthy: Flags) -> None:
