@@ -69,6 +69,16 @@ def test_a_private_number_is_a_level_and_an_id_is_not(project, shop, column, exp
     assert state(project) == expected
 
 
+@pytest.mark.parametrize(("silent", "expected"), [(11, "warning"), (0, "open")])
+def test_a_flood_of_rows_is_hard_unless_it_is_the_backlog_of_an_outage(project, shop, silent, expected):
+    project.scan(save(shop, [*orders(DAYS - 1 - silent), *orders([DAYS - 1], per_day=480)]))
+    assert state(project) == expected
+
+
+def test_trial_rows_at_the_start_of_a_long_history_leave_nothing_open(project, shop):
+    assert not [each for each in project.scan(save(shop, scaled(orders(), [0, 1], 0.001))).incidents if each.is_open]
+
+
 def test_one_wild_value_is_not(project, shop):
     project.scan(save(shop, scaled(orders(per_day=200), [DAYS - 1], 10_000, every=200)))
     assert state(project) == "warning"

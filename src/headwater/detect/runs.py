@@ -72,7 +72,9 @@ def _typical(panel: Panel, matrix: Floats, rows: list[int], place: int) -> float
 
 def _adopted(anomaly: Anomaly, situation: Situation, reverted: datetime | None) -> Anomaly:
     """Values that were grossly off before the first scan are learned, so that the next break shows, but stay open."""
-    if anomaly.severity is Severity.HARD and anomaly.column and situation.was_lived_with(anomaly.column, anomaly.start):
+    had_settled = situation.timeline.index(anomaly.start) - min(situation.history.buckets) >= situation.always_after
+    is_gross = anomaly.severity is Severity.HARD and anomaly.column and had_settled  # first rows are often trials
+    if is_gross and situation.was_lived_with(anomaly.column, anomaly.start):
         return anomaly.ended(reverted) if reverted else anomaly
     end = situation.timeline.start(situation.timeline.index(anomaly.last) + 1)
     return replace(anomaly.ended(end, Outcome.ADOPTED), reverted=reverted)

@@ -109,16 +109,10 @@ class Situation:
         index = self.timeline.index
         return {each for anomaly in anomalies for each in range(index(anomaly.start), index(anomaly.last) + 1)}
 
-    @cached_property
-    def first_recent(self) -> int:
-        """What began before this bucket was weeks old at the first scan."""
-        grace = max(_LIVED_WITH, timedelta(seconds=3 * self.timeline.grain.seconds))
-        return self.timeline.index(self.history.first_scan - grace - timedelta(microseconds=1)) + 1
-
     def was_lived_with(self, column: str | None, start: datetime) -> bool:
         """Whether a break from then on had lasted weeks at the first scan. Later damage to old rows had not."""
         history = self.history
-        if self.timeline.index(start) >= self.first_recent:
+        if start >= history.first_scan - max(_LIVED_WITH, timedelta(seconds=3 * self.timeline.grain.seconds)):
             return False
         index, backfill = self.timeline.index, max([history.first_scan, *(each.at for each in history.tallies[:1])])
         if not (bucket := history.buckets.get(index(start))) or bucket.changed_at <= backfill:

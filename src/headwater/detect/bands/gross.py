@@ -26,11 +26,20 @@ def gross_breaks(
     far = np.flatnonzero(np.abs(miss) > _CLEARLY * noise).tolist()
     for place in (each for each in far if panel.keys[each].metric.is_level):
         value = panel.values[row, place]
-        is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY and (place or usual[0] >= _LEAST_COUNT)
+        is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY
+        if not place and (usual[0] < _LEAST_COUNT or _may_be_reload(panel, situation, row, usual[0])):
+            continue
         may_fill = abs(value) < abs(usual[place]) and _is_total_so_far(panel, situation, cells, row, place)
         is_moved = is_gross(panel.keys[place].column, value, usual[place])
         found[place] = is_steady and is_moved and not may_fill and not _is_ordinary(panel, cells, row, place, usual)
     return found
+
+
+def _may_be_reload(panel: Panel, situation: Situation, row: int, usual: float) -> bool:
+    """Whether a flood of rows may be old ones that were written again, or the backlog of an outage."""
+    rows, periods = panel.values[row, 0], panel.indexes[row] - panel.indexes[max(row - 1, 0)]
+    is_dated_by_write = situation.outline.by_commit or situation.outline.time_moves
+    return bool(rows > usual and (is_dated_by_write or (periods > 1 and rows < TENFOLD * usual * periods)))
 
 
 def _is_ordinary(panel: Panel, cells: Cells, row: int, place: int, usual: Floats) -> bool:

@@ -153,12 +153,10 @@ class _Walk:
         if partial:
             width *= np.where(self.laws.possible, 1, _LOADING_SLACK)
         reaches = self._reaches(row, expected, width, held & (smallness < 2))
-        limit = np.full(len(miss), np.inf)
-        if index >= situation.first_recent:  # older history is left to the bands, so that it blocks nothing
-            limits = self.extremes.limits(expected, error)
-            limits[0] += np.inf if partial else cells.slacks.get(row, 0)  # a total is small while it fills
-            reaches = np.where(ready | np.isinf(limits[1]), np.fmin(reaches, limits), limits)
-            ready, limit = ready | np.isfinite(limits[1]), np.where(miss > 0, limits[1], limits[0])
+        limits = self.extremes.limits(expected, error)
+        limits[0] += np.inf if partial else cells.slacks.get(row, 0)  # a total is small while it fills
+        reaches = np.where(ready | np.isinf(limits[1]), np.fmin(reaches, limits), limits)
+        ready, limit = ready | np.isfinite(limits[1]), np.where(miss > 0, limits[1], limits[0])
         reach = np.where(miss > 0, reaches[1], reaches[0])
         beyond = np.where(miss > 0, cells.lows[row] - expected, expected - cells.highs[row]).clip(0)
         strength = np.where(known & ready, np.copysign(beyond / reach, miss), 0)
