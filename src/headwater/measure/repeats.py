@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
-from math import inf, isfinite, ulp
+from math import ceil, floor, inf, isfinite, ulp
 
 from headwater.measure.rows import MAX_RANGES, Rows
 from headwater.model.outline import Field
 from headwater.sources.base import Window
 
 _Range = tuple[float, float]
+_EXACT = 2**53  # below this, a whole number is the same as a double
 _EARLIER_FILES = 7  # buckets. Files have no index, so looking in them all would read every one at each scan
 
 
@@ -39,8 +40,10 @@ def counted(rows: Rows, key: Field, buckets: Collection[int], now: float, are_al
     window = None
     if key.reading.is_number and not rows.is_by_file:
         own = _ranges(rows, key, rows.select([key], buckets, now))
-        window = _window(key, own.values()) if rows.can_skip and not are_all else None
-        every = own if are_all or not own else _ranges(rows, key, rows.select([key], None, now, window=window))
+        every = own
+        if own and not are_all:
+            window = _window(key, own.values()) if rows.can_skip else None
+            every = _ranges(rows, key, _between(rows, key, rows.select([key], None, now, window=window), own.values()))
         buckets = own.keys() & _overlapping(every)
     found = rows.relation.query(query(rows, key, buckets, now, window)) if buckets else []
     return {index: count for index, count in found if index in buckets}
@@ -61,6 +64,14 @@ def _ranges(rows: Rows, key: Field, item: str) -> dict[int, _Range]:
     listed = "COUNT({raw}), COUNT({x}), MIN({x}), MAX({x})".format(**rows.symbols(key))
     found = rows.relation.query(f"SELECT b, {listed} FROM {item} AS r GROUP BY b")
     return {b: (low, high) if read == filled else (-inf, inf) for b, filled, read, low, high in found if filled}
+
+
+def _between(rows: Rows, key: Field, item: str, ranges: Collection[_Range]) -> str:
+    """For embedded DuckDB, which takes no window on a key but skips by its own bounds."""
+    low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
+    if rows.can_skip or key.parsed or not max(abs(low), abs(high)) < _EXACT:
+        return item
+    return f"(SELECT * FROM {item} AS r WHERE {rows.symbols(key)['raw']} BETWEEN {floor(low)} AND {ceil(high)})"
 
 
 def _overlapping(ranges: dict[int, _Range]) -> set[int]:
