@@ -43,6 +43,7 @@ _CALLS: dict[str, Callable[[Project, Subject], object]] = {
     "run": lambda project, its: project.run("copy", ["true"], inputs=its.reader, gate=False),
     "record": lambda project, its: project.record(Run("copy", uuid4().hex, now := datetime.now(UTC), now)),
     "receive": lambda project, its: project.receive(its.event()),
+    "receive_batch": lambda project, its: project.receive_batch([its.event()]),
     "profile": lambda project, its: project.profile(its.table),
     "compare": lambda project, its: project.compare(its.table, its.reader),
     "rebind": lambda project, its: project.rebind("dw"),
