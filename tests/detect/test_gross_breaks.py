@@ -79,6 +79,17 @@ def test_trial_rows_at_the_start_of_a_long_history_leave_nothing_open(project, s
     assert not [each for each in project.scan(save(shop, scaled(orders(), [0, 1], 0.001))).incidents if each.is_open]
 
 
+def test_a_nightly_batch_of_another_size_is_learned(project, shop, clock):
+    rows = orders(14, per_day=480)
+    for row in (each for each in rows if each["created_at"].hour == 18):
+        row["amount"] *= 1000
+    configure(project, "tables: {orders: {grain: hour}}")
+    clock.to(14)
+    assert [
+        each for each in anomalies(project.scan(save(shop, rows)).incidents) if each.severity is Severity.HARD
+    ] == []
+
+
 def test_one_wild_value_is_not(project, shop):
     project.scan(save(shop, scaled(orders(per_day=200), [DAYS - 1], 10_000, every=200)))
     assert state(project) == "warning"

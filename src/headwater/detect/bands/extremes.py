@@ -15,21 +15,22 @@ class Extremes:
         self._counts = panel.counts
         self._places = np.flatnonzero([key.metric.is_level and key.metric.noise is Noise.SIZE for key in panel.keys])
         self._beyond = np.array([max(_BEYOND, panel.keys[place].metric.smallest) for place in self._places])
-        self._low, self._high = np.full((2, len(self._places)), np.nan)
+        self._low, self._high, self._lowest, self._highest = np.full((4, len(self._places)), np.nan)
         self._values, self._buckets = np.zeros((2, len(self._places)))
 
-    def limits(self, expected: Floats, errors: Floats) -> Floats:
-        """How far below and above the forecast any healthy bucket lies. It is infinite where nothing is known."""
+    def limits(self, expected: Floats, errors: Floats, has_a_day: Flags) -> Floats:
+        """How far below and above the forecast a bucket may lie. It is infinite where too little is known."""
         found, its = np.full((2, len(expected)), np.inf), self._places
         margins = np.stack([expected[its] - self._low, self._high - expected[its]]).clip(0)
         margins += self._beyond + _ERRORS * errors[its]
-        is_known = (self._values >= _LEAST_VALUES) | (self._buckets >= _LEAST_BUCKETS)
+        is_known = has_a_day[its] & ((self._values >= _LEAST_VALUES) | (self._buckets >= _LEAST_BUCKETS))
         found[:, its] = np.where(is_known & np.isfinite(margins), margins, np.inf)
         return found
 
     def learn(self, row: int, values: Floats, healthy: Flags) -> None:
-        counted = healthy[self._places]
-        seen = np.where(counted, values[self._places], np.nan)
-        self._low, self._high = np.fmin(self._low, seen), np.fmax(self._high, seen)
+        """An outlier counts once it is over: it may be a weekend or a nightly batch, which the band has to learn."""
+        counted, seen = healthy[self._places], values[self._places]
+        self._lowest, self._highest = np.fmin(self._lowest, seen), np.fmax(self._highest, seen)
+        self._low[counted], self._high[counted] = self._lowest[counted], self._highest[counted]
         self._values += np.where(counted, self._counts[row, self._places], 0)
         self._buckets += counted

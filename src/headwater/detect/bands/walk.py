@@ -153,7 +153,7 @@ class _Walk:
         if partial:
             width *= np.where(self.laws.possible, 1, _LOADING_SLACK)
         reaches = self._reaches(row, expected, width, held & (smallness < 2))
-        limits = self.extremes.limits(expected, error)
+        limits = self.extremes.limits(expected, error, index - self.first >= situation.timeline.buckets_in(1))
         limits[0] += np.inf if partial else cells.slacks.get(row, 0)  # a total is small while it fills
         reaches = np.where(ready | np.isinf(limits[1]), np.fmin(reaches, limits), limits)
         ready, limit = ready | np.isfinite(limits[1]), np.where(miss > 0, limits[1], limits[0])
