@@ -15,11 +15,6 @@ It also adds BYTES(text), which has no collation.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from headwater.sources.dialect import Dialect
 
 GRID = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 # Patterns keep to what RE2, PCRE, Java and POSIX read alike.
@@ -33,18 +28,14 @@ _NUMERIC_DATE = r"'^\s*([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4})'"
 _OFFSET_DIGITS = r"CONCAT(WITHOUT(:a, '^.*[-+]|[^0-9]'), '00')"
 
 
-def _pairs(_: "Dialect", pairs: Mapping[int, int]) -> str:
+def _pairs(_dialect: object, pairs: Mapping[int, int]) -> str:
     return f"(VALUES {', '.join(map(str, pairs.items()))}) AS sizes (bucket, size)"
 
 
-def _stacked(_: "Dialect", item: str, values: Sequence[str]) -> str:
+def _stacked(_dialect: object, item: str, values: Sequence[str]) -> str:
     places = " UNION ALL ".join(f"SELECT {n} AS place" for n in range(len(values)))
     chosen = f"CASE place {' '.join(f'WHEN {n} THEN {value}' for n, value in enumerate(values))} END"
     return f"(SELECT b, place, {chosen} AS v FROM {item} AS r CROSS JOIN ({places}) AS places)"
-
-
-def _moment(_: "Dialect", at: datetime) -> str:
-    return f"TIMESTAMP '{at}'"
 
 
 STANDARD: Mapping[str, str | Callable[..., str]] = {
@@ -68,8 +59,8 @@ STANDARD: Mapping[str, str | Callable[..., str]] = {
     "STACKED": _stacked,  # a FROM item of (b, place, v), with a row for each of some values of each row
     # The rows of one item of (b, k) whose k another has at an earlier b. Rows of other b may come too.
     "SEEN_BEFORE": "{0} AS later WHERE EXISTS (SELECT 1 FROM {1} AS r WHERE r.k = later.k AND r.b < later.b)",
-    "TIMESTAMP_LITERAL": _moment,
-    "INSTANT_LITERAL": _moment,  # given in UTC
+    "TIMESTAMP_LITERAL": "TIMESTAMP '{0}'",
+    "INSTANT_LITERAL": "TIMESTAMP '{0}'",  # given in UTC
 }
 
 # Written in the other functions. An engine that parses more spellings of time overrides them.

@@ -19,7 +19,8 @@ from headwater.model.errors import ConfigError, SourceError
 from headwater.model.tables import Column, Kind, TableRef
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME, PLAIN_NUMBER
-from headwater.sources.servers.server import Entry, Server, Trouble
+from headwater.sources.servers.relation import Entry
+from headwater.sources.servers.server import Server, Trouble
 
 _SMALL_BYTES, _WEEK, _YEAR_2060 = 4_000_000, 7 * 86400, 2_840_140_800
 

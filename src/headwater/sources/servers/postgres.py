@@ -14,7 +14,8 @@ from headwater.model.tables import Column, Kind, TableRef
 from headwater.sources.base import Row, Statement
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME, PLAIN_NUMBER
-from headwater.sources.servers.server import Entry, Server, Trouble
+from headwater.sources.servers.relation import Entry
+from headwater.sources.servers.server import Server, Trouble
 
 _SMALL_BYTES, _BLOCK_SAMPLE_ROWS = 4_000_000, 20_000_000
 

@@ -1,16 +1,45 @@
-"""One table in a server."""
+"""One table in a server: what the catalogue says of it, and the SQL that reads it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from functools import cached_property
 from math import ceil, floor
+from typing import Protocol
 
 from headwater.model.errors import SourceError
-from headwater.model.tables import Kind, TableRef
+from headwater.model.tables import Column, Kind, TableRef
 from headwater.sources.base import Address, Parts, Row, Window
-from headwater.sources.servers.server import Entry, Server
+from headwater.sources.dialect import Dialect
 
 _TRUSTED_ESTIMATE = 100_000  # rows. A smaller estimate may be from before the table was loaded, and counting is quick
+
+
+@dataclass
+class Entry:
+    """A table or view in the catalogue."""
+
+    item: str  # its name in SQL
+    columns: dict[Column, str] = field(default_factory=dict)  # each with a template of how to read the bare column {0}
+    is_view: bool = False
+    definition: str | None = None
+    rows: float | None = None  # an estimate
+    signal: str | None = None  # changes soon after its rows do
+    # The columns that an index or a partition begins with; None for all.
+    ordered_by: frozenset[str] | None = frozenset()
+    shown: str | None = None  # its name for a person's own query, if that differs
+    bare: Mapping[str, str] = field(default_factory=dict)  # where a column's SQL is not just its quoted name
+    unpopulated: tuple[str, str] | None = None  # why it has no rows to read here, and a hint
+
+
+class _Server(Protocol):
+    """What a relation asks of the server that opened it."""
+
+    dialect: Dialect
+
+    def query(self, sql: str, about: str) -> list[Row]: ...
+
+    def sampled(self, entry: Entry, share: float) -> str | None: ...
 
 
 class ServerRelation:
@@ -21,7 +50,7 @@ class ServerRelation:
     separators = frozenset[str]()
     is_held = False
 
-    def __init__(self, server: Server, table: TableRef, entry: Entry, token: str | None, token_lags: bool) -> None:
+    def __init__(self, server: _Server, table: TableRef, entry: Entry, token: str | None, token_lags: bool) -> None:
         if not entry.columns:
             raise SourceError("access to it was denied", "grant SELECT on it, or `exclude` it")
         self._server, self._table, self._entry = server, table, entry

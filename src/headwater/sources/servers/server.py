@@ -14,9 +14,10 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from headwater.model.errors import QueryError, SourceError
-from headwater.model.tables import Column, TableRef
+from headwater.model.tables import TableRef
 from headwater.sources.base import Relation, Row, Source
 from headwater.sources.dialect import Dialect
+from headwater.sources.servers.relation import Entry, ServerRelation
 from headwater.sources.urls import secrets_in
 
 _BAD_ADDRESS = (OSError, ValueError, TypeError)
@@ -50,24 +51,6 @@ _HINTS = {
     Trouble.DENIED: "grant SELECT on it, or `exclude` it",
     Trouble.TOO_LARGE: "ask it for one schema or table",
 }
-
-
-@dataclass
-class Entry:
-    """A table or view in the catalogue."""
-
-    item: str  # its name in SQL
-    columns: dict[Column, str] = field(default_factory=dict)  # each with a template of how to read the bare column {0}
-    is_view: bool = False
-    definition: str | None = None
-    rows: float | None = None  # an estimate
-    signal: str | None = None  # changes soon after its rows do
-    ordered_by: frozenset[str] | None = (
-        frozenset()
-    )  # the columns that an index or a partition begins with; None for all
-    shown: str | None = None  # its name for a person's own query, if that differs
-    bare: Mapping[str, str] = field(default_factory=dict)  # where a column's SQL is not just its quoted name
-    unpopulated: tuple[str, str] | None = None  # why it has no rows to read here, and a hint
 
 
 class Server(Source):
@@ -148,8 +131,6 @@ class Server(Source):
 
     @contextmanager
     def open(self, table: TableRef) -> Iterator[Relation]:
-        from headwater.sources.servers.relation import ServerRelation
-
         with self._connection():
             entry = self._entry(table)
             yield ServerRelation(self, table, entry, *self._token(entry))

@@ -15,7 +15,8 @@ from headwater.model.tables import Column, Kind, TableRef
 from headwater.sources.base import Row
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME
-from headwater.sources.servers.server import Entry, Server, Trouble
+from headwater.sources.servers.relation import Entry
+from headwater.sources.servers.server import Server, Trouble
 
 
 def _seconds(timestamp: str) -> str:

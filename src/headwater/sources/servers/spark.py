@@ -17,8 +17,8 @@ from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind, TableRef
 from headwater.sources.base import Relation, Row
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID
-from headwater.sources.servers.relation import ServerRelation
-from headwater.sources.servers.server import Entry, Manners, Server, Trouble
+from headwater.sources.servers.relation import Entry, ServerRelation
+from headwater.sources.servers.server import Manners, Server, Trouble
 
 _EPOCH = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
 _FILES = "files"  # the schema that folders of files are in
