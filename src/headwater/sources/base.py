@@ -1,5 +1,6 @@
 """What every source offers. Nothing here writes to it."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -14,6 +15,7 @@ from headwater.model.tables import Column, SchemaVersion, TableRef
 from headwater.sources.dialect import Dialect
 
 Row = tuple[Any, ...]
+QueryListener = Callable[[str, float, int | None], None]  # given the SQL, its seconds, and its rows unless it failed
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Relation(Protocol):
     separators: frozenset[str]  # of the fields, if all its files are delimited text, where even numbers are only text
     is_held: bool  # all the rows that have been read are kept, so reading a few at a time would spare nothing
     parts: Parts | None
+    on_query: QueryListener | None  # the caller's to set. It hears of each query, also those that the relation makes
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -95,6 +98,16 @@ class Relation(Protocol):
 
     def query(self, sql: str) -> list[Row]:
         """Raises QueryError."""
+
+
+def timed(execute: Callable[[str], list[Row]], sql: str, listener: QueryListener | None) -> list[Row]:
+    began, count = time.monotonic(), None
+    try:
+        count = len(rows := execute(sql))
+    finally:
+        if listener:
+            listener(sql, round(time.monotonic() - began, 4), count)
+    return rows
 
 
 class OfFiles(ABC):

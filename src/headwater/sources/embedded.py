@@ -16,7 +16,7 @@ from duckdb.sqltypes import DuckDBPyType
 from headwater.model.data_names import private_among
 from headwater.model.errors import QueryError, SourceError
 from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind
-from headwater.sources.base import Address, Parts, Row, Window
+from headwater.sources.base import Address, Parts, QueryListener, Row, Window, timed
 from headwater.sources.duckdb_dialect import DUCKDB, kind_of
 
 Connection = duckdb.DuckDBPyConnection
@@ -111,17 +111,20 @@ class OnDuckDB:
     trims_text = False
     separators = frozenset[str]()
     is_held = False
+    on_query: QueryListener | None = None
     _connection: Connection
 
     def prunes(self, column: str) -> bool:
         return False
 
     def query(self, sql: str) -> list[Row]:
+        return timed(self._execute, sql, self.on_query)
+
+    def _execute(self, sql: str) -> list[Row]:
         with engine_errors():
             result = executed(self._connection, sql)
-            if any(
-                str(type_) == "UBIGINT[]" for _, type_, *_ in result.description
-            ):  # too many to become Python's integers
+            # Digests are too many to become Python's integers.
+            if any(str(type_) == "UBIGINT[]" for _, type_, *_ in result.description):
                 return list(zip(*(column.tolist() for column in result.fetchnumpy().values()), strict=True))
             return result.fetchall()
 

@@ -124,10 +124,10 @@ class FilesRelation(OnDuckDB, OfFiles):
     def report(self, earlier: FileReport) -> FileReport:
         return self._findings.report(self._notes(), earlier)
 
-    def query(self, sql: str) -> list[Row]:
+    def _execute(self, sql: str) -> list[Row]:
         with self._findings.masked():
             try:
-                return super().query(sql)
+                return super()._execute(sql)
             except DamageError:
                 self._find_damage()
                 raise
@@ -137,7 +137,7 @@ class FilesRelation(OnDuckDB, OfFiles):
         names = [column.name for column in self._reader.columns]
         for file in self._selected if self._format in (Format.PARQUET, None) else ():
             try:
-                super().query(f"SELECT max(hash(COLUMNS(*))) FROM ({self._reader.select([file], names, None)})")
+                super()._execute(f"SELECT max(hash(COLUMNS(*))) FROM ({self._reader.select([file], names, None)})")
             except DamageError:
                 self._findings.damaged(file)
         self._findings.check(self._selected, self._reader.headers, self._is_tolerant)

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from headwater.model.errors import SourceError
 from headwater.model.tables import Column, Kind, TableRef
-from headwater.sources.base import Address, Parts, Row, Window
+from headwater.sources.base import Address, Parts, QueryListener, Row, Window, timed
 from headwater.sources.dialect import Dialect
 
 _TRUSTED_ESTIMATE = 100_000  # rows. A smaller estimate may be from before the table was loaded, and counting is quick
@@ -49,6 +49,7 @@ class ServerRelation:
     trims_text = False
     separators = frozenset[str]()
     is_held = False
+    on_query: QueryListener | None = None
 
     def __init__(self, server: _Server, table: TableRef, entry: Entry, token: str | None, token_lags: bool) -> None:
         if not entry.columns:
@@ -64,6 +65,9 @@ class ServerRelation:
         self._answers: dict[str, list[Row]] = {}
 
     def query(self, sql: str) -> list[Row]:
+        return timed(self._execute, sql, self.on_query)
+
+    def _execute(self, sql: str) -> list[Row]:
         """A first scan asks for the same counts twice."""
         if sql not in self._answers:
             self._answers = {**dict(list(self._answers.items())[-2:]), sql: self._server.query(sql, str(self._table))}
