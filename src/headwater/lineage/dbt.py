@@ -12,9 +12,9 @@ from headwater.lineage.catalog import Catalog
 from headwater.lineage.files import Unreadable, read_json, shown
 from headwater.model.lineage import Consumer, Edge, EdgeKind, Job, Lineage, Node, Ownership, Problem
 from headwater.model.phrases import counted
+from headwater.model.sql_dialects import sqlglot_name
 
 _BUILT = ("model", "snapshot", "seed")
-_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "mariadb": "mysql"}
 # `invocation_id` and `run_started_at` are compiled in, and would make every run look like a changed query.
 _RUN_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d{6}\+00:00")
 _MALFORMED = (AttributeError, KeyError, TypeError)
@@ -109,7 +109,7 @@ class _Manifest:
     def scripts(self, cache: Cache) -> list[Script]:
         metadata = self._manifest.get("metadata") or {}
         adapter, run = str(metadata.get("adapter_type") or ""), metadata.get("invocation_id")
-        dialect = known_dialect(_DIALECTS.get(adapter, adapter), cache)
+        dialect = known_dialect(sqlglot_name(adapter), cache)
         return [
             Script(key, "dbt", _RUN_TIME.sub("?", sql.replace(run, "?") if run else sql), dialect, self._written[key])
             for key, sql in self._queries.items()

@@ -12,7 +12,7 @@ from headwater.model.lineage import Consumer, Lineage
 
 ORIGIN, READER = "query", "database user"
 _RESULT = "the result of a query"
-# Literals may be values of the data, and `interval $1` is no SQL.
+# Literals may be values of the data, and `interval $1` is no SQL. A cached read must not load sqlglot for this.
 _LITERAL = re.compile(r"'(?:[^']|'')*'|\$\d+")
 
 

@@ -11,7 +11,7 @@ from headwater.sources.functions import DERIVED, STANDARD
 from headwater.sources.templates import filled
 
 _SLOT = re.compile(r"__([a-z_]+?)__")
-_OWN = "duckdb"  # reads templates as they are, which spares a scan the tenth of a second that sqlglot takes to load
+_OWN = "duckdb"  # reads templates as they are, so its scans need not load sqlglot: see `templates`
 UNLIMITED = 10**9
 
 

@@ -1,4 +1,8 @@
-"""Fills the portable functions into a template of SQL."""
+"""Expands the portable functions in a template of SQL. It only matches brackets: sqlglot parses all that needs it.
+
+sqlglot's parser or tokenizer could find the calls, but either loads the whole package. That takes 60 ms, and 80 ms
+with DuckDB's dialect, of the 700 ms of CPU that a day's scan of a small DuckDB table takes without ever loading it.
+"""
 
 import re
 from collections.abc import Callable, Container

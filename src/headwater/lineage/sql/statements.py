@@ -14,6 +14,7 @@ from sqlglot.tokens import Tokenizer
 
 from headwater.model.errors import UsageError
 from headwater.model.names import nearest
+from headwater.model.sql_dialects import sqlglot_name
 
 DIALECTS = frozenset(DIALECT_MODULE_NAMES)
 STRINGS = frozenset(each for each in TokenType if each.name.endswith("STRING") and each.name != "FIXEDSTRING")
@@ -21,7 +22,6 @@ QUOTED = STRINGS | {TokenType.IDENTIFIER}
 NESTING = {TokenType.L_PAREN: 1, TokenType.L_BRACKET: 1, TokenType.R_PAREN: -1, TokenType.R_BRACKET: -1}
 CHANGES = frozenset({"insert", "update", "delete", "merge", "create", "drop", "alter", "truncate"})
 
-_OTHER_NAMES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "mariadb": "mysql", "ansi": ""}
 _MAX_RESTARTS = 20  # each reads the rest of the script again
 _ROUTINES = frozenset({"procedure", "proc", "function", "task"})
 _BLOCKS = frozenset({"begin", "if", "else", "elseif", "elsif", "while", "loop", "for", "exception", "when", "end"})
@@ -71,8 +71,7 @@ class Statement:
 
 
 def dialect_named(name: str | None) -> Dialect:
-    wanted = (name or "").strip().lower()
-    wanted = _OTHER_NAMES.get(wanted, wanted)
+    wanted = sqlglot_name((name or "").strip().lower())
     if wanted and wanted not in DIALECTS:
         hint = nearest(wanted, DIALECTS, "dialect")
         everything = f"the dialects are {', '.join(sorted(DIALECTS))}"
