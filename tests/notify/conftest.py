@@ -1,12 +1,10 @@
 import email
 import email.policy
-import json
 import socket
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 from aiosmtpd.controller import Controller
+from notify.webhook import listening
 from warehouse import orders, save, spoil
 
 
@@ -34,40 +32,10 @@ def load(project, shop, clock):
     return scan
 
 
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        self.server.requests.append((self.path, self.headers, body, self.server.status))
-        self.send_response(self.server.status)
-        self.send_header("location", "/elsewhere")
-        self.send_header("content-length", "0")
-        self.end_headers()
-
-    do_GET = do_POST
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Hook(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Receiver)
-        self.requests, self.status, self.host = [], 200, f"127.0.0.1:{self.server_port}"
-
-    def taken(self, path="/"):
-        """The bodies that it accepted."""
-        return [json.loads(body) for at, _, body, status in self.requests if at == path and status == 200]
-
-    def events(self, path="/"):
-        return [each["event"] for each in self.taken(path)]
-
-
 @pytest.fixture
 def hook():
-    with Hook() as server:
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with listening() as server:
         yield server
-        server.shutdown()
 
 
 class Mailbox(list):
