@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     )
     from headwater.model.incidents import Anomaly, Incident, Severity
     from headwater.model.verdicts import State
-    from headwater.project import Project
+    from headwater.project.facade import Project
     from headwater.project.remote import Remote
     from headwater.results.comparison import Comparison
     from headwater.results.gate import BlockedError, GateResult
@@ -70,7 +70,7 @@ _HOMES = (
     "results.tuning",
     "results.incidents",
     "results.scan",
-    "project",
+    "project.facade",
     "project.remote",
     "results.profiles",
     "results.report",

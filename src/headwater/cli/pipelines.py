@@ -13,7 +13,7 @@ from headwater.model.errors import UsageError
 from headwater.results.base import moment, plain
 
 if TYPE_CHECKING:
-    from headwater.project.running import Running
+    from headwater import Project, Remote
 
 app = click.Group()
 
@@ -30,7 +30,7 @@ _server = click.option(
 )
 
 
-def _running(server: str | None, project: Path | None) -> "Running":
+def _client(server: str | None, project: Path | None) -> "Project | Remote":
     return headwater.Remote(server) if server else project_at(project)
 
 
@@ -58,7 +58,7 @@ def gate(
     as_json: bool,
 ) -> int:
     """Measure what is new, and say whether it may be read."""
-    opened = _running(server, project)
+    opened = _client(server, project)
     result = opened.gate(table, columns=column, job=job, period=period, as_of=as_of, wait=wait, check=False)
     if junit:
         try:
@@ -105,7 +105,7 @@ def run(
     as_json: bool,
 ) -> int:
     """Run a job behind its breaker, and record the run."""
-    opened = _running(server, project)
+    opened = _client(server, project)
     verdict = opened.gate(job=job, inputs=inputs, outputs=outputs, period=period, wait=wait, check=False)
     if verdict.reasons and not as_json:
         output.aside(verdicts.gate(verdict, safe=False))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from headwater.project import Project
-from headwater.project.base import Folder, Names, Period
+from headwater.project.arguments import Folder, Names, Period
+from headwater.project.facade import Project
 from headwater.project.remote import Remote
 from headwater.results.gate import BlockedError, GateResult
 

@@ -1,8 +1,8 @@
 """The breaker as a blocking asset check for Dagster."""
 
 from headwater.model.verdicts import State
-from headwater.project import Project
-from headwater.project.base import Folder, Names, Period
+from headwater.project.arguments import Folder, Names, Period
+from headwater.project.facade import Project
 
 try:
     import dagster as dg

@@ -4,22 +4,24 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import datetime
+from datetime import timedelta
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import urlsplit
 
 from headwater.model.errors import HeadwaterError, UsageError
 from headwater.model.runs import Run
-from headwater.project.base import Moment, real_time
-from headwater.project.running import Asked, Running
+from headwater.project import arguments, pipeline
+from headwater.project.arguments import Names, real_time
 from headwater.results.gate import GateResult
 from headwater.store.codec import UndecodableError, decoder, encode
+from headwater.workflows.runs.job_run import Recorder
+from headwater.workflows.workspace import GateRequest, Moment, Period
 
 _TIMEOUT_SECONDS = 3600  # a gate measures before it answers, and a first one may read a whole history
 
 
-class Remote(Running):
+class Remote:
     """Has `gate`, `job` and `run`. The token is HEADWATER_TOKEN unless one is given."""
 
     def __init__(self, url: str, token: str | None = None) -> None:
@@ -32,15 +34,55 @@ class Remote(Running):
     def __repr__(self) -> str:
         return f"Remote({self._url.netloc!r})"
 
-    def _now(self) -> datetime:
-        return real_time()
-
-    def _ask(self, asked: Asked, as_of: Moment | None, sources: Sequence[object]) -> GateResult:
+    def gate(
+        self,
+        table: str | None = None,
+        *,
+        columns: Names = (),
+        job: str | None = None,
+        inputs: Names = (),
+        outputs: Names = (),
+        period: Period | None = None,
+        as_of: Moment | None = None,
+        sources: Sequence[object] = (),
+        wait: str | timedelta | None = None,
+        check: bool = True,
+    ) -> GateResult:
+        """As `Project.gate`."""
+        request = arguments.gate_request(table, columns, job, inputs, outputs, period)
         if as_of is not None or sources:
             raise UsageError("a server has its own clock and sources", "leave out --as-of")
-        ends = asked.period if isinstance(asked.period, tuple) else (asked.period,)
-        period = asked.period and "/".join(end if isinstance(end, str) else end.isoformat() for end in ends if end)
-        said = self._post("gate", vars(asked) | {"period": period})
+        return pipeline.verdict(lambda: self._ask(request), check, wait)
+
+    def job(
+        self, name: str, *, inputs: Names = (), outputs: Names = (), period: Period | None = None, gate: bool = True
+    ) -> Recorder:
+        """As `Project.job`."""
+        return pipeline.job(self, real_time, name, inputs, outputs, period, gate)
+
+    def run(
+        self,
+        job: str,
+        command: Sequence[str],
+        *,
+        inputs: Names = (),
+        outputs: Names = (),
+        period: Period | None = None,
+        gate: bool = True,
+        stdout_to_stderr: bool = False,
+    ) -> int:
+        """As `Project.run`."""
+        recorder = self.job(job, inputs=inputs, outputs=outputs, period=period, gate=gate)
+        return pipeline.run(recorder, command, stdout_to_stderr)
+
+    def record(self, run: Run) -> None:
+        """As `Project.record`."""
+        self._post("runs", encode(run))
+
+    def _ask(self, request: GateRequest) -> GateResult:
+        ends = request.period if isinstance(request.period, tuple) else (request.period,)
+        period = request.period and "/".join(end if isinstance(end, str) else end.isoformat() for end in ends if end)
+        said = self._post("gate", vars(request) | {"period": period})
         try:
             verdict = {name: said[name] for name in ("subject", "state", "backfill", "would_be")}
             parts = {name: said[name] for name in ("period", "has_inputs", "is_table", "safe_sql")}
@@ -50,9 +92,6 @@ class Remote(Running):
         except (KeyError, TypeError, UndecodableError):
             raise HeadwaterError(f"{self._url.netloc} gave no verdict", "check that it is a Headwater server") from None
         return found
-
-    def record(self, run: Run) -> None:
-        self._post("runs", encode(run))
 
     def _post(self, route: str, body: dict[str, Any]) -> Any:
         """No redirect is followed, so the token goes nowhere else."""

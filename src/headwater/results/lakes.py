@@ -108,3 +108,21 @@ def _plain(commit: Commit) -> dict[str, Any]:
 
 def _count(rows: int | None) -> str:
     return "unknown" if rows is None else f"{rows:,}"
+
+
+@dataclass
+class Stage:
+    """A new branch of `table`, which is pyiceberg's. Writes that go around these methods must name the branch."""
+
+    table: Any
+    branch: str
+    result: Publication | None = None  # once the block has ended
+
+    def append(self, rows: Any, **options: Any) -> None:
+        self.table.append(rows, branch=self.branch, **options)
+
+    def overwrite(self, rows: Any, **options: Any) -> None:
+        self.table.overwrite(rows, branch=self.branch, **options)
+
+    def delete(self, where: Any, **options: Any) -> None:
+        self.table.delete(where, branch=self.branch, **options)

@@ -9,8 +9,8 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.responses import JSONResponse
 
 from headwater.pages.rendering import link
-from headwater.project import Project
 from headwater.results.base import Listing
+from headwater.web.backend import Backend
 from headwater.web.worker import Worker
 
 MAX_LIMIT = 500
@@ -55,10 +55,10 @@ async def _worker(request: Request) -> Worker:
     return worker
 
 
-async def _project(request: Request) -> Project:
+async def _project(request: Request) -> Backend:
     return (await _worker(request)).project
 
 
 Page = Annotated[Paging, Depends()]
 TheWorker = Annotated[Worker, Depends(_worker)]
-TheProject = Annotated[Project, Depends(_project)]
+TheProject = Annotated[Backend, Depends(_project)]

@@ -16,10 +16,10 @@ from headwater.model.runs import job_of
 from headwater.model.triage import Order
 from headwater.pages.drawing import MOST_TABLES, draw
 from headwater.pages.rendering import link, render
-from headwater.project import Project
 from headwater.results.lineage import LineageResult
 from headwater.results.tables import Health
 from headwater.web.api import Depth, Last, Status
+from headwater.web.backend import Backend
 from headwater.web.errors import RefusedError
 from headwater.web.exchange import Page, TheProject, TheWorker
 from headwater.web.guard import cookie_name
@@ -78,7 +78,7 @@ def incident(request: Request, project: TheProject, id: int) -> Response:
     )
 
 
-def _path(project: Project, incident: Incident) -> LineageResult | None:
+def _path(project: Backend, incident: Incident) -> LineageResult | None:
     """From the column where it began, or failing that from its table."""
     cause = incident.root_cause
     table = next((each for each in (cause.table, *incident.tables) if not job_of(each)), cause.table)

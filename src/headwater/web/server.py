@@ -4,6 +4,7 @@ import gc
 import os
 import socket
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,12 +16,11 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
-import headwater
 from headwater.config.operations import ServeSettings
 from headwater.model.errors import HeadwaterError, UsageError
 from headwater.pages import rendering
-from headwater.project import Project
 from headwater.web import api, errors, pages, prometheus
+from headwater.web.backend import Backend
 from headwater.web.guard import Guard
 from headwater.web.tokens import Role, Tokens
 from headwater.web.worker import Worker
@@ -32,7 +32,7 @@ _CONNECTIONS = 500
 
 class Server:
     def __init__(
-        self, project: Project, settings: ServeSettings, state: Path, host: str, port: int | None, scan: bool
+        self, project: Backend, settings: ServeSettings, state: Path, host: str, port: int | None, scan: bool
     ) -> None:
         self._settings, self._host = settings, host
         self._tokens = Tokens(state / "tokens.json")
@@ -70,7 +70,7 @@ class Server:
 def application(worker: Worker, tokens: Tokens, https_host: str | None) -> FastAPI:
     app = FastAPI(
         title="Headwater",
-        version=str(headwater.__version__),
+        version=version("headwater"),
         openapi_url="/api/v1/openapi.json",
         docs_url=None,  # those pages load scripts from a CDN
         redoc_url=None,

@@ -7,15 +7,15 @@ from datetime import UTC, datetime, timedelta
 from threading import Event, Lock, Thread
 
 from headwater.model.errors import HeadwaterError
-from headwater.project import Project
 from headwater.results.base import printable
 from headwater.results.profiles import Profile
+from headwater.web.backend import Backend
 
 _CHORE_SECONDS = 5
 
 
 class Worker:
-    def __init__(self, project: Project, every: timedelta | None) -> None:
+    def __init__(self, project: Backend, every: timedelta | None) -> None:
         self.project, self._every = project, every
         self.problems: dict[str, str] = {}  # of the last try at each task
         self._wanted, self._stopped, self._stale, self._reading = Event(), Event(), Event(), Lock()

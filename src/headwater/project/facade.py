@@ -1,0 +1,458 @@
+"""The facade that the command line, the server and the integrations call. Each command is a method of `Project`.
+
+Engines and NumPy are imported by the methods that need them, so that reading results starts quickly.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from headwater.model.comparison import Terms
+from headwater.model.errors import require
+from headwater.model.incidents import Severity
+from headwater.model.runs import Run
+from headwater.model.timeline import parse_duration
+from headwater.model.triage import Happening, Order, Silence, Wanted
+from headwater.model.verdicts import Override
+from headwater.project import arguments, pipeline
+from headwater.project.arguments import Folder, Names, real_time
+from headwater.results.activity import Alerts, Queries, Scans
+from headwater.results.comparison import Comparison
+from headwater.results.gate import BlockedJobs, Breakers, GateResult
+from headwater.results.incidents import Explanation, Incidents
+from headwater.results.jobs import Jobs, Rules
+from headwater.results.lakes import Commits, Publication, Rollback, Stage
+from headwater.results.overviews import Overview, TableOverview
+from headwater.results.scan import ScanResult
+from headwater.results.series import Metrics
+from headwater.results.tables import Health, Tables
+from headwater.results.tuning import Trials
+from headwater.store.local import state_folder
+from headwater.workflows.commands import activity, triage
+from headwater.workflows.commands import tables as stored_tables
+from headwater.workflows.runs.job_run import Recorder
+from headwater.workflows.triage.alerts import TIME_LIMIT_IN_A_PIPELINE, deliver
+from headwater.workflows.views import status
+from headwater.workflows.workspace import Moment, Period, Workspace, table_named
+
+if TYPE_CHECKING:
+    from headwater.results.lineage import LineageResult
+    from headwater.results.profiles import Profile
+    from headwater.results.report import Report
+
+
+class Project:
+    """A folder with an optional headwater.yml, and state in .headwater/."""
+
+    def __init__(self, folder: Folder = ".", *, clock: Callable[[], datetime] = real_time) -> None:
+        self.folder = arguments.project_folder(folder)
+        self._workspace = Workspace(self.folder, clock)
+
+    def __repr__(self) -> str:
+        return f"Project({str(self.folder)!r})"
+
+    # Scanning
+
+    @classmethod
+    def demo(cls, folder: Folder = "headwater-demo") -> ScanResult:
+        """Builds a sample warehouse as a project in `folder`, and scans it."""
+        from headwater.demo import build
+
+        build(Path(folder), real_time())
+        return cls(folder).scan()
+
+    def init(self, *sources: Folder) -> Path:
+        """Writes a short, commented headwater.yml for these sources."""
+        from headwater.workflows.commands.maintenance import init
+
+        return init(self._workspace, sources)
+
+    def scan(
+        self,
+        *sources: object,
+        tables: Names = (),
+        as_of: Moment | None = None,
+        full: bool = False,
+        dry_run: bool = False,
+        progress: Callable[[str, float], None] = lambda table, share: None,
+    ) -> ScanResult:
+        """Measures what is new, and reports what broke.
+
+        A source is a path, a URL, a Spark session, a frame, or a mapping of names to frames. With none, the
+        project's are scanned. Tables that cannot be measured are in `errors`; if no source answers, that is raised.
+        """
+        from headwater.workflows.commands.scan import scan
+
+        return scan(self._workspace, sources, arguments.names(tables), as_of, full, dry_run, progress)
+
+    def scans(self, *, offset: int = 0, limit: int | None = None) -> Scans:
+        """The record of past scans."""
+        return activity.past_scans(self._workspace, offset, limit)
+
+    def queries(self, ago: int = 0) -> Queries:
+        """Those of the last scan, or of the one so many before it, with their time."""
+        return activity.queries(self._workspace, ago)
+
+    def forget(self, source: str) -> Tables:
+        """Stops watching a source that a scan was given. Gives its tables, whose history is kept."""
+        return stored_tables.forget(self._workspace, source)
+
+    def serve(
+        self,
+        port: int | None = None,
+        host: str = "127.0.0.1",
+        scan: bool = True,
+        ready: Callable[[dict[str, str]], None] = lambda about: print(about["link"]),
+    ) -> None:
+        """Serves the pages and the API, scans on a schedule and sends alerts, until it is interrupted."""
+        require("web", "fastapi", "uvicorn", "prometheus_client")
+        from headwater.web.server import Server
+
+        self._workspace.store(create=True)
+        server = Server(self, self._workspace.settings().serve, state_folder(self.folder), host, port, scan)
+        with self._workspace.served_at(server.port):
+            server.run(ready)
+
+    # Tables
+
+    def overview(self) -> Overview:
+        """Coverage, open incidents and breakers, and the last scan."""
+        from headwater.workflows.views.overviews import overview
+
+        with self._workspace.store().reading() as connection:
+            return overview(connection, self._workspace.settings(), self._workspace.now())
+
+    def tables(
+        self,
+        table: str | None = None,
+        *,
+        search: str = "",
+        health: Health | None = None,
+        worst_first: bool = False,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> Tables:
+        """Every watched table, or one, with how it is understood and its health."""
+        return stored_tables.tables(self._workspace, table, search, health, worst_first, offset, limit)
+
+    def table(self, table: str) -> TableOverview:
+        """One table with its calendar of health, incidents, rules and breaker, as of the last scan."""
+        return stored_tables.overview_of(self._workspace, table)
+
+    def metrics(
+        self,
+        table: str,
+        column: str | None = None,
+        metric: str | None = None,
+        segment: str | None = None,
+        *,
+        last: int | None = None,
+        at_a_glance: bool = False,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> Metrics:
+        """A table's series, with their bands. `last` keeps only so many buckets of each.
+
+        `at_a_glance` puts the most telling first, and leaves out values that mean nothing until a bucket is full.
+        """
+        from headwater.workflows.views.series import Selection, metrics
+
+        wanted = Selection(column, metric, segment, last, offset, limit, at_a_glance)
+        with self._workspace.store().reading() as connection:
+            return metrics(connection, table_named(connection, table), self._workspace.settings(), wanted)
+
+    def rules(self) -> Rules:
+        """Every rule with its state at the last scan, and what could not be imported."""
+        from headwater.workflows.rules import listed_rules
+
+        with self._workspace.store().reading() as connection:
+            return listed_rules(connection, self.folder, self._workspace.settings(), None)
+
+    def tune(
+        self, table: str | None = None, labels: Folder | None = None, beta: float = 1, write: bool = False
+    ) -> Trials:
+        """Replays stored history under each setting, and scores it against a file of labels or else against marks."""
+        from headwater.workflows.triage.tune import tune
+
+        store, settings, file = self._workspace.store(), self._workspace.settings(), arguments.path(labels)
+        return tune(store, self.folder, settings, table, file and file.absolute(), beta, write)
+
+    def profile(
+        self,
+        subject: object,
+        table: str | None = None,
+        *,
+        exhaustive: bool = False,
+        budget: str | timedelta = "10s",
+        suggest: bool = False,
+        write: bool = False,
+    ) -> "Profile":
+        """Of a table of the project, or of all the tables of a path, URL or frame, or of its `table`.
+
+        `write` adds the suggestions to headwater.yml. Nothing else is saved.
+        """
+        from headwater.workflows.commands.profile import profile_subject
+        from headwater.workflows.profile import Search
+
+        search = Search(exhaustive, parse_duration(budget), suggest or write)
+        return profile_subject(self._workspace, subject, table, search, write)
+
+    def compare(
+        self,
+        a: object,
+        b: object,
+        *,
+        key: Names = (),
+        ignore: Names = (),
+        lag: str | timedelta | None = None,
+        tolerance: float = Terms.tolerance,
+        timezone: str | None = None,
+    ) -> Comparison:
+        """An original and its copy: each a table of the project, a path, SOURCE#TABLE or a frame. Nothing is saved."""
+        from headwater.workflows.compare import compare
+
+        terms = arguments.comparison_terms(self._workspace.now(), key, ignore, lag, tolerance, timezone)
+        return compare(self.folder, self._workspace.settings(), self._workspace.scanned_sources(), (a, b), terms)
+
+    # Lineage
+
+    def lineage(
+        self,
+        node: str | None = None,
+        *,
+        upstream: bool = False,
+        downstream: bool = False,
+        depth: int | None = None,
+        as_scanned: bool = False,
+        sql: Folder | None = None,
+        dialect: str | None = None,
+        schema: Folder | None = None,
+    ) -> "LineageResult":
+        """The graph around a table or column, or all of it. With `sql`, that of one script, apart from the project.
+
+        `as_scanned` gives it as the last scan read it, and so reads no file.
+        """
+        from headwater.results.lineage import LineageResult
+        from headwater.workflows.commands.lineage import graph_and_health
+
+        script, columns = arguments.path(sql), arguments.path(schema or None)
+        graph, health = graph_and_health(self._workspace, as_scanned, script, dialect, columns)
+        return LineageResult.of(graph, health, node, upstream, downstream, depth)
+
+    def receive(self, *events: object) -> int:
+        """Takes OpenLineage events, and gives the number that were new. The next scan reads their lineage."""
+        from headwater.workflows.runs.receive import receive
+
+        return receive(self._workspace.store(create=True), self._workspace.settings(), events, self._workspace.now())
+
+    def receive_batch(self, events: Sequence[object]) -> tuple[int, dict[int, str]]:
+        """As `receive`, but an invalid event does not stop the others. Also gives why each was refused, by index."""
+        from headwater.workflows.runs.receive import receive_batch
+
+        store = self._workspace.store(create=True)
+        return receive_batch(store, self._workspace.settings(), events, self._workspace.now())
+
+    def read_lineage(self) -> None:
+        """Reads the lineage and groups incidents by it, as a scan does, but measures nothing."""
+        from headwater.workflows.runs.receive import read_lineage
+
+        read_lineage(self._workspace.store(), self.folder, self._workspace.settings(), self._workspace.now())
+
+    # Incidents and alerts
+
+    def incidents(
+        self,
+        all: bool = False,
+        table: str | None = None,
+        *,
+        status: Literal["open", "resolved"] | None = None,
+        severity: Severity | None = None,
+        order: Order = "oldest",
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> Incidents:
+        """The open incidents, or all of them, or those of one status."""
+        wanted = Wanted(status or (None if all else "open"), table, severity, order)
+        return triage.listed(self._workspace, wanted, offset, limit)
+
+    def explain(self, id: int) -> Explanation:
+        """One incident in full."""
+        return triage.explain(self._workspace, id)
+
+    def mark(self, id: int, marking: str, note: str | None = None, *, by: str | None = None) -> Explanation:
+        """Says that an incident is acknowledged, resolved, expected or a false-alarm. Gives it as it then stands."""
+        triage.mark(self._workspace, id, arguments.marking(marking), arguments.text(note), arguments.author(by))
+        return self.explain(id)
+
+    def assign(self, id: int, assignee: str | None, *, by: str | None = None) -> Explanation:
+        """Says who is looking into an incident: no one, if the name is empty."""
+        triage.add_entry(self._workspace, id, Happening.ASSIGNED, arguments.text(assignee), arguments.author(by))
+        return self.explain(id)
+
+    def comment(self, id: int, text: str, *, by: str | None = None) -> Explanation:
+        """Adds a comment to an incident's timeline."""
+        text = arguments.required_text(text, "the comment is empty", "say what you found")
+        triage.add_entry(self._workspace, id, Happening.COMMENTED, text, arguments.author(by))
+        return self.explain(id)
+
+    def silence(self, tables: str, reason: str, duration: str | timedelta, *, by: str | None = None) -> Silence:
+        """Holds back the alerts of incidents that begin in a table, or in those that match a pattern, for a while."""
+        reason = arguments.required_text(reason, "a silence needs a reason", "say why no one need be told")
+        pattern = arguments.text(tables) or ""
+        return triage.silence(self._workspace, pattern, reason, parse_duration(duration), arguments.author(by))
+
+    def alerts(self, incident: int | None = None, *, offset: int = 0, limit: int | None = None) -> Alerts:
+        """Each notification, and why it was or was not sent."""
+        return activity.notifications(self._workspace, incident, offset, limit)
+
+    def send_alerts(self) -> list[str]:
+        """Tries what is waiting in the outbox, as each scan does. Gives a warning for each channel that failed."""
+        return deliver(self._workspace.store(), self._workspace.settings(), self._workspace.now)
+
+    def test_alerts(self) -> dict[str, str | None]:
+        """Sends a test to each channel. Gives why it failed, or None."""
+        return activity.test_channels(self._workspace.settings())
+
+    def report(self, days: int = 30, *, as_of: Moment | None = None, html: Folder | None = None) -> "Report":
+        """Objectives, downtime and the scorecard. With `html`, it is also written to that file, with charts."""
+        from headwater.workflows.commands.report import report_as_of
+
+        return report_as_of(self._workspace, days, as_of, arguments.path(html))
+
+    # Breakers and jobs
+
+    def gate(
+        self,
+        table: str | None = None,
+        *,
+        columns: Names = (),
+        job: str | None = None,
+        inputs: Names = (),
+        outputs: Names = (),
+        period: Period | None = None,
+        as_of: Moment | None = None,
+        sources: Sequence[object] = (),
+        wait: str | timedelta | None = None,
+        check: bool = True,
+    ) -> GateResult:
+        """Measures what is new in a table, or in a job's inputs, and upstream of it. Gives the breaker's verdict.
+
+        Raises `BlockedError` if that is open or unknown, unless `check` is false. `wait` first polls for that long.
+        """
+        from headwater.workflows.commands.gate import gate
+
+        request = arguments.gate_request(table, columns, job, inputs, outputs, period)
+        return pipeline.verdict(lambda: gate(self._workspace, request, as_of, sources), check, wait)
+
+    def check(self, frame: object, table: str, *, partial: bool = False, check: bool = True) -> GateResult:
+        """Judges a frame by a table's bands and rules before it is written. Raises as `gate` does, and saves nothing.
+
+        With `partial`, the frame is only part of a period's rows, so that too few of them is no fault.
+        """
+        from headwater.workflows.commands.gate import check_before_writing
+
+        return pipeline.verdict(lambda: check_before_writing(self._workspace, frame, table, partial), check)
+
+    def blocked(self, as_of: Moment | None = None) -> BlockedJobs:
+        """Scans, and gives the jobs and dbt models that must not run."""
+        from headwater.workflows.commands.gate import blocked
+
+        return blocked(self._workspace, as_of)
+
+    def override(
+        self, table: str, reason: str, duration: str | timedelta, *, start: Moment | None = None, approve: bool = False
+    ) -> Override:
+        """Lets a table's data through for a while. With `approve`, what breaks in it meanwhile is expected."""
+        reason = arguments.required_text(reason, "an override needs a reason", "say why the data may go through")
+        lasts = parse_duration(duration)
+        return triage.override(self._workspace, table, reason, lasts, start, approve, arguments.author())
+
+    def breakers(self, *, newest_first: bool = False, offset: int = 0, limit: int | None = None) -> Breakers:
+        """Each change of a breaker's state with its cause, and the overrides that have not run out."""
+        return activity.breaker_changes(self._workspace, newest_first, offset, limit)
+
+    def job(
+        self, name: str, *, inputs: Names = (), outputs: Names = (), period: Period | None = None, gate: bool = True
+    ) -> Recorder:
+        """Gates a job on its inputs, and records its run. Works as a decorator too."""
+        return pipeline.job(self, self._workspace.now, name, inputs, outputs, period, gate)
+
+    def run(
+        self,
+        job: str,
+        command: Sequence[str],
+        *,
+        inputs: Names = (),
+        outputs: Names = (),
+        period: Period | None = None,
+        gate: bool = True,
+        stdout_to_stderr: bool = False,
+    ) -> int:
+        """Runs a command, with no shell, as a `job`. Gives its exit code."""
+        recorder = self.job(job, inputs=inputs, outputs=outputs, period=period, gate=gate)
+        return pipeline.run(recorder, command, stdout_to_stderr)
+
+    def record(self, run: Run) -> None:
+        """Records a run as it starts, and again when it ends."""
+        from headwater.workflows.runs.jobs import record_run
+
+        record_run(store := self._workspace.store(create=True), settings := self._workspace.settings(), run)
+        deliver(store, settings, self._workspace.now, TIME_LIMIT_IN_A_PIPELINE)
+
+    def jobs(self, *, offset: int = 0, limit: int | None = None) -> Jobs:
+        """Every job, with its health and its latest runs."""
+        with self._workspace.store().reading() as connection:
+            return status.jobs(connection, self._workspace.settings(), self._workspace.now(), offset, limit)
+
+    # Iceberg and Delta tables
+
+    def commits(self, table: str, *, offset: int = 0, limit: int | None = None) -> Commits:
+        """A lake table's commits as of the last scan, the newest first."""
+        return stored_tables.commits_of(self._workspace, table, offset, limit)
+
+    def publish(self, table: str, branch: str, *, block_on: str | None = None, check: bool = True) -> Publication:
+        """Audits an Iceberg branch, and moves main to it. If the breaker blocks it, `check` raises BlockedError.
+
+        Any finding in the staged rows blocks it, unless `block_on` is "hard", here or in the table's settings.
+        """
+        from headwater.workflows.commands.lakes import publish
+
+        return publish(self._workspace, table, branch, arguments.block_on(block_on), check)
+
+    def staged(
+        self, table: str, branch: str | None = None, *, block_on: str | None = None
+    ) -> AbstractContextManager[Stage]:
+        """Write, audit, publish. A branch that is refused stays to be looked into, and any other is removed."""
+        from headwater.workflows.commands.lakes import staged
+
+        return staged(self._workspace, table, branch, arguments.block_on(block_on))
+
+    def rollback(
+        self, table: str, *, to: str | int | None = None, confirm: bool | Callable[[Rollback], bool] = False
+    ) -> Rollback:
+        """Gives what going back to the last good commit would undo. It acts only if `confirm` is or returns true."""
+        from headwater.workflows.commands.lakes import rollback
+
+        return rollback(self._workspace, table, to, confirm)
+
+    # The store
+
+    def migrate(self) -> str:
+        """Sets up the store, or brings its format up to date. A local one does that by itself. Gives where it is."""
+        from headwater.workflows.commands.maintenance import migrate
+
+        return migrate(self._workspace)
+
+    def copy_state(self, to_local: bool = False) -> int:
+        """Copies the state from .headwater/ to the shared store, or back. Gives the number of rows."""
+        from headwater.workflows.commands.maintenance import copy_state
+
+        return copy_state(self._workspace, to_local)
+
+    def rebind(self, source: str) -> str | None:
+        """Says that a source's data has moved to where it now points, and that its history still holds."""
+        from headwater.workflows.commands.maintenance import rebind
+
+        return rebind(self._workspace, source)

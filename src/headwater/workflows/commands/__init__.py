@@ -1,0 +1,1 @@
+"""Where `Project` enters a command that takes more than one call."""

@@ -1,0 +1,57 @@
+"""The commands that set up a project, and look after its store."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from headwater.config.settings import FILE_NAME, Settings, expand
+from headwater.model.errors import UsageError
+from headwater.model.names import resolve
+from headwater.store import moving, sources
+from headwater.store.database import Store
+from headwater.store.local import LocalStore
+from headwater.workflows.workspace import Workspace
+
+
+def init(workspace: Workspace, given: Sequence[object]) -> Path:
+    from headwater.workflows.locating.init import init
+    from headwater.workflows.locating.targets import chosen_targets, closing, known_targets
+
+    with LocalStore.of(folder := workspace.folder, create=False).reading() as connection:
+        known = known_targets(folder, Settings(), sources.every(connection))
+    with closing(targets := chosen_targets(given, known, folder)):
+        return init(folder, targets, workspace.clock())
+
+
+def migrate(workspace: Workspace) -> str:
+    store = _shared_store(workspace) if workspace.settings().store else workspace.store(create=True)
+    store.migrate()
+    return store.name
+
+
+def copy_state(workspace: Workspace, to_local: bool) -> int:
+    shared, local = _shared_store(workspace), LocalStore.of(workspace.folder, create=to_local)
+    if not local.is_saved:
+        raise UsageError("this project has no local state to copy", "run `headwater migrate`, and scan")
+    if not to_local and shared.revision() is None:
+        shared.migrate()
+    return moving.copy(workspace.store(), local) if to_local else moving.copy(local, workspace.store())
+
+
+def rebind(workspace: Workspace, source: str) -> str | None:
+    from headwater.workflows.locating.targets import known_targets
+
+    with workspace.store().writing() as connection:
+        known = known_targets(workspace.folder, workspace.settings(), seen := sources.every(connection))
+        target = known[resolve(source, known.keys() & seen.keys(), "source")]
+        identity = None if target.path else target.source.identity()
+        sources.save(connection, target.name, replace(seen[target.name], identity=identity))
+    return identity
+
+
+def _shared_store(workspace: Workspace) -> Store:
+    if not (url := workspace.settings().store):
+        raise UsageError("this project has no shared store", f"set `store: postgresql://...` in {FILE_NAME}")
+    from headwater.store.shared import SharedStore
+
+    return SharedStore(expand(url))
