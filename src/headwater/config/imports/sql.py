@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from headwater.config.imports.findings import Unmappable
 from headwater.model.bounds import Bound, bound_of
+from headwater.model.sql_dialects import sqlglot_name
 
 if TYPE_CHECKING:
     from sqlglot import exp
-
-_DIALECTS = {"postgresql": "postgres", "sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "mariadb": "mysql"}
 
 
 def quoted(*parts: str) -> str:
@@ -99,7 +98,7 @@ def query(sql: str, engine: str, names: dict[str, tuple[str, ...]]) -> tuple[str
 def _dialect(engine: str) -> str:
     from sqlglot import Dialects
 
-    name = _DIALECTS.get(engine, engine)
+    name = sqlglot_name(engine)
     return name if name and name in {each.value for each in Dialects} else "duckdb"
 
 
