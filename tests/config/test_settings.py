@@ -1,11 +1,16 @@
 import re
 import unicodedata
+from datetime import time, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from warehouse import configure, execute, orders, save
 
 from headwater import ConfigError, UsageError
 from headwater.config.load import load
+from headwater.config.settings import Settings, TableSettings
+from headwater.model.names import matches
 
 VALID = "sources:\n  shop: shop.duckdb\ntables:\n  orders:\n    grain: week\n    where: city <> 'Zürich'\n"
 
@@ -20,6 +25,9 @@ VALID = "sources:\n  shop: shop.duckdb\ntables:\n  orders:\n    grain: week\n   
         ("tables:\n  orders:\n    columns:\n      amount: privat", "did you mean private?"),
         ("tables:\n  orders:\n    columns:\n      amount:", "line 4"),
         ("tables:\n  orders:\n    ready_by: soon", "line 3"),
+        ("tables:\n  orders:\n    ready_by: 6.30", "a time of day, such as 06:30"),
+        ("tables:\n  orders:\n    shadow: maybe", "line 3: tables.orders.shadow is not valid\nhint: it should be true"),
+        ("tables:\n  orders:\n    max_segments: 2.5", "it should be a whole number"),
         ("tables:\n  order: {grain: day}", "did you mean orders?"),
         ("include: [ordres]", "did you mean orders?"),
         ("exclude: ['*']", "every table is left out"),
@@ -83,6 +91,39 @@ def test_the_first_of_several_merged_mappings_counts_most(tmp_path):
     assert (merged.grain, merged.time_column) == ("day", "at")
 
 
+def test_values_are_read_in_the_forms_that_people_write(tmp_path):
+    (path := tmp_path / "headwater.yml").write_text(
+        "tables: {t: {shadow: Yes, combinations: off, max_segments: 5.0, cost_per_hour: .5, ready_by: 6:30}}"
+    )
+    its = load(path).table("t")
+    assert (its.shadow, its.combinations, its.max_segments, its.cost_per_hour) == (True, False, 5, 0.5)
+    assert its.ready_by == time(6, 30)
+
+
+def test_a_users_own_name_is_not_taken_for_a_key(tmp_path):
+    (path := tmp_path / "headwater.yml").write_text(
+        "sources: {s: {url: 'iceberg://c', catalog: {role: ADMIN, timeout: '30'}}}\n"
+        "tables: {metrics: {grain: Day, max_silence: 6h}}"
+    )
+    settings = load(path)
+    assert settings.sources["s"].catalog == {"role": "ADMIN", "timeout": "30"}
+    assert (settings.table("metrics").grain, settings.table("metrics").max_silence) == ("day", timedelta(hours=6))
+
+
+def test_stored_hashes_are_those_of_the_first_release(tmp_path):
+    (path := tmp_path / "headwater.yml").write_text(
+        "tables: {t: {grain: day, decimal: comma, columns: {a: key, b: private}, rules: {column: a, min: 1}}}"
+    )
+    its = load(path).table("t")
+    assert (its.fingerprint, its.rules[0].key) == ("2e8c635c653acc90", "rule 73ed88506e19")
+
+
+@given(st.lists(st.text("aAß.*?[]", max_size=4), unique=True), st.text("aAs.[*", max_size=6))
+def test_the_entries_for_a_table_are_all_that_match_it(patterns, table):
+    found = Settings(tables=dict.fromkeys(patterns, TableSettings())).entries_for(table)
+    assert sorted(found) == sorted(pattern for pattern in patterns if matches(table, pattern))
+
+
 def test_two_escapes_may_spell_one_character(tmp_path):
     (path := tmp_path / "headwater.yml").write_text('include: ["\\ud83d\\ude00"]')
     assert load(path).include == ("😀",)
@@ -121,8 +162,10 @@ def test_init_writes_what_a_scan_would_choose(new_project, tmp_path):
     uncommented = re.sub(r"(?m)^# (?=include:|exclude:|timezone:|tables:|  )", "", text)
     configure(spelt_out, uncommented)
     assert "\ntables:\n" in uncommented
-    chosen, given = ({t.name: (t.time_column, t.grain, t.columns) for t in p.scan().tables} for p in (plain, spelt_out))
-    assert given == chosen
+    chosen, written = (
+        {t.name: (t.time_column, t.grain, t.columns) for t in p.scan().tables} for p in (plain, spelt_out)
+    )
+    assert written == chosen
     with pytest.raises(UsageError, match="already exists"):
         plain.init(path)
 

@@ -1,4 +1,7 @@
-"""Reads YAML within limits on what it amounts to once its aliases are followed, each of which can double it."""
+"""Reads YAML within limits on what it amounts to once its aliases are followed, each of which can double it.
+
+This is PyYAML's Python parser. libyaml is 11 times as fast, but refuses some of what this reads, such as `{a:, b: 1}`.
+"""
 
 from typing import Any
 

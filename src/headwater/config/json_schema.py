@@ -1,18 +1,18 @@
-"""A JSON Schema for headwater.yml, derived from the settings' types, for editors and CI.
+"""A JSON Schema for headwater.yml, for editors and CI: pydantic's, widened to the forms that load.py also reads.
 
 It knows each key and the form of its value. Checks across keys, and of zones and dates, are left to load.py.
 """
 
 import json
-from collections.abc import Iterable
-from dataclasses import MISSING, fields, is_dataclass
-from datetime import time, timedelta
-from enum import Enum
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from collections.abc import Sequence
+from typing import Any
 
-from headwater.config.operations import Channel
-from headwater.config.settings import FILE_NAME, ColumnSettings, Settings, SourceSettings
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+from headwater.config.load import COLUMN_FLAGS
+from headwater.config.scalars import FALSE, TRUE
+from headwater.config.settings import FILE_NAME, Settings
 from headwater.model.outline import Role
 from headwater.model.runs import JOBS
 from headwater.model.tuning import LEARNED
@@ -20,94 +20,85 @@ from headwater.model.tuning import LEARNED
 _Schema = dict[str, Any]
 
 
-def json_schema() -> dict[str, Any]:
-    definitions: dict[str, _Schema] = {}
-    root = _section(Settings, definitions)
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": FILE_NAME, **root, "$defs": definitions}
+def _either(*schemas: _Schema) -> _Schema:
+    return {"anyOf": [each for schema in schemas for each in schema.get("anyOf", [schema])]}
 
 
-def _section(type_: Any, definitions: dict[str, _Schema]) -> _Schema:
-    keys = {each.metadata.get("key", each.name): each for each in fields(type_)}
-    required = [key for key, each in keys.items() if each.default is each.default_factory is MISSING]
-    properties = {key: _of(each.type, key, definitions) for key, each in keys.items()}
-    return {
-        "type": "object" if required else ["object", "null"],
-        # A key with nothing after it counts as not given.
-        "properties": {
-            key: each if key in required else _either(each, {"type": "null"}) for key, each in properties.items()
-        },
-        **({"required": required} if required else {}),
-        "additionalProperties": False,
-    }
-
-
-def _of(type_: Any, key: str, definitions: dict[str, _Schema]) -> _Schema:
-    origin, arguments = get_origin(type_), get_args(type_)
-    if float in arguments and str in arguments:  # a rule's bound
-        return _either(_scalar(float, key), {"type": "string", "pattern": r"^(\d{4}-\d\d-\d\d|\d\d?:\d\d)"})
-    if origin in (Union, UnionType):
-        return _either(*(_of(each, key, definitions) for each in arguments if each is not NoneType))
-    if origin is tuple:
-        item = _of(arguments[0], key, definitions)
-        return _either({"type": "array", "items": item}, item)
-    if origin is dict:
-        value = _of(arguments[1], key, definitions)
-        mapping: _Schema = {"type": "object", "additionalProperties": value}
-        if key == "sources":
-            mapping["propertyNames"] = {"pattern": "^[^.]*$", "not": {"const": JOBS}}
-        return _either(mapping, {"type": "array", "items": value}) if key == "has_columns" else mapping
-    if isinstance(type_, type) and is_dataclass(type_):
-        if type_.__name__ not in definitions:
-            definitions[type_.__name__] = _with_shorthand(type_, _section(type_, definitions))
-        return {"$ref": f"#/$defs/{type_.__name__}"}
-    if origin is Literal or issubclass(type_, Enum):
-        return _choice(arguments or [each.value for each in type_])
-    return _scalar(type_, key)
-
-
-def _with_shorthand(type_: type, section: _Schema) -> _Schema:
-    if type_ is SourceSettings:
-        given = [{"required": [key], "properties": {key: _scalar(str, key)}} for key in ("path", "url")]
-        section = section | {"type": "object", "oneOf": given}
-    if type_ in (SourceSettings, Channel):
-        return _either(section, _scalar(str, "path") | {"minLength": 1})
-    if type_ is ColumnSettings:
-        flags = [each.name for each in fields(type_) if bool in get_args(each.type)]
-        return _either(section | {"type": "object"}, _choice([*(each.value for each in Role), *flags]))
-    return section
-
-
-def _scalar(type_: type, key: str) -> _Schema:
-    """load.py reads every scalar as text and then converts it, so 5 and "5" are the same."""
-    if key == "tolerance":
-        return {"type": ["number", "string"], "minimum": 0, "pattern": r"^\d+(\.\d+)? ?%?$"}
-    if type_ is bool:
-        words = ("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")
-        return _either({"type": "boolean"}, {"enum": [0, 1]}, {"type": "string", "pattern": f"^{_any_case(words)}$"})
-    units = ("s", "seconds?", "m", "min", "minutes?", "h", "hours?", "d", "days?", "w", "weeks?")
-    forms: dict[type, _Schema] = {
-        str: {"type": ["string", "number", "boolean"]},
-        int: {"type": ["integer", "string"], "pattern": r"^[-+]?\d+(\.0+)?$"},
-        float: {"type": ["number", "string"], "pattern": r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"},
-        time: {"type": "string", "pattern": r"^(([01]?\d|2[0-3]):[0-5]\d|\d\d:\d\d:\d\d(\.\d+)?)(Z|[-+]\d\d:?\d\d)?$"},
-        timedelta: {"type": "string", "pattern": rf"^\d{{1,4}}(\.\d+)? ?{_any_case(units)}$", "examples": ["6h"]},
-    }
-    return _either(forms[type_], _choice([LEARNED])) if key == "max_silence" else forms[type_]
-
-
-def _choice(words: Iterable[str]) -> _Schema:
-    """The list is what an editor offers, and the pattern lets any letter case pass."""
-    words = list(words)
-    return _either({"enum": words}, {"type": "string", "pattern": f"^{_any_case(words)}$"})
-
-
-def _any_case(words: Iterable[str]) -> str:
+def _any_case(words: Sequence[str]) -> str:
     return "(" + "".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in "|".join(words)) + ")"
 
 
-def _either(*schemas: _Schema) -> _Schema:
-    flat = [each for schema in schemas for each in schema.get("anyOf", [schema])]
-    return {"anyOf": flat} if len(flat) > 1 else flat[0]
+def _choice(words: Sequence[str]) -> _Schema:
+    """The list is what an editor offers, and the pattern lets any letter case pass."""
+    return _either({"enum": list(map(str, words))}, {"type": "string", "pattern": f"^{_any_case(words)}$"})
+
+
+_NULL = {"type": "null"}
+_UNITS = ("s", "seconds?", "m", "min", "minutes?", "h", "hours?", "d", "days?", "w", "weeks?")
+# By pydantic's name for the type. load.py reads every scalar from its text, so 5 and "5" are the same.
+_SCALARS: dict[str, _Schema] = {
+    "str": {"type": ["string", "number", "boolean"]},
+    "bool": _either(
+        {"type": "boolean"}, {"enum": [0, 1]}, {"type": "string", "pattern": f"^{_any_case(TRUE + FALSE)}$"}
+    ),
+    "int": {"type": ["integer", "string"], "pattern": r"^[-+]?\d+(\.0+)?$"},
+    "float": {"type": ["number", "string"], "pattern": r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"},
+    "time": {"type": "string", "pattern": r"^(([01]?\d|2[0-3]):[0-5]\d|\d\d:\d\d:\d\d(\.\d+)?)(Z|[-+]\d\d:?\d\d)?$"},
+    "timedelta": {"type": "string", "pattern": rf"^\d{{1,4}}(\.\d+)? ?{_any_case(_UNITS)}$", "examples": ["6h"]},
+}
+
+
+class _AsWritten(GenerateJsonSchema):
+    def generate_inner(self, schema: Any) -> _Schema:
+        return dict(_SCALARS[schema["type"]]) if schema["type"] in _SCALARS else super().generate_inner(schema)
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def enum_schema(self, schema: Any) -> _Schema:
+        return _choice(schema["members"])
+
+    def literal_schema(self, schema: Any) -> _Schema:
+        return _choice(schema["expected"])
+
+    def tuple_schema(self, schema: Any) -> _Schema:
+        """One item stands for a list of it."""
+        return _either(array := super().tuple_schema(schema), array["items"])
+
+    def nullable_schema(self, schema: Any) -> _Schema:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: Any) -> _Schema:
+        """A key with nothing after it counts as not given."""
+        return _either(self.generate_inner(schema["schema"]), _NULL)
+
+    def dataclass_schema(self, schema: Any) -> _Schema:
+        section = self.generate_inner(schema["schema"])
+        return section | {
+            "type": "object" if "required" in section else ["object", "null"],
+            "additionalProperties": False,
+        }
+
+
+def json_schema() -> _Schema:
+    root = TypeAdapter(Settings).json_schema(schema_generator=_AsWritten)
+    sections, text = root["$defs"], _SCALARS["str"]
+
+    root["properties"]["sources"]["propertyNames"] = {"pattern": "^[^.]*$", "not": {"const": JOBS}}
+    for name in ("TableSettings", "JobSettings"):
+        sections[name]["properties"]["max_silence"] = _either(_SCALARS["timedelta"], _choice([LEARNED]), _NULL)
+    rule = sections["Rule"]["properties"]
+    moment = {"type": "string", "pattern": r"^(\d{4}-\d\d-\d\d|\d\d?:\d\d)"}
+    rule["min"] = rule["max"] = _either(_SCALARS["float"], moment, _NULL)
+    rule["tolerance"] = {"type": ["number", "string", "null"], "minimum": 0, "pattern": r"^\d+(\.\d+)? ?%?$"}
+    rule["has_columns"] = _either(rule["has_columns"], {"type": "array", "items": text})
+
+    path_or_url = [{"required": [key], "properties": {key: text}} for key in ("path", "url")]
+    sections["SourceSettings"]["oneOf"] = path_or_url
+    address, word = text | {"minLength": 1}, _choice([*Role, *COLUMN_FLAGS])
+    for name, short_form in {"SourceSettings": address, "Channel": address, "ColumnSettings": word}.items():
+        sections[name] = _either(sections[name] | {"type": "object"}, short_form)
+    return {"$schema": _AsWritten.schema_dialect, "title": FILE_NAME, **root}
 
 
 if __name__ == "__main__":

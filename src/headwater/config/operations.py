@@ -6,14 +6,13 @@ from datetime import time, timedelta
 from typing import Literal
 from urllib.parse import urlsplit
 
-from headwater.config.section import Section
 from headwater.model.incidents import Severity
 
 _SHORTEST_INTERVAL = timedelta(seconds=1)
 
 
 @dataclass(frozen=True)
-class ServeSettings(Section):
+class ServeSettings:
     port: int = 8642
     url: str | None = None  # where people reach it
     every: timedelta = timedelta(hours=1)
@@ -32,7 +31,7 @@ class ServeSettings(Section):
 
 
 @dataclass(frozen=True)
-class Channel(Section):
+class Channel:
     url: str | None = None  # any that apprise knows
     webhook: str | None = None
     secret: str | None = None
@@ -49,7 +48,7 @@ class Channel(Section):
 
 
 @dataclass(frozen=True)
-class Objective(Section):
+class Objective:
     target: str
     tables: tuple[str, ...] = ("*",)
     fresh_by: time | None = None

@@ -13,7 +13,7 @@ _NEEDED = ("store", "alerts", "serve", "timezone", "jobs")
 
 
 def salvage(path: Path) -> Settings:
-    """Each of those sections is read by itself, so that a slip in another costs nothing."""
+    """Each of those sections is read by itself, so that a mistake in another costs nothing."""
     settings, text = Settings(), b""
     with suppress(OSError), path.open("rb") as file:
         text = file.read(MAX_BYTES)

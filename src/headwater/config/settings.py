@@ -1,18 +1,16 @@
-"""The settings of headwater.yml.
-
-These are plain dataclasses that pydantic validates, so that a project with no file never pays for importing it.
-"""
+"""The settings of headwater.yml. Their types say what load.py accepts, and what the JSON Schema describes."""
 
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import time, timedelta
+from functools import cached_property, reduce
 from hashlib import sha256
 from typing import Literal, TypeVar
 
 from headwater.config.operations import Channel, Objective, ServeSettings
-from headwater.config.section import Section
+from headwater.config.patterns import PatternIndex, precedence
 from headwater.model.errors import ConfigError
 from headwater.model.incidents import Severity
 from headwater.model.laws import Law
@@ -31,7 +29,7 @@ _SCRATCH_RELATIONS = ("*__dbt_tmp*", "*__dbt_backup*", "*dbt_test__audit.*")
 
 
 @dataclass(frozen=True)
-class SourceSettings(Section):
+class SourceSettings:
     path: str | None = None
     url: str | None = None
     include: tuple[str, ...] = ()
@@ -65,21 +63,24 @@ class SourceSettings(Section):
 
 
 @dataclass(frozen=True)
-class ColumnSettings(Section):
+class ColumnSettings:
     role: Role | None = None
     private: bool | None = None
     ignore: bool | None = None
 
 
+_NOTHING_SET = ColumnSettings()
+
+
 @dataclass(frozen=True)
-class QuietPeriod(Section):
-    start: str = field(metadata={"key": "from"})
-    end: str = field(metadata={"key": "to"})  # a date includes that day
+class QuietPeriod:
+    start: str = field(metadata={"alias": "from"})
+    end: str = field(metadata={"alias": "to"})  # a date includes that day
     reason: str = ""
 
 
 @dataclass(frozen=True)
-class TableSettings(Section):
+class TableSettings:
     # How it is read:
     time_column: str | None = None
     grain: Grain | None = None
@@ -135,24 +136,28 @@ class TableSettings(Section):
 
     def column(self, name: str) -> ColumnSettings:
         """What is set for a struct or a JSON column holds for the fields inside it."""
-        found = ColumnSettings()
-        for pattern in sorted(self.columns, key=lambda pattern: ("*" not in pattern, len(pattern))):
-            if any(_covers(pattern, outer) for outer in _outward(name)):
-                found = _overlaid(found, self.columns[pattern])
-        return found
+        if name not in self._resolved:
+            patterns = sorted(self.columns, key=precedence)
+            covering = (each for each in patterns if any(_covers(each, outer) for outer in _outward(name)))
+            self._resolved[name] = reduce(_overlaid, (self.columns[each] for each in covering), _NOTHING_SET)
+        return self._resolved[name]
+
+    @cached_property
+    def _resolved(self) -> dict[str, ColumnSettings]:
+        return {}
 
 
 _Entry = TypeVar("_Entry", ColumnSettings, TableSettings)
 
 
 @dataclass(frozen=True)
-class DeclaredEdge(Section):
-    source: str = field(metadata={"key": "from"})
-    target: str = field(metadata={"key": "to"})
+class DeclaredEdge:
+    source: str = field(metadata={"alias": "from"})
+    target: str = field(metadata={"alias": "to"})
 
 
 @dataclass(frozen=True)
-class LineageSettings(Section):
+class LineageSettings:
     sql: tuple[str, ...] = ()
     dialect: str | None = None
     dbt: tuple[str, ...] = ()
@@ -161,7 +166,7 @@ class LineageSettings(Section):
 
 
 @dataclass(frozen=True)
-class JobSettings(Section):
+class JobSettings:
     inputs: tuple[str, ...] = ()  # tables, or table.column
     outputs: tuple[str, ...] = ()
     max_retries: int | None = None
@@ -171,7 +176,7 @@ class JobSettings(Section):
 
 
 @dataclass(frozen=True)
-class Settings(Section):
+class Settings:
     sources: dict[str, SourceSettings] = field(default_factory=dict)
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
@@ -201,7 +206,7 @@ class Settings(Section):
 
     def names(self, table: str, source: SourceSettings | None) -> bool:
         """Whether it is asked for by name, and not just by a pattern."""
-        named = (*self.tables, *self.include, *(source.include if source else ()))
+        named = (*self.entries_for(table), *self.include, *(source.include if source else ()))
         return any(ends_with(table, name) for name in named)
 
     def watches(self, table: str, source: SourceSettings | None) -> bool:
@@ -211,8 +216,25 @@ class Settings(Section):
             any(matches(table, pattern) for pattern in scope.include) for scope in scopes if scope.include
         )
 
+    def entries_for(self, table: str) -> list[str]:
+        """The names and patterns under `tables` that cover it. Each overrides those before it."""
+        return self._index.matching(table)
+
     def table(self, name: str) -> TableSettings:
         """Every entry that matches, a name overriding a pattern and a fuller name a shorter one."""
+        if name not in self._resolved:
+            self._resolved[name] = self._resolve(name)
+        return self._resolved[name]
+
+    @cached_property
+    def _index(self) -> PatternIndex:
+        return PatternIndex(self.tables)
+
+    @cached_property
+    def _resolved(self) -> dict[str, TableSettings]:
+        return {}
+
+    def _resolve(self, name: str) -> TableSettings:
         found = TableSettings(
             timezone=self.timezone,
             sensitivity=self.sensitivity,
@@ -223,33 +245,31 @@ class Settings(Section):
         if (source := self.sources.get(name.partition(".")[0])) and source.landing:
             columns = {ENTRY_POINT: ColumnSettings(Role.CATEGORY, private=False)}
             found = replace(found, columns=columns, segment_by=(ENTRY_POINT,), max_segments=MAX_SEGMENTS)
-        for pattern in sorted(self.tables, key=lambda pattern: ("*" not in pattern, len(pattern))):
-            if matches(name, pattern):
-                entry = self.tables[pattern]
-                merged = {key: _overlaid(found.columns.get(key, new), new) for key, new in entry.columns.items()}
-                found = replace(
-                    _overlaid(found, entry),
-                    columns=found.columns | merged,
-                    metrics=found.metrics | entry.metrics,
-                    laws=found.laws + entry.laws,
-                    monitors=found.monitors + entry.monitors,
-                    quiet=found.quiet + entry.quiet,
-                    rules=found.rules + entry.rules,
-                )
+        for entry in (self.tables[pattern] for pattern in self.entries_for(name)):
+            merged = {key: _overlaid(found.columns.get(key, new), new) for key, new in entry.columns.items()}
+            found = replace(
+                _overlaid(found, entry),
+                columns=found.columns | merged,
+                metrics=found.metrics | entry.metrics,
+                laws=found.laws + entry.laws,
+                monitors=found.monitors + entry.monitors,
+                quiet=found.quiet + entry.quiet,
+                rules=found.rules + entry.rules,
+            )
         return found
 
-    @property
+    @cached_property
     def least_blocking(self) -> Severity:
         """The mildest severity that blocks any table."""
         return Severity.SOFT if any(each.block_on is Severity.SOFT for each in self.tables.values()) else Severity.HARD
 
-    @property
+    @cached_property
     def has_private_columns(self) -> bool:
         return any(column.private for table in self.tables.values() for column in table.columns.values())
 
     def named_columns(self, table: str) -> list[str]:
         """The columns that are set for this table by name, not by pattern, and so must exist."""
-        entries = (entry for name, entry in self.tables.items() if "*" not in name and matches(table, name))
+        entries = (self.tables[name] for name in self.entries_for(table) if "*" not in name)
         named = ((*entry.columns, *(monitor.column for monitor in entry.monitors)) for entry in entries)
         return [column for columns in named for column in columns if column and "*" not in column]
 
@@ -276,4 +296,5 @@ def _outward(name: str) -> Iterator[str]:
 
 
 def _overlaid(under: _Entry, over: _Entry) -> _Entry:
-    return replace(under, **{name: value for name, value in vars(over).items() if value not in (None, ())})
+    given = {each.name: getattr(over, each.name) for each in fields(over)}
+    return replace(under, **{name: value for name, value in given.items() if value not in (None, ())})
