@@ -1,4 +1,4 @@
-"""The commands. Each has a twin on Project."""
+"""The commands. Each calls the method of Project that has its name."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -53,7 +53,7 @@ def scan(
             *sources, tables=table, as_of=as_of, full=full, dry_run=dry_run, progress=progress
         )
     output.show(result, as_json, lambda: views.scan(result))
-    output.complain(() if as_json else result.errors)
+    output.print_errors(() if as_json else result.errors)
     return result.exit_code
 
 

@@ -1,4 +1,4 @@
-"""The compare command. It has a twin on Project."""
+"""The compare command."""
 
 from collections.abc import Sequence
 from itertools import groupby, islice

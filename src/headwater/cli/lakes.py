@@ -1,4 +1,4 @@
-"""The commands for Iceberg and Delta tables. Each has a twin on Project."""
+"""The commands for Iceberg and Delta tables."""
 
 import shlex
 import sys
@@ -44,7 +44,7 @@ def rollback(table: str, to: str | None, yes: bool, project: Path | None, as_jso
     """Take a lake table back to its last good commit."""
 
     def ask(planned: Rollback) -> bool:
-        output.aside(_undoing(planned))
+        output.show_on_stderr(_undoing(planned))
         return click.confirm("Roll back?", err=True)
 
     asks = not yes and not as_json and sys.stdin.isatty()

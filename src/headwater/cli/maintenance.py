@@ -1,4 +1,4 @@
-"""The commands that look after the store, and show what scans have cost. Each has a twin on Project."""
+"""The commands that look after the store, and show what scans have cost."""
 
 from pathlib import Path
 

@@ -38,7 +38,7 @@ def show(result: Result, as_json: bool, view: "Callable[[], Iterable[RenderableT
     _write(_rendered(view(), sys.stdout.isatty()))
 
 
-def aside(view: "Iterable[RenderableType]") -> None:
+def show_on_stderr(view: "Iterable[RenderableType]") -> None:
     """Where standard output belongs to a job."""
     print(_rendered(view, sys.stderr.isatty()), file=sys.stderr, flush=True)
 
@@ -81,11 +81,11 @@ def warn(sentence: str) -> None:
 def fail(error: HeadwaterError, as_json: bool) -> int:
     if as_json:
         _write(json.dumps({"error": error.to_dict()}))
-    complain([error])
+    print_errors([error])
     return error.exit_code
 
 
-def complain(errors: Iterable[HeadwaterError]) -> None:
+def print_errors(errors: Iterable[HeadwaterError]) -> None:
     """Many tables often fail for one reason, so its hint is given once."""
     for hint, alike in groupby(errors, lambda error: error.hint):
         for error in alike:

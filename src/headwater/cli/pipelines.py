@@ -1,4 +1,4 @@
-"""The commands that a pipeline calls: breakers, jobs and rules. Each has a twin on Project."""
+"""The commands that a pipeline calls: breakers, jobs and rules."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -108,7 +108,7 @@ def run(
     opened = _client(server, project)
     verdict = opened.gate(job=job, inputs=inputs, outputs=outputs, period=period, wait=wait, check=False)
     if verdict.reasons and not as_json:
-        output.aside(verdicts.gate(verdict, safe=False))
+        output.show_on_stderr(verdicts.gate(verdict, safe=False))
     code = BLOCKED
     if verdict.passed:
         code = opened.run(job, command, inputs=inputs, outputs=outputs, gate=False, stdout_to_stderr=as_json)

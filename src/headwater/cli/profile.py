@@ -1,4 +1,4 @@
-"""The command that profiles. It has a twin on Project."""
+"""The command that profiles."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The commands for working as a team: the server, triage, alerts and the report. Each has a twin on Project."""
+"""The commands for working as a team: the server, triage, alerts and the report."""
 
 from pathlib import Path
 

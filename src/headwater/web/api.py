@@ -14,7 +14,7 @@ from headwater.model.runs import Failure, Run
 from headwater.model.triage import Order
 from headwater.results.base import plain
 from headwater.results.tables import Health
-from headwater.web.exchange import Json, Page, TheProject, TheWorker
+from headwater.web.dependencies import Json, Page, TheProject, TheWorker
 
 router = APIRouter(prefix="/api/v1", default_response_class=Json)
 GATES_AT_ONCE, MAX_EVENTS = 2, 1000

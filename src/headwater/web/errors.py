@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, Response
 
 from headwater.model.errors import ConfigError, HeadwaterError, NotFoundError, UsageError
 from headwater.pages.rendering import render
-from headwater.web.exchange import Json
+from headwater.web.dependencies import Json
 
 _STATUSES = ((NotFoundError, 404), (ConfigError, 500), (UsageError, 400), (HeadwaterError, 503))
 _HEADERS = {401: {"www-authenticate": "Bearer"}, 429: {"retry-after": "1"}}

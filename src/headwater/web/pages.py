@@ -20,8 +20,8 @@ from headwater.results.lineage import LineageResult
 from headwater.results.tables import Health
 from headwater.web.api import Depth, Last, Status
 from headwater.web.backend import Backend
+from headwater.web.dependencies import Page, TheProject, TheWorker
 from headwater.web.errors import RefusedError
-from headwater.web.exchange import Page, TheProject, TheWorker
 from headwater.web.guard import cookie_name
 from headwater.web.tokens import Role, Tokens
 

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from headwater.results.overviews import Overview
-from headwater.web.exchange import TheProject
+from headwater.web.dependencies import TheProject
 
 router = APIRouter()
 

@@ -11,7 +11,7 @@ from headwater.results.base import printable
 from headwater.results.profiles import Profile
 from headwater.web.backend import Backend
 
-_CHORE_SECONDS = 5
+_POLL_SECONDS = 5
 
 
 class Worker:
@@ -28,7 +28,7 @@ class Worker:
     def start(self) -> None:
         """They are daemons, since a scan that is cut off loses nothing."""
         self._stale.set()
-        for loop in (self._scans, self._chores):
+        for loop in (self._scans, self._between_scans):
             Thread(target=loop, daemon=True).start()
 
     def stop(self) -> None:
@@ -72,12 +72,12 @@ class Worker:
         last = self.project.overview().last_scan
         return max(0, min(self._every, last.started + self._every - datetime.now(UTC)).total_seconds()) if last else 0
 
-    def _chores(self) -> None:
+    def _between_scans(self) -> None:
         while True:
             self.read_lineage()
             self._tried("Sending alerts", self.project.send_alerts)
             self._tried("Reading the store", self.project.overview)  # so that no request waits for what a scan changed
-            if self._stopped.wait(_CHORE_SECONDS):
+            if self._stopped.wait(_POLL_SECONDS):
                 return
 
     def _tried(self, task: str, work: Callable[[], object]) -> None:
