@@ -14,8 +14,9 @@ from warehouse import DAYS, configure, day, orders, spoil
 from headwater import ConfigError, SourceError
 from headwater.measure import buckets
 from headwater.sources.servers import mysql
+from headwater.sources.servers.limits import EngineLimits
 from headwater.sources.servers.postgres import Postgres as Source
-from headwater.sources.servers.server import Manners, Server
+from headwater.sources.servers.server import Server
 from headwater.sources.urls import without_secrets
 
 LARGE = """INSERT INTO events SELECT n, TIMESTAMP '2025-01-06' + n * INTERVAL '15 seconds', 50 + n * 7919 % 97
@@ -319,7 +320,7 @@ def test_json_that_jsonb_would_refuse(postgres, watch):
         UPDATE orders SET details = '{"note": "a\u0000\uD800 \\u0000 \ud83d\ude00\u00e9"}'""")
     project = watch(postgres)
     assert [(each.error, each.unmeasured) for each in project.scan(as_of=day(3)).tables] == [(None, {})]
-    with closing(Source("dw", postgres.url, Manners())) as source, source.open(source.tables()[0]) as relation:
+    with closing(Source("dw", postgres.url, EngineLimits())) as source, source.open(source.tables()[0]) as relation:
         assert relation.query(f"{relation.rows(['details'])} LIMIT 1") == [({"note": "a \\u0000 😀é"},)]
 
 

@@ -10,7 +10,8 @@ from engines.servers import as_table
 from warehouse import day, orders
 
 from headwater import SourceError
-from headwater.sources.servers.server import Manners, Server, Trouble
+from headwater.sources.servers.limits import EngineLimits
+from headwater.sources.servers.server import ErrorKind, Server
 
 connector = pytest.importorskip("snowflake.connector")
 
@@ -21,7 +22,7 @@ TOO_MUCH = connector.ProgrammingError("Information schema query returned too muc
 def source(url="snowflake://me@account/DW"):
     from headwater.sources.servers.snowflake import Snowflake
 
-    return Snowflake("dw", url, Manners())
+    return Snowflake("dw", url, EngineLimits())
 
 
 @pytest.fixture
@@ -106,8 +107,8 @@ def test_a_database_that_the_role_cannot_use(connect):
 def test_an_error_about_the_warehouse_is_told_and_one_about_a_value_is_not():
     no_warehouse = connector.ProgrammingError("No active warehouse selected", 606, "57P03")
     bad_value = connector.ProgrammingError("Numeric value 'hunter2' is not recognized", 100038, "22018")
-    assert source().trouble(no_warehouse) == (Trouble.QUERY, "No active warehouse selected")
-    assert source().trouble(bad_value) == (Trouble.VALUE, "error 100038")
+    assert source().trouble(no_warehouse) == (ErrorKind.QUERY, "No active warehouse selected")
+    assert source().trouble(bad_value) == (ErrorKind.VALUE, "error 100038")
 
 
 @pytest.mark.slow

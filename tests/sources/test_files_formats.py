@@ -276,7 +276,7 @@ def test_json_keys_come_from_every_record_and_every_part_has_them_all(save):
     save('{"z": 1, "a": 2}\n' * 30_000 + '{"late": 3}\n', "e/2020-03-01.jsonl")
     with opened(save('{"b": 4}', "e/2020-03-02.jsonl").parent) as relation:
         assert [column.name for column in relation.columns] == ["z", "a", "late", "b", "file_date"]
-        assert {part.columns for part in relation.parts.parts} == {relation.columns}
+        assert {part.columns for part in relation.dated_files.files} == {relation.columns}
         assert relation.query(f"SELECT count(*), max(late) FROM {relation.rows(['late'])}") == [(30_002, "3")]
 
 
@@ -307,7 +307,7 @@ def test_parquet_files_whose_types_conflict(save):
             "BIGINT",
             "DATE",
         ]
-        first, empty, _ = relation.parts.parts
+        first, empty, _ = relation.dated_files.files
         assert [column.type for column in first.columns] == ["BIGINT", "BIGINT", "BOOLEAN", "TINYINT", "DATE"]
         assert empty.columns is None
         assert contents(relation) == (

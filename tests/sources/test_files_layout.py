@@ -168,9 +168,9 @@ def test_the_path_gives_the_time(lake, file, column, time):
     write(lake, [file])
     kind = Kind.TIMESTAMP if isinstance(time, datetime) else Kind.DATE
     with only_table(lake) as relation:
-        assert relation.parts.column == column
+        assert relation.dated_files.column == column
         assert Column(column, kind.upper(), kind) in relation.columns
-        assert [part.time for part in relation.parts.parts] == [datetime.fromisoformat(time.isoformat())]
+        assert [part.time for part in relation.dated_files.files] == [datetime.fromisoformat(time.isoformat())]
         assert rows(relation, [column]) == [(time,)]
 
 
@@ -178,7 +178,7 @@ def test_the_path_gives_the_time(lake, file, column, time):
 def test_a_number_is_not_a_time(lake, file):
     write(lake, [file])
     with only_table(lake) as relation:
-        assert relation.parts is None
+        assert relation.dated_files is None
 
 
 def test_one_name_settles_day_or_month_first_for_all(lake):
@@ -187,7 +187,7 @@ def test_one_name_settles_day_or_month_first_for_all(lake):
         pass
     write(lake, ["13-02-2020.csv"])
     with only_table(lake) as relation:
-        assert [(part.time.month, part.time.day) for part in relation.parts.parts] == [(2, 13), (3, 1), (3, 2)]
+        assert [(part.time.month, part.time.day) for part in relation.dated_files.files] == [(2, 13), (3, 1), (3, 2)]
     write(lake, ["02-14-2020.csv"])
     with pytest.raises(SourceError, match=r"13-02-2020.csv is day-first.*02-14-2020.csv is month"), only_table(lake):
         pass
@@ -201,7 +201,7 @@ def test_hive_keys_are_columns(lake):
     with only_table(lake) as relation:
         day = date(2020, 3, 1)
         assert rows(relation, ["id", "dt", "city"]) == [("0", day, "São/P"), ("1", day, None), ("2", None, "x")]
-        assert len(relation.parts.parts) == 2
+        assert len(relation.dated_files.files) == 2
         assert relation.notes == ("a.csv: the path gives no time, so dt is null",)
 
 
@@ -210,7 +210,7 @@ def test_each_part_keeps_its_header_in_the_earliest_spelling(lake):
     with only_table(lake) as relation:
         id_, own, new, time = relation.columns
         assert [column.name for column in relation.columns] == ["Id", "file_date", "new", "file_date_"]
-        assert [part.columns for part in relation.parts.parts] == [(id_, own, time), None, (new, id_, time)]
+        assert [part.columns for part in relation.dated_files.files] == [(id_, own, time), None, (new, id_, time)]
         assert rows(relation, ["Id", "file_date", "new"]) == [("1", "x", None), ("2", None, "y")]
 
 
@@ -245,13 +245,13 @@ def test_a_sample_takes_some_files_and_every_header_whatever_was_read_before(lak
     assert sample == sorted(sample, key=lambda row: (row[0], int(row[1] or 0)))
 
 
-def test_tokens_follow_the_files(lake):
-    def tokens():
+def test_change_signals_follow_the_files(lake):
+    def signals():
         with only_table(lake) as relation:
-            return [relation.token, *(part.token for part in relation.parts.parts)]
+            return [relation.change_signal, *(part.change_signal for part in relation.dated_files.files)]
 
     write(lake, ["2020-03-01.csv", "2020-03-02.csv"])
-    before = tokens()
-    assert tokens() == before
+    before = signals()
+    assert signals() == before
     write(lake, {"2020-03-02.csv": "id\n1\n2\n"})
-    assert [old == new for old, new in zip(before, tokens(), strict=True)] == [False, True, False]
+    assert [old == new for old, new in zip(before, signals(), strict=True)] == [False, True, False]

@@ -111,9 +111,9 @@ def measure(
 
 def _absent_fields(rows: Rows) -> dict[int, set[str]]:
     """By bucket, the fields that none of its files has a heading for. They are missing there, not null."""
-    outline, parts = rows.outline, rows.relation.parts
+    outline, parts = rows.outline, rows.relation.dated_files
     headings: defaultdict[int, set[str]] = defaultdict(set)
-    for part in parts.parts if parts and rows.is_by_file else ():
+    for part in parts.files if parts and rows.is_by_file else ():
         headings[outline.timeline.index_of_naive(part.time)].update(column.name for column in part.columns or ())
     return {index: {f.name for f in outline.fields if f.column not in names} for index, names in headings.items()}
 
@@ -121,7 +121,7 @@ def _absent_fields(rows: Rows) -> dict[int, set[str]]:
 def _chunks(rows: Rows, due: Mapping[int, int]) -> Iterator[dict[int, int]]:
     width, time = len(rows.outline.fields), rows.outline.time_field
     most_rows = max(_CHUNK_ROWS, sum(due.values()) / _MAX_CHUNKS)
-    if rows.relation.is_held:
+    if rows.relation.caches_rows:
         most_rows = max(most_rows, _HELD_CHUNK_ROWS)
     if time and rows.relation.prunes(time.column):
         most_rows = min(most_rows, _PRUNED_CHUNK_CELLS / width)

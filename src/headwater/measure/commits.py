@@ -17,7 +17,7 @@ from headwater.model.outline import Field, Outline, Reading, Role
 from headwater.model.privacy import is_private
 from headwater.model.tables import Column
 from headwater.model.timeline import DAY, HOUR, Timeline
-from headwater.sources.base import Lake, Log
+from headwater.sources.base import CommitLog, Lake
 
 KEPT = 2000  # the newest commits; older ones live on in the buckets
 
@@ -26,7 +26,7 @@ def known(history: History) -> dict[str, datetime]:
     return {commit.id: commit.at for commit in history.commits if not commit.is_undone or commit.noun == "version"}
 
 
-def with_log(history: History, log: Log, lake: Lake) -> History:
+def with_log(history: History, log: CommitLog, lake: Lake) -> History:
     """A stored commit that no longer leads to the table's state has been undone. One that has expired stays."""
     commits = list(history.commits)
     if log.parent:

@@ -10,7 +10,7 @@ from headwater.measure.readings import NUMERIC_TIMES
 from headwater.model.outline import Field, Outline, Reading
 from headwater.model.tables import Kind
 from headwater.model.timeline import HOUR, Timeline
-from headwater.sources.base import Extent, Lake, Relation
+from headwater.sources.base import FileBounds, Lake, Relation
 
 _LAST_SECOND = 2e11  # of a time that Python can hold, near enough
 
@@ -18,10 +18,10 @@ _LAST_SECOND = 2e11  # of a time that Python can hold, near enough
 class BucketTokens:
     """A bucket's token is the sum of those of the files that may hold its rows."""
 
-    def __init__(self, extents: Iterable[Extent], time: Field, timeline: Timeline) -> None:
+    def __init__(self, extents: Iterable[FileBounds], time: Field, timeline: Timeline) -> None:
         self._timeline = timeline
         files = [
-            (_wall(each.low, time, timeline, -1), _wall(each.high, time, timeline, 1), _number(each.token))
+            (_wall(each.low, time, timeline, -1), _wall(each.high, time, timeline, 1), _number(each.change_signal))
             for each in extents
             if each.low <= each.high
         ]
@@ -34,7 +34,7 @@ class BucketTokens:
         time = outline.time_field
         if not isinstance(relation, Lake) or outline.whole or not time or time.path or time.reading is Reading.YYYYMMDD:
             return None
-        return cls(relation.extents(time.column), time, outline.timeline) if relation.prunes(time.column) else None
+        return cls(relation.file_bounds(time.column), time, outline.timeline) if relation.prunes(time.column) else None
 
     def __getitem__(self, index: int) -> str:
         begun = self._begun[bisect_left(self._starts, self._timeline.wall_start(index + 1))]

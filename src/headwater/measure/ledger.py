@@ -14,7 +14,7 @@ from headwater.model.history import TALLIES_KEPT, YOUNG_BUCKETS, Bucket, History
 from headwater.model.outline import names_any
 from headwater.model.tables import Column, SchemaVersion
 from headwater.model.timeline import Timeline
-from headwater.sources.base import Parts
+from headwater.sources.base import DatedFiles
 
 RUN_UP = 60  # buckets before the oldest that is shown, so that it is still judged by a past
 _EARLIER_COUNTS = 12
@@ -26,11 +26,11 @@ def with_schema(history: History, columns: tuple[Column, ...] | None, at: dateti
     return replace(history, schemas=_distinct([*history.schemas, SchemaVersion(at, columns)]))
 
 
-def with_headers(history: History, parts: Parts, zone: str, clock: datetime) -> History:
+def with_headers(history: History, parts: DatedFiles, zone: str, clock: datetime) -> History:
     """Dated files are their own record of the schema. Older versions outlive the files that showed them."""
     timeline = Timeline(zone=zone)
     headers = []
-    for time, together in groupby((part for part in parts.parts if part.columns), lambda part: part.time):
+    for time, together in groupby((part for part in parts.files if part.columns), lambda part: part.time):
         columns = {column.name: column for part in together for column in part.columns or ()}
         if (at := timeline.localised(time)) < clock:
             headers.append(SchemaVersion(at, tuple(columns.values())))
@@ -54,7 +54,7 @@ def _distinct(versions: Sequence[SchemaVersion]) -> tuple[SchemaVersion, ...]:
     return tuple(next(same) for _, same in alike)
 
 
-def with_files(history: History, report: FileReport, parts: Parts | None) -> History:
+def with_files(history: History, report: FileReport, parts: DatedFiles | None) -> History:
     """What a bad file is part of loses its token, so that each scan tries the file again, and finds it if repaired."""
     assert history.outline
     outline, earlier = history.outline, history.files

@@ -24,7 +24,7 @@ def unmatched(child: Relation, rows: str, parent: Relation, keys: str) -> list[t
             counts[bucket] += count * (key not in known)
         return list(counts.items())
     if not child.server:
-        child.borrow("parent_keys", parent.lend(keys))
+        child.import_rows("parent_keys", parent.export_rows(keys))
         keys = "SELECT k FROM parent_keys"
     joined = f"({rows}) AS mine LEFT JOIN ({keys}) AS theirs ON mine.k = theirs.k"
     return child.query(f"SELECT b, COUNT(*) FROM {joined} WHERE theirs.k IS NULL GROUP BY b")

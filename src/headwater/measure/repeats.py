@@ -29,7 +29,7 @@ def files_add_rows(rows: Rows, newest: int, now: float) -> bool:
 
 def _files_up_to(rows: Rows, buckets: Collection[int]) -> list[int]:
     """These buckets, each with the few before it that have files."""
-    parts = rows.relation.parts.parts if rows.relation.parts else ()
+    parts = rows.relation.dated_files.files if rows.relation.dated_files else ()
     filled = sorted({rows.outline.timeline.index_of_naive(part.time) for part in parts})
     ends = (bisect_right(filled, index) for index in buckets)
     return sorted({index for end in ends for index in filled[max(end - 1 - _EARLIER_FILES, 0) : end]})

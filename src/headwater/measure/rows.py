@@ -16,7 +16,7 @@ from headwater.measure import readings
 from headwater.model.outline import MAX_SEGMENTS, NULL_LABEL, Field, Outline, Reading
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY, Grain
-from headwater.sources.base import Lake, OfFiles, Relation, Window
+from headwater.sources.base import FileBacked, Lake, Relation, Window
 
 _T = TypeVar("_T")
 MAX_RANGES = 16  # more than this and a filter is slower than the rows that it saves
@@ -51,7 +51,7 @@ class Rows:
 
     def stored_text(self, field: Field) -> str:
         """Letter for letter. Only `checks` can read it."""
-        number, may_differ = self._numbers[field.name], field.parsed or isinstance(self.relation, OfFiles)
+        number, may_differ = self._numbers[field.name], field.parsed or isinstance(self.relation, FileBacked)
         return self.dialect.call("EXACT_TEXT", f"text{number}" if may_differ else f"raw{number}")
 
     def used_by(self, *sql: str) -> Sequence[Field]:
@@ -75,7 +75,7 @@ class Rows:
     @property
     def is_by_file(self) -> bool:
         """Whether it is bucketed by the dates of its files."""
-        return bool(self.relation.parts and self.relation.parts.column == self.outline.time_column)
+        return bool(self.relation.dated_files and self.relation.dated_files.column == self.outline.time_column)
 
     def sample(self, fields: Sequence[Field], size: int, filtered: bool = False) -> str:
         """A FROM item of about `size` rows, or if `filtered`, of those among them that pass the filter."""
@@ -192,7 +192,7 @@ class Rows:
     def _untrimmed(self, fields: Sequence[Field]) -> dict[int, str]:
         """By a field's number, the column that has its cells with their spaces, where a rule reads its text."""
         wanted = {f.column: n for f in fields if (n := self._numbers[f.name]) in self._with_text and not f.path}
-        names = self.relation.untrimmed(wanted) if wanted and isinstance(self.relation, OfFiles) else {}
+        names = self.relation.untrimmed(wanted) if wanted and isinstance(self.relation, FileBacked) else {}
         return {wanted[column]: name for column, name in names.items()}
 
     def _documents(self, fields: Sequence[Field]) -> dict[str, list[tuple[str, ...]]]:

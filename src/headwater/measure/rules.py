@@ -16,7 +16,7 @@ from headwater.model.history import Check, History
 from headwater.model.names import nearest
 from headwater.model.outline import Field
 from headwater.model.rules import TOTAL_ROWS, Rule, RuleKind
-from headwater.sources.base import OfFiles, Opener
+from headwater.sources.base import FileBacked, Opener
 
 _VERSION = 1  # raised when a rule comes to count other rows, so that what is stored is counted again
 _OF_ONE_VALUE = (RuleKind.NOT_NULL, RuleKind.VALUES, RuleKind.PATTERN, RuleKind.RANGE)
@@ -124,7 +124,9 @@ class Checker:
     def _is_json_number(self, field: Field) -> bool:
         if not (field.parsed and field.reading.is_number):
             return False
-        return bool(field.path) or (isinstance(self._relation, OfFiles) and self._relation.writes_numbers(field.column))
+        return bool(field.path) or (
+            isinstance(self._relation, FileBacked) and self._relation.writes_numbers(field.column)
+        )
 
     def _counted(self, check: Check, failing: str, shown: str | None) -> Check:
         """`failing` is what holds of a failing row for the engine, and `shown` the same for a person's own query."""
@@ -170,7 +172,7 @@ class Checker:
             return check
         self._require_all_rows(field)
         failing, shown = (conditions.is_not_of(wanted, each) for each in self._both(field))
-        is_sqlite = self._relation.own_dialect == "sqlite"
+        is_sqlite = self._relation.native_dialect == "sqlite"
         return self._counted(replace(check, columns=(field.name,)), failing, None if is_sqlite else shown)
 
     def _watch(self, key: str, fields: Sequence[Field]) -> None:
@@ -192,7 +194,7 @@ class Checker:
 
     def _in_sqlite(self, rule: Rule, field: Field) -> str | None:
         """SQLite has none of the functions that its rows are read with, so a person gets its own plain comparison."""
-        if self._relation.own_dialect != "sqlite":
+        if self._relation.native_dialect != "sqlite":
             return None
         stored, literal = self._stored(field), self._dialect.literal
         if rule.kind is RuleKind.RANGE:
@@ -237,7 +239,7 @@ class Checker:
         raise ConfigError(f"there is no column {name}", nearest(name, fields, "column"))
 
     def _require_all_rows(self, field: Field) -> None:
-        if isinstance(self._relation, OfFiles) and self._relation.leaves_out(field.column):
+        if isinstance(self._relation, FileBacked) and self._relation.leaves_out(field.column):
             message = f"a second list of records in its files has {field.column} too, and is not read"
             raise SourceError(message, "write each kind of record to files of its own")
 
@@ -295,7 +297,7 @@ class Checker:
             given = rows_given(sql, self._relation, name, self._open, self._as_table)
         except QueryError as error:
             raise ConfigError(error.message, "check that the query runs by itself") from None
-        named = set() if self._relation.own_dialect else columns_read(sql, name)
+        named = set() if self._relation.native_dialect else columns_read(sql, name)
         read = [self._field(field.name) for field in rows.outline.fields if field.name.casefold() in named]
         if not (fields := [field for field in read if field.parsed]):
             return given

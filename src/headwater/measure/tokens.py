@@ -24,13 +24,13 @@ class Tokens:
     @cached_property
     def dated(self) -> dict[int, str] | None:
         """By bucket, where the table is bucketed by the dates of its files."""
-        parts, timeline = self.relation.parts, self.outline.timeline
+        parts, timeline = self.relation.dated_files, self.outline.timeline
         if not parts or parts.column != self.outline.time_column:
             return None
         tokens: defaultdict[int, str] = defaultdict(str)
-        for part in parts.parts:
+        for part in parts.files:
             if timeline.localised(part.time) < self.clock:
-                tokens[timeline.index_of_naive(part.time)] += part.token
+                tokens[timeline.index_of_naive(part.time)] += part.change_signal
         return {index: sha256(token.encode()).hexdigest()[:16] for index, token in tokens.items()}
 
     @cached_property
@@ -39,8 +39,8 @@ class Tokens:
 
     def __getitem__(self, index: int) -> str | None:
         if self.dated is not None:
-            return self.dated.get(index, self.relation.token)
-        return self.of_lake[index] if self.of_lake else self.relation.token
+            return self.dated.get(index, self.relation.change_signal)
+        return self.of_lake[index] if self.of_lake else self.relation.change_signal
 
     def changed(self, counts: Mapping[int, int], stored: Mapping[int, Bucket]) -> set[int] | None:
         """The buckets that are not as they were measured. None where one token stands for the whole table."""

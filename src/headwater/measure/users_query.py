@@ -17,13 +17,13 @@ def rows_given(sql: str, relation: Relation, name: str, opener: Opener, as_read:
     A query that a server refuses may be in DuckDB's SQL, as those from contracts are.
     """
     try:
-        tree = _select(sql, relation.own_dialect or relation.dialect.name)
-        if relation.own_dialect:
-            return relation.count_own(sql.strip().rstrip(";"))
+        tree = _select(sql, relation.native_dialect or relation.dialect.name)
+        if relation.native_dialect:
+            return relation.count_user_query(sql.strip().rstrip(";"))
     except (ConfigError, QueryError):
         if relation.server:
             with suppress(HeadwaterError, sqlglot.errors.SqlglotError, RecursionError):
-                return relation.count_own(_translated(_select(sql, "duckdb"), relation, name, opener))
+                return relation.count_user_query(_translated(_select(sql, "duckdb"), relation, name, opener))
         raise
     for number, (table, called) in enumerate(_tables(tree)):
         item = as_read() if ends_with(name, called) else _borrowed(relation, opener, called, f"borrowed_{number}")
@@ -55,7 +55,7 @@ def _tables(tree: exp.Query) -> list[tuple[exp.Table, str]]:
 def _borrowed(relation: Relation, opener: Opener, name: str, lent_as: str) -> str:
     with opener(name) as other:
         every_row = f"SELECT * FROM {other.rows([column.name for column in other.columns])} AS r"
-        relation.borrow(lent_as, other.lend(every_row))
+        relation.import_rows(lent_as, other.export_rows(every_row))
     return lent_as
 
 

@@ -109,7 +109,7 @@ class _Engine:
         if mask not in self._repeating:
             fields = [self._columns[n].field for n in members(mask)]
             digest = sample.dialect.call("ROW_DIGEST", [sample.sql(":raw", field) for field in fields])
-            lent: Any = relation.lend(f"SELECT {digest} FROM {sample.item(fields)} AS r")
+            lent: Any = relation.export_rows(f"SELECT {digest} FROM {sample.item(fields)} AS r")
             self._repeating[mask] = not np.diff(np.sort(lent[0].to_numpy())).all()
         return self._repeating[mask]
 

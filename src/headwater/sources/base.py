@@ -31,18 +31,18 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Part:
+class DatedFile:
     """A file whose name or folder says when its rows are from."""
 
     time: datetime  # naive
     columns: tuple[Column, ...] | None  # its own header, with the path's columns; None for an empty file
-    token: str
+    change_signal: str
 
 
 @dataclass(frozen=True)
-class Parts:
-    column: str  # holds each row's `Part.time`
-    parts: tuple[Part, ...]  # oldest first
+class DatedFiles:
+    column: str  # holds each row's `DatedFile.time`
+    files: tuple[DatedFile, ...]  # oldest first
     has_undated: bool = False  # the paths of some other files give no time, so their rows have none
 
 
@@ -59,14 +59,14 @@ class Relation(Protocol):
 
     dialect: Dialect
     columns: tuple[Column, ...]
-    token: str | None  # changes whenever the rows may have; None where the source cannot tell
-    own_dialect: str | None  # of the database that the table is in; None for files and frames
-    server: object | None  # the source, if the table is in a server: there reading costs, and nothing can be borrowed
-    token_lags: bool  # a write of the last seconds may not have changed the token yet
+    change_signal: str | None  # changes whenever the rows may have; None where the source cannot tell
+    native_dialect: str | None  # of the database that the table is in; None for files and frames
+    server: object | None  # the source, if the table is in a server: there reading costs, and nothing can be imported
+    change_signal_lags: bool  # a write of the last seconds may not have changed the signal yet
     trims_text: bool  # text is read without the spaces around it, and empty text as null
     separators: frozenset[str]  # of the fields, if all its files are delimited text, where even numbers are only text
-    is_held: bool  # all the rows that have been read are kept, so reading a few at a time would spare nothing
-    parts: Parts | None
+    caches_rows: bool  # all the rows that have been read are kept, so reading a few at a time would spare nothing
+    dated_files: DatedFiles | None
     on_query: QueryListener | None  # the caller's to set. It hears of each query, also those that the relation makes
 
     @property
@@ -88,13 +88,13 @@ class Relation(Protocol):
 
     def address(self, window: Window | None) -> Address: ...
 
-    def count_own(self, sql: str) -> int:
+    def count_user_query(self, sql: str) -> int:
         """The rows that a user's query gives, in the table's own database."""
 
-    def lend(self, sql: str) -> object:
-        """A query's result, for another relation to `borrow`."""
+    def export_rows(self, sql: str) -> object:
+        """A query's result, for another relation to `import_rows`."""
 
-    def borrow(self, name: str, lent: object) -> None: ...
+    def import_rows(self, name: str, exported: object) -> None: ...
 
     def query(self, sql: str) -> list[Row]:
         """Raises QueryError."""
@@ -110,7 +110,7 @@ def timed(execute: Callable[[str], list[Row]], sql: str, listener: QueryListener
     return rows
 
 
-class OfFiles(ABC):
+class FileBacked(ABC):
     """A relation that is made of plain files."""
 
     @abstractmethod
@@ -141,7 +141,7 @@ Opener = Callable[[str], AbstractContextManager[Relation]]  # another of the pro
 
 
 @dataclass(frozen=True)
-class Log:
+class CommitLog:
     """A lake table's commits since one that is known, oldest first."""
 
     parent: str | None  # that known one; None if there is none, or those in between have expired
@@ -150,24 +150,24 @@ class Log:
 
 
 @dataclass(frozen=True)
-class Extent:
+class FileBounds:
     """Where one file's values of a column lie: numbers, or seconds since 1970."""
 
     low: float
     high: float
-    token: str  # changes with the file's rows
+    change_signal: str  # changes with the file's rows
 
 
 class Lake(ABC):
     """A relation that is an Iceberg or Delta table. Nothing here opens a data file."""
 
-    token: str | None
+    change_signal: str | None
 
     @abstractmethod
     def schema(self) -> SchemaVersion: ...
 
     @abstractmethod
-    def log(self, known: Mapping[str, datetime]) -> Log:
+    def log(self, known: Mapping[str, datetime]) -> CommitLog:
         """`known` has the time of each commit that has been read before."""
 
     @abstractmethod
@@ -178,7 +178,7 @@ class Lake(ABC):
     def upkeep(self) -> Upkeep: ...
 
     @abstractmethod
-    def extents(self, column: str) -> Sequence[Extent]: ...
+    def file_bounds(self, column: str) -> Sequence[FileBounds]: ...
 
 
 @dataclass(frozen=True)
@@ -226,8 +226,8 @@ class Source(ABC):
         """On what may hold data, and is part of no table."""
         return ()
 
-    def token(self, table: TableRef) -> str | None:
-        """The token that its relation would have, where that is known without opening it."""
+    def change_signal(self, table: TableRef) -> str | None:
+        """The change signal that its relation would have, where that is known without opening it."""
         return None
 
     def statements(self) -> tuple[Sequence[Statement], str | None]:

@@ -10,7 +10,7 @@ from headwater.model.errors import SourceError
 from headwater.model.tables import TableRef
 from headwater.sources.base import Relation, Source
 from headwater.sources.duckdb_dialect import DUCKDB
-from headwater.sources.embedded import Connection, DuckRelation, connect, engine_errors, file_token
+from headwater.sources.embedded import Connection, DuckRelation, connect, engine_errors, file_signal
 
 _CATALOGUE = """
     SELECT schema_name, table_name, NULL FROM duckdb_tables() WHERE database_name = current_database()
@@ -20,7 +20,7 @@ _CATALOGUE = """
 
 
 class _InDatabase(DuckRelation):
-    own_dialect: str | None = DUCKDB.name
+    native_dialect: str | None = DUCKDB.name
 
 
 class DuckDBFile(Source):
@@ -40,16 +40,16 @@ class DuckDBFile(Source):
     def views(self) -> dict[TableRef, tuple[str, str]]:
         return self._views
 
-    def token(self, table: TableRef) -> str | None:
-        """A view may read files or the clock, so the database's token does not cover it."""
-        return None if table in self._views else file_token(self._path, self._path.with_name(f"{self._path.name}.wal"))
+    def change_signal(self, table: TableRef) -> str | None:
+        """A view may read files or the clock, so the database's change signal does not cover it."""
+        return None if table in self._views else file_signal(self._path, self._path.with_name(f"{self._path.name}.wal"))
 
     @contextmanager
     def open(self, table: TableRef) -> Iterator[Relation]:
         with self._connect() as connection:
             (database,) = connection.execute("SELECT current_database()").fetchall()[0]
             item = ".".join(map(DUCKDB.identifier, (database, table.schema, table.name)))
-            yield _InDatabase(connection, item, self.token(table), None if table in self._views else "rowid")
+            yield _InDatabase(connection, item, self.change_signal(table), None if table in self._views else "rowid")
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:

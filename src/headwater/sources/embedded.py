@@ -16,7 +16,7 @@ from duckdb.sqltypes import DuckDBPyType
 from headwater.model.data_names import private_among
 from headwater.model.errors import QueryError, SourceError
 from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind
-from headwater.sources.base import Address, Parts, QueryListener, Row, Window, timed
+from headwater.sources.base import Address, DatedFiles, QueryListener, Row, Window, timed
 from headwater.sources.duckdb_dialect import DUCKDB, kind_of
 
 Connection = duckdb.DuckDBPyConnection
@@ -96,7 +96,7 @@ def engine_errors() -> Iterator[None]:
         ) from None
 
 
-def file_token(*paths: Path) -> str:
+def file_signal(*paths: Path) -> str:
     stats = (path.stat() for path in paths if path.exists())
     return " ".join(f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}" for stat in stats)
 
@@ -105,12 +105,12 @@ class OnDuckDB:
     """What every embedded relation does alike."""
 
     dialect = DUCKDB
-    own_dialect: str | None = None
+    native_dialect: str | None = None
     server: object | None = None
-    token_lags = False
+    change_signal_lags = False
     trims_text = False
     separators = frozenset[str]()
-    is_held = False
+    caches_rows = False
     on_query: QueryListener | None = None
     _connection: Connection
 
@@ -128,25 +128,25 @@ class OnDuckDB:
                 return list(zip(*(column.tolist() for column in result.fetchnumpy().values()), strict=True))
             return result.fetchall()
 
-    def count_own(self, sql: str) -> int:
+    def count_user_query(self, sql: str) -> int:
         return int(self.query(f"SELECT count(*) FROM ({sql}\n) AS failing")[0][0])
 
-    def lend(self, sql: str) -> object:
+    def export_rows(self, sql: str) -> object:
         with engine_errors():
             return self._connection.sql(sql).to_arrow_table()
 
-    def borrow(self, name: str, lent: object) -> None:
-        self._connection.register(name, lent)
+    def import_rows(self, name: str, exported: object) -> None:
+        self._connection.register(name, exported)
 
 
 class DuckRelation(OnDuckDB):
     """Anything that DuckDB can select from, with its structs flattened."""
 
-    parts: Parts | None = None
+    dated_files: DatedFiles | None = None
 
-    def __init__(self, connection: Connection, item: str, token: str | None, row_id: str | None = None) -> None:
+    def __init__(self, connection: Connection, item: str, change_signal: str | None, row_id: str | None = None) -> None:
         """`item` is a FROM item. `row_id` numbers its rows where that is cheaper than counting them off."""
-        self.token = token
+        self.change_signal = change_signal
         self.notes: tuple[str, ...] = ()
         self._connection = connection
         self._item = item

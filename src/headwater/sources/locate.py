@@ -2,34 +2,23 @@
 
 import glob
 import os
-from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, TypeGuard, cast
+from typing import TYPE_CHECKING, TypeGuard
 from urllib.parse import unquote
 
 from headwater.model.errors import SourceError, UsageError, require
 from headwater.model.names import nearest
 from headwater.sources.base import Source
+from headwater.sources.servers.registry import ENGINES, scheme_of
 from headwater.sources.urls import URL, check_server_url, escaped, refuse_other_forms, secrets_in, without_secrets
 
 if TYPE_CHECKING:
     from headwater.sources.files.paths import AnyPath
-    from headwater.sources.servers.server import Manners
 
-Engine = Callable[[str, str, "Manners"], Source]  # given its name and URL
 _DATABASE_SUFFIXES = (".db", ".duckdb", ".ddb", ".sqlite", ".sqlite3", ".db3")
 _FILE_SCHEMES = ("sqlite", "duckdb", "file")
-# Each with its class, its extra and its driver. Other packages add theirs under the entry point group below.
-_SERVERS = {
-    **dict.fromkeys(("postgresql", "postgres"), ("postgres:Postgres", "postgres", "psycopg")),
-    **dict.fromkeys(("mysql", "mariadb"), ("mysql:MySQL", "mysql", "pymysql")),
-    "sc": ("spark:Spark", "spark", "pyspark"),
-    "snowflake": ("snowflake:Snowflake", "snowflake", "snowflake"),
-}
 _S3_SCHEMES = ("s3", "s3a")
 S3, CATALOG = "s3://", "iceberg://"
-_ENTRY_POINTS = "headwater.sources"
 
 
 def place_of(location: str, base: Path) -> Path | str:
@@ -45,7 +34,7 @@ def place_of(location: str, base: Path) -> Path | str:
         return S3 + url[2].rstrip("/")
     if url[1].lower() in _FILE_SCHEMES:
         return path_of(url[0], base)
-    if _scheme_of(url[0]) in _SERVERS:
+    if scheme_of(url[0]) in ENGINES:
         check_server_url(url[0])
     return escaped(url[0])
 
@@ -63,26 +52,6 @@ def catalog_name(url: str) -> str | None:
     if not (name := without_secrets(url)[len(CATALOG) :].strip("/")):
         raise UsageError(f"{CATALOG} names no catalogue", f"write {CATALOG}NAME")
     return name
-
-
-def _scheme_of(url: str) -> str:
-    return url.partition("://")[0].partition("+")[0].lower()  # SQLAlchemy's URLs name a driver after the +
-
-
-def engine_for(url: str) -> Engine:
-    scheme = _scheme_of(url)
-    if scheme in _SERVERS:
-        where, extra, driver = _SERVERS[scheme]
-        require(extra, driver)
-        return cast(Engine, resolve_name(f"headwater.sources.servers.{where}"))
-    from importlib.metadata import entry_points
-
-    if scheme not in (others := entry_points(group=_ENTRY_POINTS)).names:  # the rest of the URL may hold a password
-        raise UsageError(
-            f"{scheme}:// sources are not supported",
-            nearest(scheme, (*_SERVERS, "iceberg", "s3", *others.names), "scheme"),
-        )
-    return cast(Engine, others[scheme].load())
 
 
 def path_of(location: str, base: Path) -> Path:

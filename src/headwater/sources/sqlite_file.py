@@ -16,9 +16,9 @@ import numpy as np
 
 from headwater.model.errors import QueryError, SourceError
 from headwater.model.tables import Column, Kind, TableRef
-from headwater.sources.base import Address, Parts, Relation, Row, Source, Window
+from headwater.sources.base import Address, DatedFiles, Relation, Row, Source, Window
 from headwater.sources.duckdb_dialect import DUCKDB
-from headwater.sources.embedded import Connection, OnDuckDB, connect, file_token
+from headwater.sources.embedded import Connection, OnDuckDB, connect, file_signal
 
 _LOCK_WAIT_SECONDS = 5
 _BATCH_CELLS = 500_000
@@ -59,14 +59,14 @@ class SQLiteFile(Source):
     def views(self) -> dict[TableRef, tuple[str, str]]:
         return self._views
 
-    def token(self, table: TableRef) -> str | None:
-        return None if table in self._views else file_token(self._path, self._log)  # a view may read the clock
+    def change_signal(self, table: TableRef) -> str | None:
+        return None if table in self._views else file_signal(self._path, self._log)  # a view may read the clock
 
     @contextmanager
     def open(self, table: TableRef) -> Iterator[Relation]:
-        token = self.token(table)
+        change_signal = self.change_signal(table)
         with self._connect() as database, connect() as connection:
-            yield _SQLiteRelation(database, connection, table.name, token)
+            yield _SQLiteRelation(database, connection, table.name, change_signal)
 
     def _mode(self) -> str:
         """Opening an idle WAL database read-only makes two files beside it and leaves them, or fails where it cannot.
@@ -102,11 +102,13 @@ class SQLiteFile(Source):
 
 
 class _SQLiteRelation(OnDuckDB):
-    own_dialect: str | None = "sqlite"
-    parts: Parts | None = None
+    native_dialect: str | None = "sqlite"
+    dated_files: DatedFiles | None = None
     notes: tuple[str, ...] = ()
 
-    def __init__(self, database: sqlite3.Connection, connection: Connection, table: str, token: str | None) -> None:
+    def __init__(
+        self, database: sqlite3.Connection, connection: Connection, table: str, change_signal: str | None
+    ) -> None:
         self._database = database
         self._connection = connection
         self.query(f"SET pandas_analyze_sample = {_BATCH_CELLS}")  # or a batch's one large integer may be missed
@@ -117,7 +119,7 @@ class _SQLiteRelation(OnDuckDB):
         about = database.execute("SELECT type = 'view', wr FROM pragma_table_list(?)", [table]).fetchone()
         if not about:
             raise QueryError(f"no such table: {table}")
-        self.token = token
+        self.change_signal = change_signal
         self._has_row_ids = not any(about)
 
     def rows(self, columns: Sequence[str], window: Window | None = None) -> str:
@@ -135,7 +137,7 @@ class _SQLiteRelation(OnDuckDB):
     def address(self, window: Window | None) -> Address:
         return Address(self._table, {column.name: _quoted(column.name) for column in self.columns})
 
-    def count_own(self, sql: str) -> int:
+    def count_user_query(self, sql: str) -> int:
         try:
             return int(self._database.execute(f"SELECT count(*) FROM ({sql}\n)").fetchone()[0])
         except sqlite3.OperationalError as error:

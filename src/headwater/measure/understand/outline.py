@@ -85,7 +85,7 @@ def with_census(
         if not settings.column(field.name).role and may_be_key(field, values, sampled_rows, table):
             candidates.append(field)
     outline, newest = replace(outline, fields=tuple(fields)), None
-    if relation.parts and relation.parts.column == outline.time_column:  # each file may be a full snapshot
+    if relation.dated_files and relation.dated_files.column == outline.time_column:  # each file may be a full snapshot
         newest = _newest_full(Counter(outline.timeline.index_of_wall(time) for time in anchors if time is not None))
     outline = _with_keys(relation, outline, candidates if keys else [], table, census, newest)
     adds = newest and files_add_rows(Rows(relation, outline), max(newest), outline.timeline.wall(clock))
@@ -204,8 +204,8 @@ def _time_column(
             hint = "name a column of dates, timestamps or epoch numbers"
             raise ConfigError(f"time_column {named.name} of {table} does not hold times", hint)
         return named.name if named.name in times else None
-    if relation.parts and relation.parts.column in times:
-        return relation.parts.column
+    if relation.dated_files and relation.dated_files.column in times:
+        return relation.dated_files.column
     dates = {name for name, column in times.items() if not any(time % DAY for time in column if time is not None)}
     usable = {
         name: column
@@ -219,9 +219,9 @@ def _time_column(
 def _with_grain(
     relation: Relation, outline: Outline, settings: TableSettings, clock: datetime
 ) -> tuple[Outline, Census | None]:
-    zone, parts, census = outline.timeline.zone, relation.parts, None
+    zone, parts, census = outline.timeline.zone, relation.dated_files, None
     if parts and parts.column == outline.time_column:
-        days = {outline.timeline.index_of_naive(part.time): sample.SAMPLE_ROWS for part in parts.parts}
+        days = {outline.timeline.index_of_naive(part.time): sample.SAMPLE_ROWS for part in parts.files}
         outline = replace(outline, whole=False, based_on=(0, len(days)))
     else:
         outline = replace(outline, whole=not outline.time_column)

@@ -12,7 +12,7 @@ from headwater.sources.files.formats import Readable, spelt
 from headwater.sources.files.layout import Table
 from headwater.sources.files.naming import GUESSED, HEADER_HINT, Naming
 from headwater.sources.files.partitions import Partitioning
-from headwater.sources.files.paths import token_of
+from headwater.sources.files.paths import signal_of
 
 NO_HEADER = f"the header is missing, so the columns are taken to be those of the other files; {HEADER_HINT}"
 
@@ -27,7 +27,7 @@ class Findings:
         self._table, self._times, self._bad = table, partitioning.times, bad
         self._paths = [file.readable for file in partitioning.files]
         told = "" if naming == GUESSED else str(naming)  # a file that is to be read in another way has changed
-        self.tokens = [token_of(file.path) + told for file in partitioning.files]
+        self.change_signals = [signal_of(file.path) + told for file in partitioning.files]
         self.mask = table.mask
         self.of_the_listing = (*table.notes, *(each.error.message for each in table.refused))
 
@@ -53,7 +53,7 @@ class Findings:
     def lack_headers(self, files: Sequence[int]) -> None:
         """Later files may show that such a first row was a header after all, and it must then be read again."""
         for file in files:
-            self.tokens[file] += " headerless"
+            self.change_signals[file] += " headerless"
 
     def damaged(self, file: int) -> None:
         path = self._paths[file]
@@ -70,7 +70,7 @@ class Findings:
             elif read := {file for file in files if self._paths[file] not in self._bad}:
                 name = self.mask.relative(self._paths[max(read)]).rpartition("/")[2]
                 which = name if len(read) == 1 else f"{name} and {len(read) - 1:,} more"
-                found.append(FileNote(says, which, digest([self.tokens[max(read)]])))
+                found.append(FileNote(says, which, digest([self.change_signals[max(read)]])))
         return tuple(found)
 
     def report(self, notes: Mapping[str, Sequence[int]], earlier: FileReport) -> FileReport:
@@ -82,8 +82,8 @@ class Findings:
             for file in notes.get(NO_HEADER, ())
             if self._paths[file] not in self._bad
         )
-        tokens = {digest([token]) for token in self.tokens} if earlier.notes else ()
-        standing = (note for note in earlier.notes if note.token in tokens)
+        change_signals = {digest([change_signal]) for change_signal in self.change_signals} if earlier.notes else ()
+        standing = (note for note in earlier.notes if note.token in change_signals)
         return FileReport(
             tuple({(file.name, file.time): file for file in (*headerless, *unread)}.values()),
             tuple({note.says: note for note in (*standing, *self.notes(notes))}.values()),

@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from headwater.sources.files.paths import AnyPath, token_of
+from headwater.sources.files.paths import AnyPath, signal_of
 from headwater.sources.files.workbooks import Sheet
 
 T = TypeVar("T")
@@ -32,9 +32,9 @@ class Memo:
         """`kind` is the type that `read` gives. A file has one entry of each."""
         if not self._file:
             return read()
-        token = token_of(path.workbook if isinstance(path, Sheet) else path)
+        change_signal = signal_of(path.workbook if isinstance(path, Sheet) else path)
         key, adapter = (
-            sha256(os.fsencode(f"{path} {token} {kind}")).hexdigest()[:32],
+            sha256(os.fsencode(f"{path} {change_signal} {kind}")).hexdigest()[:32],
             _adapter(kind),
         )  # a path may be private
         try:

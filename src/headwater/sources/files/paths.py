@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from headwater.sources.embedded import file_token
+from headwater.sources.embedded import file_signal
 from headwater.sources.files.s3 import Denied, S3Path
 
 AnyPath = Path | S3Path
@@ -53,5 +53,5 @@ def size_of(path: AnyPath) -> int:
     return found.size if (found := path.bucket.object(path.parts)) else 0
 
 
-def token_of(path: AnyPath) -> str:
-    return file_token(path) if isinstance(path, Path) else str(path.bucket.object(path.parts))
+def signal_of(path: AnyPath) -> str:
+    return file_signal(path) if isinstance(path, Path) else str(path.bucket.object(path.parts))

@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from headwater.model.files import FileReport
 from headwater.model.tables import Column, Kind
-from headwater.sources.base import Address, OfFiles, Part, Parts, Row, Window
+from headwater.sources.base import Address, DatedFile, DatedFiles, FileBacked, Row, Window
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, DamageError, OnDuckDB
 from headwater.sources.files.columns import UNTRIMMED, folded, loose
@@ -47,14 +47,14 @@ class Reader(Protocol):
 
 @runtime_checkable
 class OfJson(Protocol):
-    """A reader that answers these for `OfFiles`."""
+    """A reader that answers these for `FileBacked`."""
 
     def leaves_out(self, column: str) -> bool: ...
 
     def writes_numbers(self, column: str) -> bool: ...
 
 
-class FilesRelation(OnDuckDB, OfFiles):
+class FilesRelation(OnDuckDB, FileBacked):
     """`rows` and `sample` parse text files, so they may raise SourceError and add to `notes`."""
 
     def __init__(
@@ -71,7 +71,7 @@ class FilesRelation(OnDuckDB, OfFiles):
         self._connection = connection
         self._format = format_
         self.trims_text = format_ in (Format.DELIMITED, Format.WORKBOOK)
-        self.is_held = self.trims_text or format_ is Format.JSON
+        self.caches_rows = self.trims_text or format_ is Format.JSON
         self.separators = reader.separators
         self._findings = findings
         self._is_tolerant = False
@@ -85,19 +85,24 @@ class FilesRelation(OnDuckDB, OfFiles):
         self._time_column: str | None = None
         added = self._path_columns(partitioning)
         self.columns = _with(reader.columns, added)
-        tokens = findings.tokens
-        self.token: str | None = digest(
-            [*(f"{path} {token}" for path, token in zip(self._paths, tokens, strict=True)), *findings.of_the_listing]
+        change_signals = findings.change_signals
+        self.change_signal: str | None = digest(
+            [
+                *(f"{path} {change_signal}" for path, change_signal in zip(self._paths, change_signals, strict=True)),
+                *findings.of_the_listing,
+            ]
         )
-        self.parts: Parts | None = None
+        self.dated_files: DatedFiles | None = None
         if self._time_column:
             headers = {header: _with(header, added) for header in set(reader.headers) if header is not None}
             parts = (
-                Part(time, None if header is None else headers[header], digest([path.name, token]))
-                for path, time, header, token in zip(self._paths, self._times, reader.headers, tokens, strict=True)
+                DatedFile(time, None if header is None else headers[header], digest([path.name, change_signal]))
+                for path, time, header, change_signal in zip(
+                    self._paths, self._times, reader.headers, change_signals, strict=True
+                )
                 if time
             )
-            self.parts = Parts(self._time_column, tuple(parts), not all(self._times))
+            self.dated_files = DatedFiles(self._time_column, tuple(parts), not all(self._times))
         findings.check((), reader.headers, tolerant=True)
 
     @property

@@ -15,7 +15,7 @@ from deltalake import CommitProperties, DeltaTable
 from deltalake.exceptions import DeltaError
 
 from headwater.model.errors import MovedError, SourceError
-from headwater.sources.base import Log, Relation
+from headwater.sources.base import CommitLog, Relation
 from headwater.sources.files.sql import quoted
 from headwater.sources.lake import delta_log
 from headwater.sources.lake.relation import LakeRelation, format_errors
@@ -49,7 +49,7 @@ class Delta(Table):
             hint = "its rows could be miscounted; exclude it in headwater.yml"
             raise SourceError(f"it uses the Delta feature {min(unknown)}, which is not supported", hint)
         self._version, metadata = self.table.version(), self.table.metadata()
-        self.head, self.token = str(self._version), f"{metadata.id} {self._version}"
+        self.head, self.change_signal = str(self._version), f"{metadata.id} {self._version}"
         self.address = f"delta_scan({quoted(self.location)})"
         self._shape = delta_log.Shape(self.table.schema().to_json(), metadata.partition_columns, metadata.configuration)
         self.leaves, self.schema = self._shape.leaves, self._shape.version(self._log.time_of(self._version))
@@ -106,7 +106,7 @@ class Delta(Table):
         if left:
             raise SourceError(f"the deletion vector of {min(left)} was not found, so its rows cannot be counted")
 
-    def log(self, known: Mapping[str, datetime]) -> Log:
+    def log(self, known: Mapping[str, datetime]) -> CommitLog:
         return self._log.read(self._version, known, self._shape, self._earlier)
 
     def retains(self, commit: str) -> bool:

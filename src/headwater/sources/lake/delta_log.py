@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from headwater.model.commits import Commit
 from headwater.model.errors import SourceError
 from headwater.model.tables import SchemaVersion
-from headwater.sources.base import Log
+from headwater.sources.base import CommitLog
 from headwater.sources.lake.table import DataFile, Leaf, Stats, Step, as_number, figures_of, leaves_of, total
 
 _Actions = Mapping[str, list[Any]]
@@ -98,7 +98,7 @@ class DeltaLog:
         known: Mapping[str, datetime],
         shape: Shape,
         earlier: Callable[[int], tuple[Shape, _Rows] | None],
-    ) -> Log:
+    ) -> CommitLog:
         """`shape` is that of `head`. `earlier` gives that of another version, with the rows in each of its files."""
         new: dict[int, _Actions] = {}
         parent = head
@@ -114,7 +114,7 @@ class DeltaLog:
             if actions.get("metaData") or not commits:
                 schemas.append(its_shape.version(self.time_of(version)))
             commits.append(_commit(version, self.time_of(version), actions, its_shape, shape, rows))
-        return Log(str(parent) if str(parent) in known else None, commits, schemas)
+        return CommitLog(str(parent) if str(parent) in known else None, commits, schemas)
 
 
 def _commit(

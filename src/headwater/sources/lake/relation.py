@@ -12,7 +12,7 @@ from math import inf
 from headwater.model.commits import Upkeep
 from headwater.model.errors import HeadwaterError, SourceError
 from headwater.model.tables import Kind, SchemaVersion
-from headwater.sources.base import Address, Extent, Lake, Log, Parts, Relation, Window
+from headwater.sources.base import Address, CommitLog, DatedFiles, FileBounds, Lake, Relation, Window
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, OnDuckDB, connect
 from headwater.sources.files.sql import FILE, ROW, drawn
@@ -53,16 +53,16 @@ def source_error(error: Exception, location: str, verb: str) -> SourceError:
 
 
 class LakeRelation(OnDuckDB, Lake):
-    parts: Parts | None = None
+    dated_files: DatedFiles | None = None
     notes: tuple[str, ...] = ()
 
     def __init__(self, connection: Connection, table: Table, location: str) -> None:
         self._connection, self.table, self._location = connection, table, location
         self._leaves = {leaf.column.name: leaf for leaf in table.leaves}
         self._bounds: dict[str, list[tuple[float, float, bool]]] = {}
-        self._log: tuple[Mapping[str, datetime], Log] | None = None
+        self._log: tuple[Mapping[str, datetime], CommitLog] | None = None
         self.columns = tuple(leaf.column for leaf in table.leaves)
-        self.token: str | None = table.token
+        self.change_signal: str | None = table.change_signal
 
     @cached_property
     def _files(self) -> Sequence[DataFile]:
@@ -76,7 +76,7 @@ class LakeRelation(OnDuckDB, Lake):
     def schema(self) -> SchemaVersion:
         return self.table.schema
 
-    def log(self, known: Mapping[str, datetime]) -> Log:
+    def log(self, known: Mapping[str, datetime]) -> CommitLog:
         with format_errors(self._location):
             if not self._log or self._log[0] != known:
                 self._log = known, self.table.log(known)
@@ -95,12 +95,12 @@ class LakeRelation(OnDuckDB, Lake):
         deletes = {each for file in self._files for each in (*file.position_deletes, *file.equality_deletes)}
         return Upkeep(len(self._files), small.total() - len(small), len(deletes), self.table.snapshots)
 
-    def extents(self, column: str) -> Sequence[Extent]:
+    def file_bounds(self, column: str) -> Sequence[FileBounds]:
         """The same file holds other values for a name once that has passed to another field id."""
         ids = sorted((each.name, each.id) for each in self.columns if each.id)
         naming = f" {blake2b(repr(ids).encode(), digest_size=8).hexdigest()}" if ids else ""
         bounds = zip(self._bounds_of(column), self._files, strict=True)
-        return [Extent(low, high, file.token + naming) for (low, high, _), file in bounds]
+        return [FileBounds(low, high, file.change_signal + naming) for (low, high, _), file in bounds]
 
     def prunes(self, column: str) -> bool:
         return 2 * sum(low == -inf for low, _, _ in self._bounds_of(column)) <= len(self._files)

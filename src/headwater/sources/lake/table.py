@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from headwater.model.commits import Figures
 from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind, SchemaVersion
-from headwater.sources.base import Log
+from headwater.sources.base import CommitLog
 
 _TYPES = {
     "boolean": ("BOOLEAN", Kind.BOOLEAN),
@@ -78,7 +78,7 @@ class DataFile:
     format: str = "parquet"
 
     @property
-    def token(self) -> str:
+    def change_signal(self) -> str:
         return " ".join((self.path, *self.position_deletes, *(each.path for each in self.equality_deletes)))
 
 
@@ -86,7 +86,7 @@ class Table(ABC):
     """One state of one table."""
 
     address: str  # how a user's own DuckDB query reads it
-    token: str
+    change_signal: str
     head: str | None  # the commit that it is read at; None before the first
     leaves: Sequence[Leaf]
     schema: SchemaVersion
@@ -96,7 +96,7 @@ class Table(ABC):
     def files(self) -> Sequence[DataFile]: ...
 
     @abstractmethod
-    def log(self, known: Mapping[str, datetime]) -> Log: ...
+    def log(self, known: Mapping[str, datetime]) -> CommitLog: ...
 
     @abstractmethod
     def retains(self, commit: str) -> bool:

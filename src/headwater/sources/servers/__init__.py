@@ -1,1 +1,1 @@
-"""Engines that scan their own tables. Each is a `Server` and a function table."""
+"""Engines that scan their own tables. Each is one module with a `Server` and a `Dialect`, listed in `registry`."""

@@ -20,7 +20,7 @@ from headwater.model.tables import Column, Kind, TableRef
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME, PLAIN_NUMBER
 from headwater.sources.servers.relation import Entry
-from headwater.sources.servers.server import Server, Trouble
+from headwater.sources.servers.server import ErrorKind, Server
 
 _SMALL_BYTES, _WEEK, _YEAR_2060 = 4_000_000, 7 * 86400, 2_840_140_800
 
@@ -125,13 +125,13 @@ _TYPES = {
 }
 # In the name of the authority that a MySQL server makes for itself alone. The certificate that it signs names no host.
 _GENERATED_CA = "_Auto_Generated_CA_Certificate"
-_TROUBLES = {
-    **dict.fromkeys((0, 1053, 1927, 2003, 2006, 2013, 4031), Trouble.LOST),
-    **dict.fromkeys((1205, 1213), Trouble.LOCKED),
-    **dict.fromkeys((1317, 1969, 3024), Trouble.SLOW),
-    **dict.fromkeys((1044, 1142, 1143, 1227, 1356), Trouble.DENIED),
-    **dict.fromkeys((1054, 1060, 1111, 1117, 1139, 1146, 1305, 1582, 1792), Trouble.QUERY),
-    **dict.fromkeys(range(3685, 3701), Trouble.QUERY),  # a pattern that MySQL refuses, or gives up on
+_ERROR_KINDS = {
+    **dict.fromkeys((0, 1053, 1927, 2003, 2006, 2013, 4031), ErrorKind.LOST),
+    **dict.fromkeys((1205, 1213), ErrorKind.LOCKED),
+    **dict.fromkeys((1317, 1969, 3024), ErrorKind.SLOW),
+    **dict.fromkeys((1044, 1142, 1143, 1227, 1356), ErrorKind.DENIED),
+    **dict.fromkeys((1054, 1060, 1111, 1117, 1139, 1146, 1305, 1582, 1792), ErrorKind.QUERY),
+    **dict.fromkeys(range(3685, 3701), ErrorKind.QUERY),  # a pattern that MySQL refuses, or gives up on
 }
 
 
@@ -157,9 +157,9 @@ class MySQL(Server):
             charset="utf8mb4",
             autocommit=True,
             program_name="headwater",
-            read_timeout=ceil(self.manners.timeout.total_seconds()) + 60,
+            read_timeout=ceil(self.limits.timeout.total_seconds()) + 60,
         )
-        seconds = self.manners.timeout.total_seconds()
+        seconds = self.limits.timeout.total_seconds()
         if "MariaDB" in connection.get_server_info():
             self.dialect, own = MARIADB, f"collation_connection = utf8mb4_nopad_bin, max_statement_time = {seconds}"
         else:
@@ -170,7 +170,7 @@ class MySQL(Server):
             )
         connection.query("SET SESSION TRANSACTION READ ONLY")
         connection.query(
-            f"SET SESSION {own}, lock_wait_timeout = {ceil(self.manners.lock_timeout.total_seconds())}, sql_mode = '',"
+            f"SET SESSION {own}, lock_wait_timeout = {ceil(self.limits.lock_timeout.total_seconds())}, sql_mode = '',"
             " time_zone = '+00:00', div_precision_increment = 15, group_concat_max_len = 16000000"
         )
         return connection
@@ -259,7 +259,7 @@ class MySQL(Server):
         with self.connect() as other:
             other.query(f"KILL QUERY {connection.thread_id()}")
 
-    def trouble(self, error: pymysql.Error) -> tuple[Trouble, str]:
+    def trouble(self, error: pymysql.Error) -> tuple[ErrorKind, str]:
         code, words = error.args if len(error.args) == 2 else (-1, "")
-        trouble = _TROUBLES.get(code, Trouble.VALUE)
-        return trouble, f"error {code}" if trouble is Trouble.VALUE else str(words)
+        kind = _ERROR_KINDS.get(code, ErrorKind.VALUE)
+        return kind, f"error {code}" if kind is ErrorKind.VALUE else str(words)

@@ -15,7 +15,7 @@ from headwater.sources.base import Row, Statement
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME, PLAIN_NUMBER
 from headwater.sources.servers.relation import Entry
-from headwater.sources.servers.server import Server, Trouble
+from headwater.sources.servers.server import ErrorKind, Server
 
 _SMALL_BYTES, _BLOCK_SAMPLE_ROWS = 4_000_000, 20_000_000
 
@@ -135,11 +135,11 @@ _DENIED_SCHEMA = "SELECT 1 FROM pg_namespace WHERE nspname = {} AND NOT has_sche
 _UNLOGGED = "it is unlogged, so its rows are not on this replica", "scan it on the primary, or `exclude` it"
 _UNREFRESHED = "it has not been populated", "run REFRESH MATERIALIZED VIEW on it, or `exclude` it"
 _VARIABLES = {"host": "PGHOST", "port": "PGPORT", "dbname": "PGDATABASE", "service": "PGSERVICE"}
-_TROUBLES = {"57014": Trouble.SLOW, "55P03": Trouble.LOCKED, "42501": Trouble.DENIED}
+_ERROR_KINDS = {"57014": ErrorKind.SLOW, "55P03": ErrorKind.LOCKED, "42501": ErrorKind.DENIED}
 _BY_CLASS = {
-    **dict.fromkeys(("08", "57"), Trouble.LOST),
-    **dict.fromkeys(("42", "0A", "25", "53", "54", "55"), Trouble.QUERY),
-    "40": Trouble.LOCKED,  # a deadlock, or a replica that had to apply a change
+    **dict.fromkeys(("08", "57"), ErrorKind.LOST),
+    **dict.fromkeys(("42", "0A", "25", "53", "54", "55"), ErrorKind.QUERY),
+    "40": ErrorKind.LOCKED,  # a deadlock, or a replica that had to apply a change
 }
 
 
@@ -162,7 +162,7 @@ class Postgres(Server):
             client_encoding="utf8",
             **{name: value for name, value in defaults.items() if name not in self.options},
         )
-        milliseconds = (each // timedelta(milliseconds=1) for each in (self.manners.timeout, self.manners.lock_timeout))
+        milliseconds = (each // timedelta(milliseconds=1) for each in (self.limits.timeout, self.limits.lock_timeout))
         begin = _BEGIN.format(*milliseconds)
         with suppress(psycopg.errors.InvalidParameterValue), connection.transaction():  # a server on Windows cannot
             connection.execute(_CHECK_CLIENT)
@@ -238,7 +238,7 @@ class Postgres(Server):
     def cancel(self, connection: psycopg.Connection[Row]) -> None:
         connection.cancel_safe()
 
-    def trouble(self, error: psycopg.Error) -> tuple[Trouble, str]:
+    def trouble(self, error: psycopg.Error) -> tuple[ErrorKind, str]:
         code = error.sqlstate or ("08" if isinstance(error, psycopg.OperationalError) else "")
-        trouble = _TROUBLES.get(code) or _BY_CLASS.get(code[:2], Trouble.VALUE)
-        return trouble, type(error).__name__ if trouble is Trouble.VALUE else error.diag.message_primary or ""
+        kind = _ERROR_KINDS.get(code) or _BY_CLASS.get(code[:2], ErrorKind.VALUE)
+        return kind, type(error).__name__ if kind is ErrorKind.VALUE else error.diag.message_primary or ""

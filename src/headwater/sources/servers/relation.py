@@ -9,7 +9,7 @@ from typing import Protocol
 
 from headwater.model.errors import SourceError
 from headwater.model.tables import Column, Kind, TableRef
-from headwater.sources.base import Address, Parts, QueryListener, Row, Window, timed
+from headwater.sources.base import Address, DatedFiles, QueryListener, Row, Window, timed
 from headwater.sources.dialect import Dialect
 
 _TRUSTED_ESTIMATE = 100_000  # rows. A smaller estimate may be from before the table was loaded, and counting is quick
@@ -43,21 +43,23 @@ class _Server(Protocol):
 
 
 class ServerRelation:
-    parts: Parts | None = None
+    dated_files: DatedFiles | None = None
     notes: tuple[str, ...] = ()
 
     trims_text = False
     separators = frozenset[str]()
-    is_held = False
+    caches_rows = False
     on_query: QueryListener | None = None
 
-    def __init__(self, server: _Server, table: TableRef, entry: Entry, token: str | None, token_lags: bool) -> None:
+    def __init__(
+        self, server: _Server, table: TableRef, entry: Entry, change_signal: str | None, change_signal_lags: bool
+    ) -> None:
         if not entry.columns:
             raise SourceError("access to it was denied", "grant SELECT on it, or `exclude` it")
         self._server, self._table, self._entry = server, table, entry
         self.server: object | None = server
-        self.token, self.token_lags, self.dialect = token, token_lags, server.dialect
-        self.own_dialect: str | None = server.dialect.name
+        self.change_signal, self.change_signal_lags, self.dialect = change_signal, change_signal_lags, server.dialect
+        self.native_dialect: str | None = server.dialect.name
         self.columns = tuple(entry.columns)
         self._kinds = {column.name: column.kind for column in self.columns}
         self._bare = {name: entry.bare.get(name) or self.dialect.identifier(name) for name in self._kinds}
@@ -90,14 +92,14 @@ class ServerRelation:
     def address(self, window: Window | None) -> Address:
         return Address(self._entry.shown or self._entry.item, self._bare)
 
-    def count_own(self, sql: str) -> int:
+    def count_user_query(self, sql: str) -> int:
         return int(self.query(f"SELECT COUNT(*) FROM ({sql}\n) AS failing")[0][0])
 
-    def lend(self, sql: str) -> object:
+    def export_rows(self, sql: str) -> object:
         raise SourceError(f"{self._table} is in a server, whose rows are not copied out", "name tables of one source")
 
-    def borrow(self, name: str, lent: object) -> None:
-        self.lend("")
+    def import_rows(self, name: str, exported: object) -> None:
+        self.export_rows("")
 
     @cached_property
     def _count(self) -> int:

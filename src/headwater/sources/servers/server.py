@@ -3,10 +3,8 @@
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import timedelta
 from enum import Enum
 from hashlib import sha256
 from threading import local
@@ -17,6 +15,7 @@ from headwater.model.errors import QueryError, SourceError
 from headwater.model.tables import TableRef
 from headwater.sources.base import Relation, Row, Source
 from headwater.sources.dialect import Dialect
+from headwater.sources.servers.limits import EngineLimits
 from headwater.sources.servers.relation import Entry, ServerRelation
 from headwater.sources.urls import secrets_in
 
@@ -24,17 +23,7 @@ _BAD_ADDRESS = (OSError, ValueError, TypeError)
 _ATTEMPTS, _PAUSE_SECONDS = 3, 0.5
 
 
-@dataclass(frozen=True)
-class Manners:
-    """How much a scan may ask of a server."""
-
-    connections: int = 2
-    timeout: timedelta = timedelta(minutes=10)  # of one statement
-    lock_timeout: timedelta = timedelta(seconds=5)
-    files: Mapping[str, str] = field(default_factory=dict)  # for Spark: further tables, as paths
-
-
-class Trouble(Enum):
+class ErrorKind(Enum):
     LOST = "the connection was lost"
     LOCKED = "it stayed locked"
     SLOW = "a query ran out of time"
@@ -44,12 +33,14 @@ class Trouble(Enum):
     VALUE = "the engine could not read a value"  # in words that may quote it
 
 
+Trouble = ErrorKind  # the name that engines in other packages import, to write `Server.trouble`
+
 _HINTS = {
-    Trouble.LOST: "check the network and the server's log",
-    Trouble.LOCKED: "scan when the change to it is over, or raise the source's lock_timeout",
-    Trouble.SLOW: "index its time column, or raise the source's timeout",
-    Trouble.DENIED: "grant SELECT on it, or `exclude` it",
-    Trouble.TOO_LARGE: "ask it for one schema or table",
+    ErrorKind.LOST: "check the network and the server's log",
+    ErrorKind.LOCKED: "scan when the change to it is over, or raise the source's lock_timeout",
+    ErrorKind.SLOW: "index its time column, or raise the source's timeout",
+    ErrorKind.DENIED: "grant SELECT on it, or `exclude` it",
+    ErrorKind.TOO_LARGE: "ask it for one schema or table",
 }
 
 
@@ -57,8 +48,8 @@ class Server(Source):
     dialect: Dialect
     errors: tuple[type[Exception], ...]  # that the driver raises
 
-    def __init__(self, name: str, url: str, manners: Manners) -> None:
-        self.name, self.manners, self.connections = name, manners, manners.connections
+    def __init__(self, name: str, url: str, limits: EngineLimits) -> None:
+        self.name, self.limits, self.connections = name, limits, limits.connections
         self._url, self.url = url, urlsplit(url)
         self.options = dict(parse_qsl(self.url.query))
         self.path = [unquote(part) for part in self.url.path.split("/") if part]
@@ -75,8 +66,8 @@ class Server(Source):
     def catalogue(self) -> dict[TableRef, Entry]: ...
 
     @abstractmethod
-    def trouble(self, error: Any) -> tuple[Trouble, str]:
-        """With the engine's own words."""
+    def trouble(self, error: Any) -> tuple[ErrorKind, str]:
+        """The kind of one of the driver's `errors`, with the engine's own words."""
 
     def described(self, table: TableRef, entry: Entry) -> Entry:
         """For a catalogue that does not give every table's columns at once."""
@@ -124,16 +115,16 @@ class Server(Source):
         )
         return f"{self.dialect.name}://{host or ''}/{''.join(self.path[:1])}".lower()
 
-    def token(self, table: TableRef) -> str | None:
+    def change_signal(self, table: TableRef) -> str | None:
         with suppress(SourceError):
-            return self._token(self._entry(table))[0]
+            return self._change_signal(self._entry(table))[0]
         return None
 
     @contextmanager
     def open(self, table: TableRef) -> Iterator[Relation]:
         with self._connection():
             entry = self._entry(table)
-            yield ServerRelation(self, table, entry, *self._token(entry))
+            yield ServerRelation(self, table, entry, *self._change_signal(entry))
 
     def query(self, sql: str, about: str = "catalogue") -> list[Row]:
         """Nothing here writes, so a query whose connection dropped or that met a lock can simply be run again."""
@@ -143,18 +134,18 @@ class Server(Source):
                 try:
                     return self.execute(self._connected(), tagged)
                 except self.errors as error:
-                    trouble, words = self.trouble(error)
+                    kind, words = self.trouble(error)
                 except KeyboardInterrupt:
                     self._cancel_all()
                     raise
-                if trouble is Trouble.LOST:
+                if kind is ErrorKind.LOST:
                     self._drop(self._busy.pop(id(self._held.slot), None))
-                if trouble not in (Trouble.LOST, Trouble.LOCKED) or self._down or attempt == _ATTEMPTS:
+                if kind not in (ErrorKind.LOST, ErrorKind.LOCKED) or self._down or attempt == _ATTEMPTS:
                     break
                 time.sleep(_PAUSE_SECONDS * attempt)
-        if trouble in _HINTS:
-            raise SourceError(trouble.value, _HINTS[trouble])
-        raise QueryError(self._redacted(words) if trouble is Trouble.QUERY else f"{trouble.value} ({words})")
+        if kind in _HINTS:
+            raise SourceError(kind.value, _HINTS[kind])
+        raise QueryError(self._redacted(words) if kind is ErrorKind.QUERY else f"{kind.value} ({words})")
 
     def close(self) -> None:
         self._down = SourceError("the scan was stopped") if self._busy else None
@@ -172,13 +163,13 @@ class Server(Source):
             self.tables()
         if not (entry := (self._entries or {}).get(table)):
             if self.may_hide(table):
-                raise SourceError(Trouble.DENIED.value, "grant USAGE on its schema, or `exclude` it")
+                raise SourceError(ErrorKind.DENIED.value, "grant USAGE on its schema, or `exclude` it")
             raise SourceError(f"{self.name} holds no table {table.name}", "check that it is still there")
         if entry.unpopulated:
             raise SourceError(*entry.unpopulated)
         return self.described(table, entry)
 
-    def _token(self, entry: Entry) -> tuple[str | None, bool]:
+    def _change_signal(self, entry: Entry) -> tuple[str | None, bool]:
         """With whether it may lag."""
         exact = None if entry.is_view or not entry.columns else self.checksum(entry)
         signal = exact or entry.signal

@@ -16,7 +16,7 @@ from headwater.sources.base import Row
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME
 from headwater.sources.servers.relation import Entry
-from headwater.sources.servers.server import Server, Trouble
+from headwater.sources.servers.server import ErrorKind, Server
 
 
 def _seconds(timestamp: str) -> str:
@@ -100,13 +100,13 @@ _TABLES = """SELECT table_schema, table_name, table_type, row_count, bytes, CAST
 _COLUMNS = """SELECT table_schema, table_name, column_name, data_type, numeric_scale
     FROM information_schema.columns WHERE {} ORDER BY ordinal_position"""
 _SHOW_ROWS = 10_000  # the most that one SHOW gives
-_TROUBLES = {
-    **dict.fromkeys((604, 630), Trouble.SLOW),
-    **dict.fromkeys((250002, 250003, 390113, 390114), Trouble.LOST),
-    **dict.fromkeys((606, 90073), Trouble.QUERY),  # no warehouse, and no credits left
-    90030: Trouble.TOO_LARGE,
-    625: Trouble.LOCKED,
-    3001: Trouble.DENIED,
+_ERROR_KINDS = {
+    **dict.fromkeys((604, 630), ErrorKind.SLOW),
+    **dict.fromkeys((250002, 250003, 390113, 390114), ErrorKind.LOST),
+    **dict.fromkeys((606, 90073), ErrorKind.QUERY),  # no warehouse, and no credits left
+    90030: ErrorKind.TOO_LARGE,
+    625: ErrorKind.LOCKED,
+    3001: ErrorKind.DENIED,
 }
 
 
@@ -120,19 +120,19 @@ class Snowflake(Server):
 
     def connect(self) -> Any:
         """Snowflake has no read-only session, so that is left to the role."""
-        limits = {"STATEMENT_TIMEOUT_IN_SECONDS": self.manners.timeout, "LOCK_TIMEOUT": self.manners.lock_timeout}
+        timeouts = {"STATEMENT_TIMEOUT_IN_SECONDS": self.limits.timeout, "LOCK_TIMEOUT": self.limits.lock_timeout}
         given = {
             "account": self.url.hostname,
             "user": unquote(self.url.username or ""),
             "password": unquote(self.url.password or "") or environ.get("SNOWFLAKE_PASSWORD"),
             "database": next(iter(self.path), None),
-            "network_timeout": ceil(self.manners.timeout.total_seconds()) + 5,  # or it would retry for ever
+            "network_timeout": ceil(self.limits.timeout.total_seconds()) + 5,  # or it would retry for ever
         }
         options = {name: _FLAGS.get(text.lower(), text) for name, text in self.options.items()}
         environ[_NO_PROBES] = environ.get(_NO_PROBES) or "true"
         connection = snowflake.connector.connect(
             **_DRIVER | {name: value for name, value in given.items() if value} | options,
-            session_parameters=_SESSION | {name: ceil(its.total_seconds()) for name, its in limits.items()},
+            session_parameters=_SESSION | {name: ceil(its.total_seconds()) for name, its in timeouts.items()},
         )
         if not connection.database:  # a login succeeds whether or not the role can use it
             connection.close()
@@ -172,7 +172,7 @@ class Snowflake(Server):
         if not entry.columns:
             where = f"{_in_schema(table.schema)} AND table_name = {SNOWFLAKE.literal(table.name)}"
             if not self._add_columns({table: entry}, where):
-                raise SourceError(Trouble.TOO_LARGE.value, "`exclude` it")
+                raise SourceError(ErrorKind.TOO_LARGE.value, "`exclude` it")
         return entry
 
     def _schemas(self) -> list[str]:
@@ -202,7 +202,7 @@ class Snowflake(Server):
         try:
             return self.query(query.format(where))
         except SourceError as error:
-            if error.message != Trouble.TOO_LARGE.value:
+            if error.message != ErrorKind.TOO_LARGE.value:
                 raise
             return None
 
@@ -223,11 +223,11 @@ class Snowflake(Server):
     def cancel(self, connection: Any) -> None:
         self.execute(connection, f"SELECT SYSTEM$CANCEL_ALL_QUERIES({connection.session_id})")
 
-    def trouble(self, error: Error) -> tuple[Trouble, str]:
+    def trouble(self, error: Error) -> tuple[ErrorKind, str]:
         usual = (
-            Trouble.QUERY
+            ErrorKind.QUERY
             if "compilation error" in (error.raw_msg or "") or str(error.sqlstate).startswith(("42", "02"))
-            else Trouble.VALUE
+            else ErrorKind.VALUE
         )
-        trouble = _TROUBLES.get(error.errno) or (Trouble.LOST if isinstance(error, OperationalError) else usual)
-        return trouble, f"error {error.errno}" if trouble is Trouble.VALUE else " ".join((error.raw_msg or "").split())
+        kind = _ERROR_KINDS.get(error.errno) or (ErrorKind.LOST if isinstance(error, OperationalError) else usual)
+        return kind, f"error {error.errno}" if kind is ErrorKind.VALUE else " ".join((error.raw_msg or "").split())

@@ -17,8 +17,9 @@ from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind, TableRef
 from headwater.sources.base import Relation, Row
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID
+from headwater.sources.servers.limits import EngineLimits
 from headwater.sources.servers.relation import Entry, ServerRelation
-from headwater.sources.servers.server import Manners, Server, Trouble
+from headwater.sources.servers.server import ErrorKind, Server
 
 _EPOCH = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
 _FILES = "files"  # the schema that folders of files are in
@@ -92,8 +93,8 @@ class Spark(Server):
     dialect = SPARK
     errors: tuple[type[Exception], ...] = (PySparkException, UnicodeError)
 
-    def __init__(self, name: str, url: str, manners: Manners, session: Any = None) -> None:
-        super().__init__(name, url, manners)
+    def __init__(self, name: str, url: str, limits: EngineLimits, session: Any = None) -> None:
+        super().__init__(name, url, limits)
         self._session, self._is_ours, self._views = session, session is None, list[str]()
         self._tag, self._tags = f"headwater-{uuid4().hex}", set[str]()
         if "py4j" in sys.modules:  # a classic session lets the JVM's own errors through
@@ -114,7 +115,7 @@ class Spark(Server):
     def execute(self, connection: Any, sql: str) -> list[Row]:
         self._session.addTag(tag := f"{self._tag}-{get_ident()}")
         self._tags.add(tag)
-        (timer := Timer(self.manners.timeout.total_seconds(), self._session.interruptTag, [tag])).start()
+        (timer := Timer(self.limits.timeout.total_seconds(), self._session.interruptTag, [tag])).start()
         try:  # Spark would fill in ${env:NAME} from its own environment
             return list(map(tuple, self._session.sql(sql.replace("${", "\\u0024{")).collect()))
         finally:
@@ -124,7 +125,7 @@ class Spark(Server):
     def catalogue(self) -> dict[TableRef, Entry]:
         """Of the session's current catalogue; or only the folders of files, where some are named."""
         entries = {
-            TableRef(self.name, _FILES, name): Entry(path, ordered_by=None) for name, path in self.manners.files.items()
+            TableRef(self.name, _FILES, name): Entry(path, ordered_by=None) for name, path in self.limits.files.items()
         }
         for schema in (name.strip("`") for (name,) in ([] if entries else self.query("SHOW SCHEMAS"))):
             quoted, views = SPARK.identifier(schema), set()
@@ -140,7 +141,7 @@ class Spark(Server):
     def described(self, table: TableRef, entry: Entry) -> Entry:
         self._connected()
         try:
-            if not self.manners.files:
+            if not self.limits.files:
                 return self.entry_of(self._session.table(entry.item), entry.item, entry)
             kind, _, path = entry.item.partition(":")  # `csv:/data/orders`, or a path of Parquet files
             kind, path = (kind, path) if kind in _FORMATS else ("parquet", entry.item)
@@ -160,7 +161,7 @@ class Spark(Server):
         read = {column: _READ.get(column.kind, "{0}") for column in columns}
         return replace(entry, item=item, columns=read, bare={name: sql for name, sql, _ in leaves}, shown=entry.item)
 
-    def token(self, table: TableRef) -> None:
+    def change_signal(self, table: TableRef) -> None:
         """Spark keeps no record of change that holds for every format."""
 
     def sampled(self, entry: Entry, share: float) -> str:
@@ -182,25 +183,24 @@ class Spark(Server):
                 self._session, ours = None, self._session
                 ours.stop()
 
-    def trouble(self, error: Exception) -> tuple[Trouble, str]:
+    def trouble(self, error: Exception) -> tuple[ErrorKind, str]:
         condition = getattr(error, "getCondition", str)() or "".join(re.findall(r"\[([A-Z_.]+)\]", str(error))[:1])
         if isinstance(error, AnalysisException) and "PERMISSION" not in condition:
-            return Trouble.QUERY, str(error)
+            return ErrorKind.QUERY, str(error)
         marks = {
-            "CANCEL": Trouble.SLOW,
-            "UNAVAILABLE": Trouble.LOST,
-            "RETRIES": Trouble.LOST,
-            "PERMISSION": Trouble.DENIED,
+            "CANCEL": ErrorKind.SLOW,
+            "UNAVAILABLE": ErrorKind.LOST,
+            "RETRIES": ErrorKind.LOST,
+            "PERMISSION": ErrorKind.DENIED,
         }
         said = condition or str(error)
-        return next((its for mark, its in marks.items() if mark in said), Trouble.VALUE), condition or type(
-            error
-        ).__name__
+        kind = next((its for mark, its in marks.items() if mark in said), ErrorKind.VALUE)
+        return kind, condition or type(error).__name__
 
 
 @contextmanager
 def open_frame(frame: Any, table: TableRef) -> Iterator[Relation]:
-    with closing(Spark(table.source, "", Manners(), frame.sparkSession)) as spark:
+    with closing(Spark(table.source, "", EngineLimits(), frame.sparkSession)) as spark:
         yield ServerRelation(spark, table, spark.entry_of(frame, None, Entry(table.name, ordered_by=None)), None, False)
 
 

@@ -15,6 +15,7 @@ from headwater.model.runs import JOBS
 from headwater.sources import locate
 from headwater.sources.base import Source
 from headwater.sources.frames import Frames, is_frame, is_session
+from headwater.sources.servers.registry import engine_for
 from headwater.sources.urls import secrets_in, without_secrets
 from headwater.store.local import state_folder
 from headwater.store.sources import Seen
@@ -59,14 +60,16 @@ class Target:
 
             properties = {key: expand(value) for key, value in self.options.catalog.items()}
             return Catalog(self.name, url, properties, self.options.timeout)
-        from headwater.sources.servers.server import Manners
+        from headwater.sources.servers.limits import EngineLimits
 
-        manners = Manners(its.connections, its.timeout, its.lock_timeout, {n: expand(p) for n, p in its.files.items()})
+        limits = EngineLimits(
+            its.connections, its.timeout, its.lock_timeout, {n: expand(p) for n, p in its.files.items()}
+        )
         if self.place:
-            return locate.engine_for(url)(self.name, url, manners)
+            return engine_for(url)(self.name, url, limits)
         from headwater.sources.servers.spark import Spark
 
-        return Spark(self.name, "", manners, self.given)
+        return Spark(self.name, "", limits, self.given)
 
     def _memos(self) -> Path | None:
         """Where the headers of its files are kept, if they are costly to read."""
@@ -155,7 +158,7 @@ def _check_url(url: str) -> None:
         except SourceError as error:
             raise UsageError(error.message, error.hint) from None
     elif not locate.catalog_name(url):
-        locate.engine_for(url)
+        engine_for(url)
 
 
 def _path_or_name(location: str, here: Path, known: Mapping[str, Target], project: Path) -> Path | Target:

@@ -13,7 +13,7 @@ from headwater.diagnose.grouping import groups
 from headwater.lineage.cache import Cache
 from headwater.lineage.catalog import Catalog
 from headwater.lineage.graph import Graph
-from headwater.lineage.statements import read_statements
+from headwater.lineage.query_history import read_query_history
 from headwater.measure.panel import panel_of
 from headwater.model.errors import ConfigError, SourceError
 from headwater.model.incidents import Anomaly
@@ -59,7 +59,7 @@ def refresh_lineage(
     catalog = Catalog(tables, {name: target.path for name, target in known.items() if target.path})
     kept = lineage.of_sources(before, known.keys() - {each.target.name for each in listings})
     for source, (statements, dialect) in asked.items():
-        kept = kept.merge(read_statements(source, map(astuple, statements), dialect, catalog, cache))
+        kept = kept.merge(read_query_history(source, map(astuple, statements), dialect, catalog, cache))
     found = lineage.read(project, settings.lineage, catalog, views, kept, cache, events)
     hint = f"mend it, or correct `lineage` in {FILE_NAME}"
     hint += "; `dbt compile` writes a manifest" * bool(settings.lineage.dbt)

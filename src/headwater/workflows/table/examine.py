@@ -17,7 +17,7 @@ from headwater.model.incidents import Anomaly
 from headwater.model.rezoning import rezoned
 from headwater.model.rules import RuleKind
 from headwater.model.tuning import Tuning
-from headwater.sources.base import OfFiles, Relation, Row
+from headwater.sources.base import FileBacked, Relation, Row
 from headwater.workflows.locating.listing import Listing
 from headwater.workflows.table import judge
 from headwater.workflows.table.observe import Request, observe, with_schema
@@ -36,8 +36,8 @@ def examined(
             _check_clock(history, request)
             if history.ref in found.tables or found.source.may_hide(history.ref):
                 relation = _timed(stack.enter_context(found.source.open(history.ref)), request)
-                if request.is_gate and relation.token_lags:  # it may not yet show the load before the gate
-                    relation.token = None
+                if request.is_gate and relation.change_signal_lags:  # it may not yet show the load before the gate
+                    relation.change_signal = None
                 history = with_schema(history, relation, request)
                 history = _observed(relation, history, request)
                 if request.planned is None and any(rule.matches for rule in request.settings.rules):
@@ -61,7 +61,7 @@ def examined(
 
 def _observed(relation: Relation, history: History, request: Request) -> History:
     """A file that cannot be read is a finding, and the rest of its table is measured."""
-    if not isinstance(relation, OfFiles):
+    if not isinstance(relation, FileBacked):
         return replace(observe(relation, history, request), files=FileReport())
     relation.leave_out_bad_files()
     unread = relation.report(history.files).unread
@@ -71,7 +71,7 @@ def _observed(relation: Relation, history: History, request: Request) -> History
         if relation.report(history.files).unread == unread:
             raise
         history = observe(relation, history, request)  # without the file that the engine stumbled on
-    return ledger.with_files(history, relation.report(history.files), relation.parts)
+    return ledger.with_files(history, relation.report(history.files), relation.dated_files)
 
 
 def if_unchanged(
@@ -93,7 +93,7 @@ def if_unchanged(
     then, now = (judge.situations(each, settings, tuning) for each in (history, after))
     if [(each.now, each.first_pending) for each in then] != [(each.now, each.first_pending) for each in now]:
         return None
-    if found.source.token(history.ref) != history.token:
+    if found.source.change_signal(history.ref) != history.token:
         return None
     known = {(each.series, each.start, each.last) for each in stored}
     return after if all((g.series, g.start, g.last) in known for each in now for g in freshness.gaps(each)) else None

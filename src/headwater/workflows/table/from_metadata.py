@@ -34,7 +34,7 @@ def observe(lake: Lake, history: History, settings: TableSettings, clock: dateti
         before = history.buckets.get(index)
         is_same = before and (before.keys, before.numbers.tobytes()) == (bucket.keys, bucket.numbers.tobytes())
         buckets[index] = before if before and is_same else bucket
-    rows = history.tallies[-1].rows if history.token == lake.token and history.tallies else lake.count()
+    rows = history.tallies[-1].rows if history.token == lake.change_signal and history.tallies else lake.count()
     history = replace(
         history if rows is None else ledger.with_tally(history, Tally(clock, rows)),
         outline=replace(outline, notes=(_UNCOUNTED,) * (rows is None)),
@@ -45,7 +45,7 @@ def observe(lake: Lake, history: History, settings: TableSettings, clock: dateti
         last_scan=clock,
         scans=history.scans + 1,
         latest=max((each.at for each in history.commits if each.is_arrival), default=history.latest),
-        token=lake.token,
+        token=lake.change_signal,
         error=None,
         unmeasured={},
     )

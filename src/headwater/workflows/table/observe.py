@@ -18,7 +18,7 @@ from headwater.model.errors import QueryError, SourceError
 from headwater.model.history import Bucket, Check, History, Rewrite, Tally
 from headwater.model.outline import OUTLINE_VERSION, Outline
 from headwater.model.tables import Column
-from headwater.sources.base import Lake, OfFiles, Opener, Relation
+from headwater.sources.base import FileBacked, Lake, Opener, Relation
 from headwater.workflows.table import from_metadata
 
 _NOTES = 20
@@ -49,8 +49,8 @@ def with_schema(history: History, relation: Relation, request: Request) -> Histo
     if isinstance(relation, Lake):
         versions = relation.log(commits.known(history)).schemas
         return ledger.with_versions(history, versions, relation.schema(), request.clock)
-    if relation.parts:
-        return ledger.with_headers(history, relation.parts, request.settings.timezone or "UTC", request.clock)
+    if relation.dated_files:
+        return ledger.with_headers(history, relation.dated_files, request.settings.timezone or "UTC", request.clock)
     return ledger.with_schema(history, relation.columns, request.clock)
 
 
@@ -58,7 +58,7 @@ def observe(relation: Relation, history: History, request: Request) -> History:
     if not isinstance(relation, Lake):
         return _from_rows(relation, history, request)
     undone = sum(each.is_undone for each in history.commits)
-    if history.token != relation.token:
+    if history.token != relation.change_signal:
         history = commits.with_log(history, relation.log(commits.known(history)), relation)
     if request.settings.metadata_only:
         return commits.trimmed(from_metadata.observe(relation, history, request.settings, request.clock))
@@ -69,7 +69,7 @@ def observe(relation: Relation, history: History, request: Request) -> History:
 def _from_rows(relation: Relation, history: History, request: Request) -> History:
     """A column that the engine fails on is left out and reported, and stops nothing else."""
     columns = [column for column in relation.columns if not request.settings.column(column.name).ignore]
-    if isinstance(relation, OfFiles):  # before any file is read, so that none is read twice
+    if isinstance(relation, FileBacked):  # before any file is read, so that none is read twice
         rules = request.settings.rules
         relation.untrimmed([each.name for each in columns if any(rule.may_read_text_of(each.name) for rule in rules)])
     unmeasured = failing(relation, [column.name for column in columns if column.name in history.unmeasured])
@@ -173,8 +173,8 @@ class _Observation:
         """Counts again only what the source's tokens say may have changed."""
         history, outline, timeline = self.history, tokens.outline, tokens.outline.timeline
         rows, now, stored = Rows(self.relation, outline), timeline.wall(self.clock), history.live
-        if tokens.dated is not None and (parts := self.relation.parts):
-            has_later = not self.request.real_time and timeline.localised(parts.parts[-1].time) >= self.clock
+        if tokens.dated is not None and (parts := self.relation.dated_files):
+            has_later = not self.request.real_time and timeline.localised(parts.files[-1].time) >= self.clock
             has_others = parts.has_undated or (has_later and bool(self.request.settings.rules))
             return recount_dated(rows, now, {} if self.full else stored, tokens.dated, has_others)
         rolls = len(stored) < len(history.buckets) or history.let_go
@@ -192,7 +192,7 @@ class _Observation:
 
     @property
     def _is_unchanged(self) -> bool:
-        return bool(self.relation.token) and self.relation.token == self.history.token and not self.full
+        return bool(self.relation.change_signal) and self.relation.change_signal == self.history.token and not self.full
 
     @property
     def _rules_stand(self) -> bool:
@@ -223,7 +223,7 @@ class _Observation:
             key, stat = repeats.key_of(Rows(self.relation, tokens.outline)), catalogue.DUPLICATE_KEYS.stat
             marked = counts.keys() & stored.keys() & set(self.request.marked)
             return changed, {index for index in marked if key and stored[index].stat(key.name, stat)}
-        token, in_a_server = self.relation.token, bool(self.relation.server)
+        token, in_a_server = self.relation.change_signal, bool(self.relation.server)
         new, verified = schedule.due(counts, stored, token, self.request.marked, tokens.outline, in_a_server)
         new |= {
             index
@@ -292,6 +292,6 @@ class _Observation:
             last_scan=self.clock,
             scans=history.scans + 1,
             latest=latest,
-            token=None if census.later else self.relation.token,
+            token=None if census.later else self.relation.change_signal,
         )
         return ledger.with_look(history)

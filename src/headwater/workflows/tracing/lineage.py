@@ -7,7 +7,7 @@ from typing import Any
 from headwater.config.settings import FILE_NAME, LineageSettings, expand
 from headwater.lineage.cache import Cache
 from headwater.lineage.catalog import Catalog
-from headwater.lineage.statements import ORIGIN, READER
+from headwater.lineage.query_history import ORIGIN, READER
 from headwater.model.history import History
 from headwater.model.lineage import Edge, Lineage, Problem
 from headwater.model.tables import Column, TableRef

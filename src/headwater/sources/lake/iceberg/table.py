@@ -14,7 +14,7 @@ from pyiceberg.table.snapshots import Snapshot
 from headwater.model.commits import Commit, Figures
 from headwater.model.errors import SourceError
 from headwater.model.tables import SchemaVersion
-from headwater.sources.base import Log
+from headwater.sources.base import CommitLog
 from headwater.sources.files.sql import quoted
 from headwater.sources.lake.iceberg.files import Entry, Manifests
 from headwater.sources.lake.iceberg.storage import Storage
@@ -34,7 +34,7 @@ class Iceberg(Table):
         id_ = self._snapshot_at(as_of) if as_of and is_past else snapshot or metadata.current_snapshot_id
         self._snapshot = None if id_ is None else self._by_id[id_]
         self.head, self.snapshots = None if id_ is None else str(id_), len(metadata.snapshots)
-        self.token = f"{metadata.table_uuid} {id_} {metadata.last_updated_ms}"
+        self.change_signal = f"{metadata.table_uuid} {id_} {metadata.last_updated_ms}"
         self.address = f"iceberg_scan({quoted(path)})"
         self._leaves_of = cache(lambda id_: self._manifests.leaves(metadata.schema_by_id(id_) or metadata.schema()))
         then = self._snapshot if is_past else None
@@ -108,7 +108,7 @@ class Iceberg(Table):
     def retains(self, commit: str) -> bool:
         return any(str(each.snapshot_id) == commit for each in self.ancestors())
 
-    def log(self, known: Mapping[str, datetime]) -> Log:
+    def log(self, known: Mapping[str, datetime]) -> CommitLog:
         new: list[Snapshot] = []
         parent = self.head
         for snapshot in self.ancestors():
@@ -131,7 +131,7 @@ class Iceberg(Table):
             spec = max((each.spec for each in added if each.is_data), default=spec)
             if spec is not None and snapshot.schema_id is not None and shape != (shape := (snapshot.schema_id, spec)):
                 schemas.append(self._version(snapshot.timestamp_ms, snapshot.schema_id, spec))
-        return Log(parent if parent in known else None, commits, schemas)
+        return CommitLog(parent if parent in known else None, commits, schemas)
 
     def _changes(self, snapshot: Snapshot, still_there: list[Entry]) -> tuple[list[Entry], list[Entry]]:
         """Each manifest list names every manifest so far, so one is read only where the newest does not tell."""

@@ -16,7 +16,7 @@ _RESULT = "the result of a query"
 _LITERAL = re.compile(r"'(?:[^']|'')*'|\$\d+")
 
 
-def read_statements(
+def read_query_history(
     source: str, statements: Iterable[tuple[str, str, str]], dialect: str | None, catalog: Catalog, cache: Cache
 ) -> Lineage:
     """Each is an id, a user and its SQL. One that cannot be read, or touches no table of ours, is passed over."""
