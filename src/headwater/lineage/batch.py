@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from headwater.lineage.cache import Cache
-from headwater.lineage.catalog import Catalog, Place
+from headwater.lineage.catalog import Catalog, SchemaRef
 from headwater.lineage.sql import MAX_SQL_BYTES
 from headwater.model.lineage import Edge, EdgeKind, Job, Lineage, Node, Problem, digest_of
 from headwater.model.names import ends_with
 from headwater.model.tables import TableRef
 
 if TYPE_CHECKING:
-    from headwater.lineage.sql.script import Parsed
+    from headwater.lineage.sql.script import ParsedScript
 
 # Characters of SQL whose trees wait for other scripts, at about 400 bytes each. Any more are parsed a second time.
 _MAX_HELD = 1_200_000
@@ -27,7 +27,7 @@ class Script:
     text: str
     dialect: str | None
     target: str  # where a bare SELECT writes
-    near: tuple[Place, ...] = ()
+    near: tuple[SchemaRef, ...] = ()
     view: bool = False  # it defines `target`, under whatever name its CREATE statement gives
 
 
@@ -48,7 +48,7 @@ def read_batch(
     steps, held = [], 0
     for script in scripts:
         steps.append(step := batch.add(script, settled or {}))
-        if all(name in step.matched for name in step.outline["reads"]):
+        if all(name in step.matched for name in step.names_used["reads"]):
             batch.trace(step)  # now, so that its syntax tree need not be held
         elif (held := held + len(script.text)) > _MAX_HELD:
             step.release()
@@ -82,18 +82,18 @@ class _Step:
     def __init__(self, script: Script, catalog: Catalog, cache: Cache, settled: Mapping[str, TableRef | None]):
         self.script = script
         self.inputs = [digest_of(script.text), script.dialect, script.target, script.view]
-        self.outline: dict[str, list[str]] = cache.fetch(self.inputs, lambda: self.parsed.outline())
-        near = [*script.near, *(place for each in self.outline["uses"] for place in catalog.places(each))]
-        matched = catalog.match_all(self.outline["reads"], near, self.outline["creates"])
-        names = (*self.outline["reads"], *self.outline["creates"])
+        self.names_used: dict[str, list[str]] = cache.fetch(self.inputs, lambda: self.parsed.names_used())
+        near = [*script.near, *(place for each in self.names_used["uses"] for place in catalog.places(each))]
+        matched = catalog.match_all(self.names_used["reads"], near, self.names_used["creates"])
+        names = (*self.names_used["reads"], *self.names_used["creates"])
         self.matched = {name: ref for name in names if (ref := settled.get(name, matched.get(name)))}
         self.lineage: Lineage | None = None
 
     @cached_property
-    def parsed(self) -> "Parsed":
-        from headwater.lineage.sql.script import Parsed
+    def parsed(self) -> "ParsedScript":
+        from headwater.lineage.sql.script import ParsedScript
 
-        return Parsed(self.script.text, self.script.dialect, self.script.target, self.script.view)
+        return ParsedScript(self.script.text, self.script.dialect, self.script.target, self.script.view)
 
     def release(self) -> None:
         vars(self).pop("parsed", None)
@@ -112,7 +112,7 @@ class _Batch:
 
     def add(self, script: Script, settled: Mapping[str, TableRef | None]) -> _Step:
         step = _Step(script, self._catalog, self._cache, settled)
-        for name in step.outline["creates"]:
+        for name in step.names_used["creates"]:
             if name not in step.matched:
                 self._makers[name.rpartition(".")[2].casefold()].append((self._spelt(name), step))
         return step
@@ -128,11 +128,11 @@ class _Batch:
             elif step not in seen and step.lineage is None:
                 seen.add(step)
                 stack.append((step, True))
-                stack += [(maker, False) for name in step.outline["reads"] for _, maker in self._made(name, step)]
+                stack += [(maker, False) for name in step.names_used["reads"] for _, maker in self._made(name, step)]
 
     def trace(self, step: _Step) -> None:
         script = step.script
-        tables = {name: self._table(name, step) for name in (*step.outline["reads"], *step.outline["creates"])}
+        tables = {name: self._table(name, step) for name in (*step.names_used["reads"], *step.names_used["creates"])}
         traced = self._cache.fetch([step.inputs, tables], lambda: step.parsed.trace(tables))
         step.release()
         self._learned |= traced["created"]
@@ -152,8 +152,8 @@ class _Batch:
             (made, maker)
             for made, maker in makers
             if ends_with(made, name)
-            and name not in step.outline["creates"]
-            and name.casefold() not in map(str.casefold, maker.outline["reads"])
+            and name not in step.names_used["creates"]
+            and name.casefold() not in map(str.casefold, maker.names_used["reads"])
         ]
 
     def _table(self, name: str, step: _Step) -> tuple[str, Sequence[str]]:

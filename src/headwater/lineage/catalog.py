@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from headwater.model.names import ends_with
 from headwater.model.tables import Column, TableRef
 
-Place = tuple[str, str]  # a source and one of its schemas
+SchemaRef = tuple[str, str]  # a source and one of its schemas
 
 # Files and SQLite have no schemas, and we call theirs `main`. Other tools call it what they like.
 _NO_SCHEMA = "main"
@@ -65,7 +65,7 @@ class Catalog:
             )
         ]
 
-    def match(self, name: str, near: Collection[Place] = (), avoid: Collection[TableRef] = ()) -> TableRef | None:
+    def match(self, name: str, near: Collection[SchemaRef] = (), avoid: Collection[TableRef] = ()) -> TableRef | None:
         """The one table that a name or a path means. Among several, one in a schema or source that is `near` wins."""
         if found := self.candidates(name):
             return _choose([ref for ref in found if ref not in avoid], name, near)
@@ -73,7 +73,7 @@ class Catalog:
         return found[0] if len(found) == 1 and found[0] not in avoid else None
 
     def match_all(
-        self, names: Iterable[str], near: Collection[Place] = (), created: Collection[str] = ()
+        self, names: Iterable[str], near: Collection[SchemaRef] = (), created: Collection[str] = ()
     ) -> dict[str, TableRef]:
         """Match the names of one job, which settle each other's doubts. Those that are not ours are left out."""
         names = list(names)
@@ -90,7 +90,7 @@ class Catalog:
             name: ref for name, ref in found.items() if spellings[ref] == 1 or self.candidates(name) or is_path(name)
         }
 
-    def places(self, qualifier: str) -> list[Place]:
+    def places(self, qualifier: str) -> list[SchemaRef]:
         """The schemas meant by `USE qualifier`, or by a namespace that ends with a database's name or file."""
         wanted = {qualifier.casefold(), _stem(qualifier).casefold()} if "/" in qualifier else {qualifier.casefold()}
         return [
@@ -131,7 +131,7 @@ class Catalog:
         return found
 
 
-def _choose(found: list[TableRef], name: str, near: Collection[Place]) -> TableRef | None:
+def _choose(found: list[TableRef], name: str, near: Collection[SchemaRef]) -> TableRef | None:
     sources = {source for source, _ in near}
     for preferred in (
         lambda ref: ends_with(str(ref), name),

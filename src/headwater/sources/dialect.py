@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from headwater.sources.functions import DERIVED, STANDARD
-from headwater.sources.templates import filled
+from headwater.sources.templates import expand_functions
 
 _SLOT = re.compile(r"__([a-z_]+?)__")
 _OWN = "duckdb"  # reads templates as they are, so its scans need not load sqlglot: see `templates`
@@ -72,4 +72,4 @@ def _compile(dialect: Dialect, template: str) -> str:
 
     # A slot is parsed as a column, since `ELSE :x` would be read as a JSON path.
     slotted = re.sub(r":([a-z_]+)", r"__\1__", template)
-    return filled(slotted, {*dialect.functions, *STANDARD, *DERIVED}, dialect.call, translated)
+    return expand_functions(slotted, {*dialect.functions, *STANDARD, *DERIVED}, dialect.call, translated)

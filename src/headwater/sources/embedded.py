@@ -31,17 +31,17 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "max_expression_depth": 3_000,  # a term for each column of a wide table; far more would overflow the stack
 }
 # Errors about the query or the file. Every other kind is about a value, and quotes it.
-_IMPERSONAL = (
+_SAFE_TO_QUOTE = (
     duckdb.BinderException,
     duckdb.CatalogException,
     duckdb.IOException,
     duckdb.OutOfMemoryException,
     duckdb.ParserException,
 )
-_OF_DAMAGE = (duckdb.Error, duckdb.IOException, duckdb.InvalidInputException)
+_CORRUPTION_ERRORS = (duckdb.Error, duckdb.IOException, duckdb.InvalidInputException)
 
 
-class DamageError(QueryError):
+class CorruptFileError(QueryError):
     """Of a kind that a damaged file gives."""
 
 
@@ -91,8 +91,8 @@ def engine_errors() -> Iterator[None]:
     except duckdb.Error as error:
         kind = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(error).__name__.removesuffix("Exception")).lower()
         message = f"the engine could not read a value ({kind} error)"
-        raise (DamageError if type(error) in _OF_DAMAGE else QueryError)(
-            str(error).partition("\n")[0] if isinstance(error, _IMPERSONAL) else message
+        raise (CorruptFileError if type(error) in _CORRUPTION_ERRORS else QueryError)(
+            str(error).partition("\n")[0] if isinstance(error, _SAFE_TO_QUOTE) else message
         ) from None
 
 
@@ -101,7 +101,7 @@ def file_signal(*paths: Path) -> str:
     return " ".join(f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}" for stat in stats)
 
 
-class OnDuckDB:
+class EmbeddedRelation:
     """What every embedded relation does alike."""
 
     dialect = DUCKDB
@@ -139,7 +139,7 @@ class OnDuckDB:
         self._connection.register(name, exported)
 
 
-class DuckRelation(OnDuckDB):
+class DuckRelation(EmbeddedRelation):
     """Anything that DuckDB can select from, with its structs flattened."""
 
     dated_files: DatedFiles | None = None

@@ -74,7 +74,7 @@ def name_for(place: Path | str) -> str:
         scheme, _, rest = without_secrets(place).partition("://")
         parts = rest.partition("?")[0].partition(";")[0].split("/")
         return unquote("".join(parts[1:2])).replace(".", "_") or {"sc": "spark"}.get(scheme, scheme.partition("+")[0])
-    from headwater.sources.files.lakes import lake_meant_by
+    from headwater.sources.files.lake_folders import lake_meant_by
     from headwater.sources.files.paths import path_at
 
     if lake := lake_meant_by(path := path_at(place)):
@@ -89,7 +89,7 @@ def check_exists(path: "AnyPath", globs: bool = False) -> None:
     """With `globs`, a glob must also match something, and a path must not be a piece of a lake table."""
     if globs:
         from headwater.sources.files.discovery import discover
-        from headwater.sources.files.lakes import lake_meant_by
+        from headwater.sources.files.lake_folders import lake_meant_by
 
         if not lake_meant_by(path) and is_glob(path) and not next(discover(path), None):
             raise SourceError(f"{path} matches no files", "check the pattern")
@@ -112,7 +112,7 @@ def open_source(
     place: Path | str,
     encoding: str = "utf-8",
     entry_point: str | None = None,
-    memos: Path | None = None,
+    cache_folder: Path | None = None,
     *,
     header: bool | None = None,
     keep_names: bool = False,
@@ -121,9 +121,9 @@ def open_source(
     if isinstance(place, Path) and (database := _database(name, place)):
         return database
     from headwater.sources.files import Files
-    from headwater.sources.files.naming import Naming
+    from headwater.sources.files.name_settings import Naming
 
-    return Files(name, place, encoding, entry_point, memos, Naming(header, keep_names))
+    return Files(name, place, encoding, entry_point, cache_folder, Naming(header, keep_names))
 
 
 def _database(name: str, path: Path) -> Source | None:

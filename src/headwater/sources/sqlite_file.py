@@ -18,7 +18,7 @@ from headwater.model.errors import QueryError, SourceError
 from headwater.model.tables import Column, Kind, TableRef
 from headwater.sources.base import Address, DatedFiles, Relation, Row, Source, Window
 from headwater.sources.duckdb_dialect import DUCKDB
-from headwater.sources.embedded import Connection, OnDuckDB, connect, file_signal
+from headwater.sources.embedded import Connection, EmbeddedRelation, connect, file_signal
 
 _LOCK_WAIT_SECONDS = 5
 _BATCH_CELLS = 500_000
@@ -101,7 +101,7 @@ class SQLiteFile(Source):
             raise SourceError(f"{self._path} is corrupt or unreadable: {error}", hint) from None
 
 
-class _SQLiteRelation(OnDuckDB):
+class _SQLiteRelation(EmbeddedRelation):
     native_dialect: str | None = "sqlite"
     dated_files: DatedFiles | None = None
     notes: tuple[str, ...] = ()

@@ -8,16 +8,18 @@ import re
 from collections.abc import Callable, Container
 
 _TOKEN = re.compile(r"'(?:[^']|'')*'|\w*\(|\w+|\s+|.")
-_FILLED = re.compile(r"__(\d+)__")
+_PLACEHOLDER = re.compile(r"__(\d+)__")
 
 
-def filled(template: str, portable: Container[str], call: Callable[..., str], translated: Callable[[str], str]) -> str:
+def expand_functions(
+    template: str, portable: Container[str], call: Callable[..., str], translated: Callable[[str], str]
+) -> str:
     """`call` writes a portable function of its arguments, and `translated` writes the plain SQL around those."""
     written: list[str] = []
     unclosed = [("", [""])]  # each bracket's function, and its arguments so far
 
     def finished(sql: str) -> str:
-        return _FILLED.sub(lambda place: written[int(place[1])], translated(sql.strip()))
+        return _PLACEHOLDER.sub(lambda place: written[int(place[1])], translated(sql.strip()))
 
     for token in _TOKEN.findall(template):
         if token.endswith("("):

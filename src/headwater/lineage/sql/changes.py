@@ -7,8 +7,8 @@ from sqlglot import exp
 from headwater.lineage.sql.expressions import expand, is_star, origins, trace
 from headwater.lineage.sql.joins import enter, items_in, joined
 from headwater.lineage.sql.queries import Unsupported, with_ctes
-from headwater.lineage.sql.relation import Named, Origin, Relation, blend, blurred, table_name
-from headwater.lineage.sql.scope import Scope, Source
+from headwater.lineage.sql.relation import Named, Origin, Relation, computed_from, table_name, tables_only
+from headwater.lineage.sql.scope import FromItem, Scope
 from headwater.lineage.sql.session import Session
 
 
@@ -55,17 +55,17 @@ def _insert(node: exp.Expr, scope: Scope, session: Session, given: Relation | No
         names = [each for each in listed or existing.names if each.casefold() not in aside]
         relation = _placed(relation, names + dynamic if names else [], bool(listed))
     session.write(name, relation)
-    scope.add(Source(table.alias or name, existing, bool(table.alias)))
+    scope.add(FromItem(table.alias or name, existing, bool(table.alias)))
     if conflict := node.args.get("conflict"):
         inner = scope.child()
-        inner.sources = [*scope.sources, Source("excluded", relation, True)]
+        inner.sources = [*scope.sources, FromItem("excluded", relation, True)]
         for each in conflict.find_all(exp.Anonymous):  # MySQL's VALUES(a)
             if each.name.lower() == "values" and each.expressions:
                 each.set("expressions", [exp.column(each.expressions[0].name, "excluded")])
         keys = [
             each.this if isinstance(each, exp.Ordered) else each for each in conflict.args.get("conflict_keys") or ()
         ]
-        matched = blend(each.column(key.name) for key in keys for each in inner.sources).origins
+        matched = computed_from(each.column(key.name) for key in keys for each in inner.sources).origins
         steering = matched | origins([conflict.args.get("where")], inner)
         if assigned := tuple(_assigned(conflict.expressions, inner, steering)):
             session.write(name, Relation(assigned))
@@ -77,19 +77,19 @@ def _placed(relation: Relation, names: list[str], listed: bool) -> Relation:
     """Columns by position. Where the table's are unknown, those of the query are taken to have their names."""
     if not names:
         unnamed = any(name and name.startswith(("_col_", "col0")) for name, _ in relation.columns)
-        return Relation(((None, blurred([relation.whole])),), relation.rows) if unnamed else relation
+        return Relation(((None, tables_only([relation.whole])),), relation.rows) if unnamed else relation
     if relation.stars or listed or len(relation.columns) == len(names):
         return Relation(relation.renamed(names).columns[: len(names)], relation.rows)
     if relation.by_name.keys() <= {name.casefold() for name in names}:  # the table has gained a column since
         return relation
     if len(relation.columns) < len(names):
         return relation.renamed(names[: len(relation.columns)])
-    return Relation(((None, blurred([relation.whole])),), relation.rows)
+    return Relation(((None, tables_only([relation.whole])),), relation.rows)
 
 
 def _insert_all(node: exp.Expr, scope: Scope, session: Session) -> None:
     source = scope.query(node.args["source"], scope)
-    scope.add(Source("", source))
+    scope.add(FromItem("", source))
     conditions = [each.expression for each in node.expressions]
     for index, branch in enumerate(node.expressions):
         alone = branch.expression and node.text("kind").upper() == "ALL"
@@ -156,9 +156,9 @@ def _merge(node: exp.Expr, scope: Scope, session: Session) -> None:
     existing = session.read(name)
     unmatched = joined(node.args["using"], scope)  # a row that is inserted has no target to look at
     source = unmatched.relation
-    scope.add(Source(node.this.alias or name, existing, bool(node.this.alias)))
+    scope.add(FromItem(node.this.alias or name, existing, bool(node.this.alias)))
     scope.absorb(unmatched)
-    keys = blend(each.column(key.name) for key in node.args.get("using_cond") or () for each in scope.sources)
+    keys = computed_from(each.column(key.name) for key in node.args.get("using_cond") or () for each in scope.sources)
     matching = source.rows | origins([node.args.get("on")], scope) | keys.origins
     for when in node.args["whens"].expressions:
         then = when.args["then"]

@@ -6,7 +6,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from headwater.lineage.sql.relation import Named, Origin, Trace, blend, blurred
+from headwater.lineage.sql.relation import Named, Origin, Trace, computed_from, tables_only
 from headwater.lineage.sql.scope import Scope
 from headwater.model.tables import MAX_FIELDS
 
@@ -29,12 +29,12 @@ def trace(node: exp.Expr, scope: Scope) -> Trace:
         names = [each.alias_or_name for each in node.expressions]
         struct = Trace(fields=tuple((name, trace(value, scope)) for name, value in zip(names, values, strict=True)))
         return struct if struct.width <= MAX_FIELDS else struct.flat()
-    return blend(_parts(node, scope))
+    return computed_from(_parts(node, scope))
 
 
 def origins(nodes: Iterable[exp.Expr | None], scope: Scope) -> frozenset[Origin]:
     """All that the expressions read, for when they filter."""
-    return blend(part for node in nodes if node for part in _parts(node, scope)).origins
+    return computed_from(part for node in nodes if node for part in _parts(node, scope)).origins
 
 
 def _parts(root: exp.Expr, scope: Scope) -> Iterator[Trace]:
@@ -46,7 +46,7 @@ def _parts(root: exp.Expr, scope: Scope) -> Iterator[Trace]:
             yield _column(node, scope)
         elif isinstance(node, _LEAVES):
             if isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count):
-                yield blend(each for _, each in expand(node, scope))
+                yield computed_from(each for _, each in expand(node, scope))
         elif isinstance(node, _ACCESS):
             yield _access(node, scope)
         elif isinstance(node, exp.Exists) and isinstance(node.this, exp.Query):
@@ -69,7 +69,7 @@ def _parts(root: exp.Expr, scope: Scope) -> Iterator[Trace]:
             inner.shared[node.expression.name.casefold()] = trace(items, scope).flat()
             yield from (trace(each, inner) for each in node.iter_expressions() if each is not items)
         elif isinstance(node, exp.Columns):
-            yield blend(each for _, each in expand(node, scope))
+            yield computed_from(each for _, each in expand(node, scope))
         elif isinstance(node, exp.PositionalColumn):
             yield by_ordinal(scope.visible, int(node.name))
         else:
@@ -85,12 +85,12 @@ def _is_sorted_argument(order: exp.Expr) -> bool:
 def by_ordinal(columns: list[Named], ordinal: int) -> Trace:
     if 0 < ordinal <= len(columns) and all(name is not None for name, _ in columns[:ordinal]):
         return columns[ordinal - 1][1]
-    return blurred(each for _, each in columns)
+    return tables_only(each for _, each in columns)
 
 
 def _column(node: exp.Column, scope: Scope) -> Trace:
     if isinstance(node.this, exp.Star):
-        return Trace() if isinstance(node.parent, exp.Count) else blend(each for _, each in expand(node, scope))
+        return Trace() if isinstance(node.parent, exp.Count) else computed_from(each for _, each in expand(node, scope))
     return scope.resolve([part.name for part in node.parts] if node.args.get("table") else [node.name])
 
 
@@ -110,7 +110,7 @@ def _access(node: exp.Expr, scope: Scope) -> Trace:
         return reduce(Trace.field, filter(None, keys), base)
     known = keys[: keys.index(None)] if None in keys else []
     rest = [trace(each, scope) for each in node.iter_expressions() if each is not node.this]
-    return blend([reduce(Trace.field, filter(None, known), base), *rest])
+    return computed_from([reduce(Trace.field, filter(None, known), base), *rest])
 
 
 def _window_keys(window: exp.Expr, scope: Scope) -> Iterator[exp.Expr]:
@@ -154,7 +154,7 @@ def _matching(pattern: exp.Expr, columns: list[Named]) -> list[Named]:
             return [(name, each) for name, each in columns if name is None or re.search(pattern.name, name)]
         except re.error:
             pass
-    return [(None, blurred(each for _, each in columns))]
+    return [(None, tables_only(each for _, each in columns))]
 
 
 def _modified(star: exp.Expr, columns: list[Named], scope: Scope) -> list[Named]:

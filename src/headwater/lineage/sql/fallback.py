@@ -21,14 +21,14 @@ _NAME = re.compile(r"[^\W\d]\w*")
 
 
 @dataclass(frozen=True)
-class Sketch:
+class TableLineage:
     target: str | None  # None for a query
     sources: tuple[str, ...]
     creates: bool = False
     temporary: bool = False
 
 
-def sketch(statement: Statement) -> Sketch:
+def table_lineage(statement: Statement) -> TableLineage:
     words = statement.words
     verbs = ("create", "insert", "merge", "update", "delete", "replace", "copy", "into")
     start, verb = next(((index, word) for index, word in statement.outer() if word in verbs), (0, ""))
@@ -43,7 +43,7 @@ def sketch(statement: Statement) -> Sketch:
     sources = [name for name in _after_from(statement) if name.lower() not in ctes and name != target]
     temporary = bool({"temp", "temporary", "volatile"}.intersection(words[:start]))
     named = tuple(dict.fromkeys([*sources, *_refs(statement)]))
-    return Sketch((target or "") if verb else None, named, verb in ("create", "into"), temporary)
+    return TableLineage((target or "") if verb else None, named, verb in ("create", "into"), temporary)
 
 
 def name_at(statement: Statement, index: int) -> tuple[str | None, int]:

@@ -6,8 +6,17 @@ from sqlglot import exp
 
 from headwater.lineage.sql.expressions import origins, trace
 from headwater.lineage.sql.pivots import pivoted
-from headwater.lineage.sql.relation import Named, Relation, Trace, blend, blurred, either, file_name, table_name
-from headwater.lineage.sql.scope import Scope, Source
+from headwater.lineage.sql.relation import (
+    Named,
+    Relation,
+    Trace,
+    computed_from,
+    either,
+    file_name,
+    table_name,
+    tables_only,
+)
+from headwater.lineage.sql.scope import FromItem, Scope
 
 
 def enter(node: exp.Expr, scope: Scope) -> None:
@@ -49,7 +58,7 @@ def _holds_tables(node: exp.Expr) -> bool:
     return isinstance(inner, exp.Table | exp.Unnest | exp.Lateral)
 
 
-def source_of(node: exp.Expr, scope: Scope) -> Source:
+def source_of(node: exp.Expr, scope: Scope) -> FromItem:
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Unnest):  # as the first item inside brackets
         node = node.this
     alias, names = node.alias, node.alias_column_names
@@ -70,10 +79,10 @@ def source_of(node: exp.Expr, scope: Scope) -> Source:
             relation = relation.by_names(scope.table(file))
     else:
         arguments = node.expressions if isinstance(node, exp.Unnest) else [node.this]
-        return _function(node, blend(trace(each, scope) for each in arguments if each), scope)
-    source = Source(alias or name, relation.renamed(names), bool(alias))
+        return _function(node, computed_from(trace(each, scope) for each in arguments if each), scope)
+    source = FromItem(alias or name, relation.renamed(names), bool(alias))
     for pivot in node.args.get("pivots") or ():
-        source = Source(pivot.alias or source.name, pivoted(pivot, source, scope), True)
+        source = FromItem(pivot.alias or source.name, pivoted(pivot, source, scope), True)
     return source
 
 
@@ -96,7 +105,7 @@ def _files(node: exp.Expr) -> list[str]:
     return [file_name(each.name) or each.name for each in paths if each and each.is_string]
 
 
-def _function(node: exp.Expr, value: Trace, scope: Scope) -> Source:
+def _function(node: exp.Expr, value: Trace, scope: Scope) -> FromItem:
     """UNNEST, FLATTEN and the like. Their arguments give the values, and also decide how many rows there are."""
     names = node.alias_column_names
     values = [value] * len(names)
@@ -105,7 +114,7 @@ def _function(node: exp.Expr, value: Trace, scope: Scope) -> Source:
     columns: list[Named] = list(zip(names, values, strict=True)) or [(node.alias or "value", value)]
     if isinstance(offset := node.args.get("offset"), exp.Expr):
         columns.append((offset.name, value))
-    return Source(
+    return FromItem(
         node.alias, Relation(tuple(columns), value.origins), True, value if value.origins or not names else None
     )
 
@@ -125,16 +134,16 @@ def _join(join: exp.Join, scope: Scope) -> None:
     names = [each.name for each in join.args.get("using") or ()]
     if join.method == "NATURAL":
         names = [name for name, _ in left.columns if name and right.known(name)]
-        scope.rows |= blurred([left.whole, right.whole]).values if left.stars or right.stars else frozenset()
+        scope.rows |= tables_only([left.whole, right.whole]).values if left.stars or right.stars else frozenset()
     if names:
         _share(names, left, shared, right, join.side, scope)
     scope.rows |= origins([join.args.get("on"), join.args.get("match_condition")], scope)
     if join.kind in ("SEMI", "ANTI"):
         scope.visible, scope.sources = list(left.columns), scope.sources[:count]
     for pivot in join.args.get("pivots") or ():
-        relation = pivoted(pivot, Source("", Relation(tuple(scope.visible))), scope)
+        relation = pivoted(pivot, FromItem("", Relation(tuple(scope.visible))), scope)
         scope.visible, scope.sources = [], []
-        scope.add(Source(pivot.alias, relation, True))
+        scope.add(FromItem(pivot.alias, relation, True))
 
 
 def _share(

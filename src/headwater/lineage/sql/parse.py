@@ -1,4 +1,4 @@
-"""From statements to the steps that bear on lineage: syntax trees, renames, and sketches of what would not parse."""
+"""From statements to the steps that bear on lineage: syntax trees, renames, and failures to parse."""
 
 import logging
 from collections.abc import Iterator

@@ -5,11 +5,11 @@ from itertools import cycle, product
 from sqlglot import exp
 
 from headwater.lineage.sql.expressions import expand, is_star, origins, trace
-from headwater.lineage.sql.relation import Named, Relation, blend
-from headwater.lineage.sql.scope import Scope, Source
+from headwater.lineage.sql.relation import Named, Relation, computed_from
+from headwater.lineage.sql.scope import FromItem, Scope
 
 
-def pivoted(pivot: exp.Expr, source: Source, outer: Scope) -> Relation:
+def pivoted(pivot: exp.Expr, source: FromItem, outer: Scope) -> Relation:
     scope = outer.child()
     scope.add(source)
     relation = _unpivot(pivot, scope) if pivot.args.get("unpivot") else _pivot(pivot, scope)
@@ -27,8 +27,8 @@ def _pivot(pivot: exp.Expr, scope: Scope) -> Relation:
         kept = _others([*aggregates, *keys], scope)
     values = [trace(each, scope).filtered(origins(keys, scope)) for each in aggregates or [exp.null()]]
     names = [each.name for each in pivot.args.get("columns") or ()] or _names(fields, aggregates)
-    made: list[Named] = list(zip(names, cycle(values))) or [(None, blend(values))]
-    return Relation((*kept, *made), scope.rows | blend(each for _, each in kept).origins)
+    made: list[Named] = list(zip(names, cycle(values))) or [(None, computed_from(values))]
+    return Relation((*kept, *made), scope.rows | computed_from(each for _, each in kept).origins)
 
 
 def _names(fields: list[exp.Expr], aggregates: list[exp.Expr]) -> list[str]:
@@ -52,8 +52,10 @@ def _unpivot(pivot: exp.Expr, scope: Scope) -> Relation:
         label, entries = field.this.name, field.expressions
         names = [each.name for value in pivot.expressions for each in _items(value)]
     groups = [_items(each.this if isinstance(each, exp.Alias | exp.PivotAlias) else each) for each in entries]
-    values = [blend(trace(group[at % len(group)], scope) for group in groups) for at in range(len(names))]
-    return Relation((*_others(entries, scope), (label, blend(values)), *zip(names, values, strict=True)), scope.rows)
+    values = [computed_from(trace(group[at % len(group)], scope) for group in groups) for at in range(len(names))]
+    return Relation(
+        (*_others(entries, scope), (label, computed_from(values)), *zip(names, values, strict=True)), scope.rows
+    )
 
 
 def _items(node: exp.Expr) -> list[exp.Expr]:

@@ -8,8 +8,8 @@ from sqlglot import exp
 from headwater.lineage.sql.expressions import by_ordinal, expand, is_star, origins, trace
 from headwater.lineage.sql.joins import enter, follow, joined, source_of
 from headwater.lineage.sql.pivots import pivoted
-from headwater.lineage.sql.relation import Named, Origin, Relation, Trace, blend, table_name
-from headwater.lineage.sql.scope import Scope, Source
+from headwater.lineage.sql.relation import Named, Origin, Relation, Trace, computed_from, table_name
+from headwater.lineage.sql.scope import FromItem, Scope
 
 _MAX_ROUNDS = 20  # of a recursive CTE: each carries a value one column further
 _GROUPINGS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Paren, exp.Ordered)
@@ -29,7 +29,7 @@ def relation_of(node: exp.Expr, outer: Scope) -> Relation:
         return _ordered(node, scope.query(node.this, scope), scope)
     if isinstance(node, exp.Values):
         rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
-        columns = [blend(trace(each, scope) for each in column) for column in zip(*rows, strict=False)]
+        columns = [computed_from(trace(each, scope) for each in column) for column in zip(*rows, strict=False)]
         return Relation(tuple((f"col{index}", each) for index, each in enumerate(columns)))
     if isinstance(node, exp.Pivot):
         return pivoted(node, source_of(node.this, scope), scope)
@@ -94,7 +94,7 @@ def _combined(node: exp.SetOperation, scope: Scope) -> Relation:
 def _ordered(node: exp.Expr, relation: Relation, scope: Scope) -> Relation:
     if not (order := node.args.get("order")):
         return relation
-    scope.add(Source("", relation))
+    scope.add(FromItem("", relation))
     return relation.filtered(_keys(order.expressions, list(relation.columns), scope))
 
 
@@ -120,7 +120,7 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
             plain += [each for _, each in made]
     excluded = {each.name.casefold() for each in arguments.get("exclude") or ()}
     clauses = [arguments.get(name) for name in ("where", "prewhere", "having", "qualify", "connect")]
-    rows = scope.rows | origins(clauses, scope) | blend(plain).origins
+    rows = scope.rows | origins(clauses, scope) | computed_from(plain).origins
     if group:
         rows |= _keys(list(group.iter_expressions()), columns, scope, aliases_first=False)
     if (distinct := arguments.get("distinct")) and (on := distinct.args.get("on")):
@@ -170,4 +170,4 @@ def _keys(nodes: list[exp.Expr], columns: list[Named], scope: Scope, aliases_fir
                 result.known(node.name) if aliases_first and isinstance(node, exp.Column) and not node.table else None
             )
             traces.append(named or trace(node, scope))
-    return blend(traces).origins
+    return computed_from(traces).origins

@@ -22,7 +22,7 @@ class Trace:
 
     def flat(self) -> "Trace":
         """As the argument of some computation."""
-        return blend([self])
+        return computed_from([self])
 
     @property
     def origins(self) -> frozenset[Origin]:
@@ -46,7 +46,7 @@ class Trace:
         return replace(self, filters=self.filters | filters) if filters else self
 
 
-def blend(traces: Iterable[Trace]) -> Trace:
+def computed_from(traces: Iterable[Trace]) -> Trace:
     """A value computed from all of these."""
     values: set[Origin] = set()
     filters: set[Origin] = set()
@@ -66,14 +66,14 @@ def either(one: Trace, other: Trace) -> Trace:
     if not other.values and not other.fields:
         return one.filtered(other.filters)
     if [name.casefold() for name, _ in one.fields] != [name.casefold() for name, _ in other.fields]:
-        return blend([one, other])
+        return computed_from([one, other])
     fields = tuple((name, either(a, b)) for (name, a), (_, b) in zip(one.fields, other.fields, strict=True))
     return Trace(one.values | other.values, one.filters | other.filters, one.plain and other.plain, fields)
 
 
-def blurred(traces: Iterable[Trace]) -> Trace:
+def tables_only(traces: Iterable[Trace]) -> Trace:
     """All that is left when it is unknown which column is which: the tables."""
-    return Trace(frozenset((table, None) for table, _ in blend(traces).origins))
+    return Trace(frozenset((table, None) for table, _ in computed_from(traces).origins))
 
 
 Named = tuple[str | None, Trace]  # no name: the columns of a `*` that could not be expanded
@@ -99,7 +99,7 @@ class Relation:
 
     @property
     def whole(self) -> Trace:
-        return blend(trace for _, trace in self.columns)
+        return computed_from(trace for _, trace in self.columns)
 
     def known(self, name: str) -> Trace | None:
         if (found := self.by_name.get(name.casefold())) or "." not in name:
@@ -111,10 +111,10 @@ class Relation:
         """A column that must be among the unknown ones."""
         if len(self.stars) == 1:
             return self.stars[0].field(name)
-        return blurred(self.stars) if self.stars else None
+        return tables_only(self.stars) if self.stars else None
 
     def column(self, name: str) -> Trace:
-        return self.known(name) or self.guessed(name) or blurred([self.whole])
+        return self.known(name) or self.guessed(name) or tables_only([self.whole])
 
     def renamed(self, names: Sequence[str]) -> "Relation":
         """With its first columns named by position."""
@@ -124,7 +124,7 @@ class Relation:
         columns: list[Named] = [(name, trace) for name, (_, trace) in zip(names, self.columns[:sure], strict=False)]
         if len(names) <= sure:
             return Relation((*columns, *self.columns[len(names) :]), self.rows)
-        rest = blurred(trace for _, trace in self.columns[sure:])
+        rest = tables_only(trace for _, trace in self.columns[sure:])
         return Relation((*columns, *((name, rest) for name in names[sure:])), self.rows)
 
     def filtered(self, origins: frozenset[Origin]) -> "Relation":
@@ -135,7 +135,7 @@ class Relation:
         if not self.stars:
             other = other.renamed(self.names)
         elif [name for name, _ in self.columns] != [name for name, _ in other.columns]:
-            rest = blurred([self.whole, other.whole])
+            rest = tables_only([self.whole, other.whole])
             return Relation(((None, rest),), self.rows | other.rows)
         pairs = zip(self.columns, other.columns, strict=False)
         return Relation(tuple((name, either(a, b)) for (name, a), (_, b) in pairs), self.rows | other.rows)

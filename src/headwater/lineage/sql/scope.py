@@ -6,7 +6,7 @@ from functools import reduce
 
 from sqlglot import exp
 
-from headwater.lineage.sql.relation import NOTHING, Named, Origin, Relation, Trace, blend, blurred
+from headwater.lineage.sql.relation import NOTHING, Named, Origin, Relation, Trace, computed_from, tables_only
 from headwater.model.names import ends_with
 
 # sqlglot reads these as columns in some dialects. The second kind are also common names of real ones.
@@ -16,7 +16,7 @@ _FUNCTION_COLUMNS = frozenset({"value", "key", "unnest", "col", "pos", "index"})
 
 
 @dataclass(frozen=True)
-class Source:
+class FromItem:
     """One item of a FROM clause."""
 
     name: str  # its alias, or else the table as written
@@ -34,7 +34,7 @@ class Scope:
     query: Callable[[exp.Expr, "Scope"], Relation]  # passed in, since queries and expressions hold each other
     parent: "Scope | None" = None
     ctes: dict[str, Relation] = field(default_factory=dict)
-    sources: list[Source] = field(default_factory=list)
+    sources: list[FromItem] = field(default_factory=list)
     visible: list[Named] = field(default_factory=list)  # what `*` gives
     rows: frozenset[Origin] = NOTHING
     shared: dict[str, Trace] = field(default_factory=dict)  # the columns of USING
@@ -48,7 +48,7 @@ class Scope:
         key = name.casefold()
         return next((scope.ctes[key] for scope in self._outward() if key in scope.ctes), None) or self.read(name)
 
-    def add(self, source: Source) -> None:
+    def add(self, source: FromItem) -> None:
         self.sources.append(source)
         self.visible += source.relation.columns
         self.rows |= source.relation.rows
@@ -64,7 +64,7 @@ class Scope:
         """What `SELECT *` gives."""
         return Relation(tuple(self.visible), self.rows)
 
-    def source(self, qualifier: str) -> Source | None:
+    def source(self, qualifier: str) -> FromItem | None:
         for scope in self._outward():
             exact = [each for each in scope.sources if each.name.casefold() == qualifier.casefold()]
             if found := exact or [
@@ -88,7 +88,7 @@ class Scope:
                 return found
         if name.casefold() in _PERHAPS_BUILT_IN:
             return Trace()
-        return blurred(each.relation.whole for each in self.sources)
+        return tables_only(each.relation.whole for each in self.sources)
 
     def _own(self, name: str) -> Trace | None:
         key = name.casefold()
@@ -109,7 +109,7 @@ class Scope:
                 return source.anything or source.relation.whole
         functions = [each.anything for each in self.sources if each.anything]
         if functions and (key in _FUNCTION_COLUMNS or not unknown.stars):
-            return blend(functions)
+            return computed_from(functions)
         return unknown.guessed(name)
 
     def _outward(self) -> Iterator["Scope"]:

@@ -1,4 +1,4 @@
-"""One script, run in the mind from top to bottom. What it gives is JSON, to be cached."""
+"""The lineage of one script, followed statement by statement. What it gives is JSON, to be cached."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,10 +8,10 @@ from sqlglot import exp
 from headwater.lineage.sql import MAX_SQL_BYTES
 from headwater.lineage.sql.changes import change, target_of
 from headwater.lineage.sql.definition import definition
-from headwater.lineage.sql.fallback import sketch
+from headwater.lineage.sql.fallback import table_lineage
 from headwater.lineage.sql.parse import Action, Failure, Move, actions, schemas_used
 from headwater.lineage.sql.queries import Unsupported, relation_of, with_ctes
-from headwater.lineage.sql.relation import Relation, Trace, blurred, file_name, table_name
+from headwater.lineage.sql.relation import Relation, Trace, file_name, table_name, tables_only
 from headwater.lineage.sql.scope import Scope
 from headwater.lineage.sql.session import Lookup, Session
 from headwater.lineage.sql.statements import Statement, dialect_named, split
@@ -23,7 +23,7 @@ _MAX_COLUMNS = 20_000  # of one query: `SELECT *, *` doubles them
 _ODD_TREE = (Unsupported, RecursionError, AttributeError, LookupError, TypeError, ValueError)
 
 
-class Parsed:
+class ParsedScript:
     def __init__(self, text: str, dialect_name: str | None, target: str, view: bool) -> None:
         """`target` is where a bare SELECT writes, and for a view also its CREATE."""
         dialect = dialect_named(dialect_name)
@@ -33,7 +33,7 @@ class Parsed:
         cores = [statement.action() for statement in self._statements]
         self.steps = [(core, action) for core in cores for action in actions(core, dialect)]
 
-    def outline(self) -> dict[str, list[str]]:
+    def names_used(self) -> dict[str, list[str]]:
         """The names that it uses, found by a run in which no table is known."""
         session = _Run(self, lambda name: (name, ())).session
         uses = [schema for each in self._statements for schema in schemas_used(each)]
@@ -55,7 +55,7 @@ class Parsed:
 
 
 class _Run:
-    def __init__(self, script: Parsed, lookup: Lookup) -> None:
+    def __init__(self, script: ParsedScript, lookup: Lookup) -> None:
         self.session = Session(lookup)
         self.problems: list[list[Any]] = []
         self._script = script
@@ -162,7 +162,7 @@ class _Run:
                 self._create(name, self._query(source, scope))
 
     def _write_tables(self, name: str, source: Relation) -> None:
-        self.session.write(name, Relation(((None, blurred([source.whole])),), source.rows))
+        self.session.write(name, Relation(((None, tables_only([source.whole])),), source.rows))
 
     def _move(self, move: Move) -> None:
         pairs = [(move.old, move.new), (move.new, move.old)] if move.swap else [(move.old, move.new)]
@@ -174,10 +174,10 @@ class _Run:
             self._create(new, relation)
 
     def _fall_back(self, statement: Statement, failure: Failure) -> None:
-        found = sketch(statement)
+        found = table_lineage(statement)
         name = self._script.target if self._script.view else found.target
         sources = [self.session.read(each) for each in found.sources] if name != "" else []
-        tables = blurred(source.whole.filtered(source.rows) for source in sources)
+        tables = tables_only(source.whole.filtered(source.rows) for source in sources)
         relation = Relation(((None, tables),))
         if sources and name is None:
             self._results.append(relation)

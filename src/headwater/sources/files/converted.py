@@ -27,8 +27,8 @@ class Converted(Parquet, ABC):
         """No row is read until a batch is taken."""
 
     def _digests(self) -> dict[int, str | None]:
-        recall = self._opener.recall
-        return {file: recall(path, str | None, partial(self._header, path)) for file, path in enumerate(self._paths)}
+        cached = self._opener.cached
+        return {file: cached(path, str | None, partial(self._header, path)) for file, path in enumerate(self._paths)}
 
     def _header(self, path: AnyPath) -> str | None:
         if is_empty(path):
@@ -40,7 +40,7 @@ class Converted(Parquet, ABC):
         """Only a reading could show otherwise."""
         return True
 
-    def _specimen(self, digest: str, files: Sequence[int]) -> AnyPath:
+    def _schema_file(self, digest: str, files: Sequence[int]) -> AnyPath:
         return self._written(pa.ipc.read_schema(pa.py_buffer(b64decode(digest))), iter(()))
 
     def _as_parquet(self, path: AnyPath) -> AnyPath:

@@ -13,15 +13,15 @@ from headwater.sources.base import Window
 from headwater.sources.embedded import Connection, engine_errors
 from headwater.sources.files.columns import UNTRIMMED, distinct, folded, loose, spellings
 from headwater.sources.files.errors import FileError
-from headwater.sources.files.findings import NO_HEADER
 from headwater.sources.files.first_row import FirstRow
-from headwater.sources.files.formats import MAX_LINE, Opener, Readable, ends_in_long_line, file_list, lines
+from headwater.sources.files.formats import MAX_LINE, FileOpener, Readable, ends_in_long_line, file_list, lines
 from headwater.sources.files.header import FENCE, MAX_COLUMNS, Header, Judged, read_header
 from headwater.sources.files.headerless import headerless
-from headwater.sources.files.naming import HEADER_HINT
+from headwater.sources.files.name_settings import HEADER_HINT
 from headwater.sources.files.paths import AnyPath
+from headwater.sources.files.reporter import NO_HEADER
 from headwater.sources.files.sql import quoted
-from headwater.sources.files.staging import Span, Stage, attempt
+from headwater.sources.files.staging import Span, Stage, retry_without_bad_files
 from headwater.sources.files.totals import adds_up, total_label
 from headwater.sources.files.workbooks import Sheet
 
@@ -41,17 +41,17 @@ _WITH_SPACES = (
 
 class Delimited:
     def __init__(
-        self, connection: Connection, opener: Opener, paths: Sequence[Readable], entry_points: Sequence[str]
+        self, connection: Connection, opener: FileOpener, paths: Sequence[Readable], entry_points: Sequence[str]
     ) -> None:
         self._connection = connection
         self._opener = opener
         self._paths = paths
         self.notes: dict[str, list[int]] = defaultdict(list)
         seen: Judged = {}
-        headers = (opener.recall(path, Header | None, partial(read_header, opener, path, seen)) for path in paths)
+        headers = (opener.cached(path, Header | None, partial(read_header, opener, path, seen)) for path in paths)
         self._headers = {file: header for file, header in enumerate(headers) if header}
         for file, others in list(headerless(self._headers, entry_points)):
-            with opener.isolating(paths[file]):
+            with opener.skip_if_bad(paths[file]):
                 self._headers[file] = self._without_header(file, self._headers.pop(file), others)
         self._drop_garbled()
         is_text = not any(isinstance(path, Sheet) for path in paths)
@@ -74,13 +74,13 @@ class Delimited:
         alike: dict[Header, list[int]] = defaultdict(list)
         for file in self._stage.missing(files):
             if (header := self._headers.get(file)) and (path := self._paths[file]) not in self._opener.bad:
-                with self._opener.isolating(path):
+                with self._opener.skip_if_bad(path):
                     self._native[file] = self._opener.native_text(path, 0 if header.plain else header.lines)
                     if ends_in_long_line(self._native[file]):
                         self._tidy(file)
                     alike[header].append(file)
         for header, batch in alike.items():
-            attempt(partial(self._load, header), batch, self._tidy, self._opener, self._paths)
+            retry_without_bad_files(partial(self._load, header), batch, self._tidy, self._opener, self._paths)
         return self._stage.select(files, columns)
 
     def _drop_garbled(self) -> None:
@@ -88,10 +88,10 @@ class Delimited:
         uses = Counter(header.names for header in self._headers.values())
         for file, header in list(self._headers.items()) if len(uses) > 1 else ():
             path = self._paths[file]
-            if uses[header.names] == 1 and self._opener.recall(path, int, partial(self._sound_rows, file)) is None:
+            if uses[header.names] == 1 and self._opener.cached(path, int, partial(self._valid_rows, file)) is None:
                 del self._headers[file]
 
-    def _sound_rows(self, file: int) -> int:
+    def _valid_rows(self, file: int) -> int:
         path, header = self._paths[file], self._headers[file]
         with self._opener.text(path) as text:
             return len(list(islice(_checked(path, header, _records(path, header, lines(text, path))), _FIRST_ROWS)))
@@ -99,7 +99,7 @@ class Delimited:
     def _without_header(self, file: int, header: Header, others: Sequence[Header]) -> Header:
         """Its columns are those of the nearest file that has as many."""
         if header.first_row is not FirstRow.DATA:
-            self._opener.forget(self._paths[file])
+            self._opener.evict(self._paths[file])
         if not others:
             if self._opener.naming.header is None:
                 self.notes[f"there is no header, so the columns are named by their place; {HEADER_HINT}"].append(file)

@@ -6,10 +6,10 @@ from functools import cache
 
 from headwater.model.errors import SourceError
 from headwater.sources.files.formats import split_name
-from headwater.sources.files.lakes import Lake, lake_in
-from headwater.sources.files.other_formats import format_of, refusal, telling
+from headwater.sources.files.lake_folders import LakeFolder, lake_in
 from headwater.sources.files.paths import AnyPath, holds, is_file, is_folder, matching
 from headwater.sources.files.spark_log import committed
+from headwater.sources.files.unsupported_formats import format_markers, format_of, refusal
 
 _NOT_DATA = ("node_modules", "site-packages", "lost+found")
 _UNCOMMITTED = "the log in _spark_metadata does not list it as written"
@@ -29,7 +29,7 @@ class Skipped:
     why: str
 
 
-Found = AnyPath | Lake | Refused | Skipped
+Found = AnyPath | LakeFolder | Refused | Skipped
 
 
 def root_of(path: AnyPath) -> AnyPath:
@@ -59,13 +59,13 @@ def refused_above(path: AnyPath) -> Refused | None:
 
 
 def _table_above(
-    path: AnyPath, table_in: Callable[[AnyPath, frozenset[str]], Lake | Refused | None]
-) -> Lake | Refused | None:
-    tables = (table_in(each.parent, telling(each.name)) for each in (path, *path.parents[:-1]))
+    path: AnyPath, table_in: Callable[[AnyPath, frozenset[str]], LakeFolder | Refused | None]
+) -> LakeFolder | Refused | None:
+    tables = (table_in(each.parent, format_markers(each.name)) for each in (path, *path.parents[:-1]))
     return next(filter(None, tables), None)
 
 
-def _table_in(folder: AnyPath, names: Collection[str]) -> Lake | Refused | None:
+def _table_in(folder: AnyPath, names: Collection[str]) -> LakeFolder | Refused | None:
     """One that also has a Delta or Iceberg log is read by that."""
     return lake_in(folder) or (Refused(folder, refusal(folder, its)) if (its := format_of(folder, names)) else None)
 

@@ -6,13 +6,13 @@ from urllib.parse import unquote
 
 from headwater.model.errors import SourceError
 from headwater.sources.files.discovery import Refused, Skipped, discover, root_of
+from headwater.sources.files.file_names import without_serials
 from headwater.sources.files.formats import identify, spelt
-from headwater.sources.files.lakes import Lake, lake_meant_by
+from headwater.sources.files.lake_folders import LakeFolder, lake_meant_by
 from headwater.sources.files.layout import Listing, Table, file_in, mask_for, name_of, names_in, notes_about, nothing_at
 from headwater.sources.files.masking import Mask
 from headwater.sources.files.partitions import is_time_key, with_own_stamp
 from headwater.sources.files.paths import AnyPath
-from headwater.sources.files.stems import without_serials
 
 
 def landing_at(path: AnyPath, column: str, keep_names: bool) -> Listing:
@@ -23,8 +23,8 @@ def landing_at(path: AnyPath, column: str, keep_names: bool) -> Listing:
     mask = Mask(root) if keep_names else mask_for(root, everything, lambda _: frozenset())  # columns may differ here
     files, refused, skipped = [], [], []
     for found in everything:
-        if isinstance(found, Lake | Refused):
-            refused.append(_not_plain(found) if isinstance(found, Lake) else found)
+        if isinstance(found, LakeFolder | Refused):
+            refused.append(_not_plain(found) if isinstance(found, LakeFolder) else found)
         elif isinstance(found, Skipped) or not (file := file_in(mask, found)):
             skipped.append(found)
         else:
@@ -38,7 +38,7 @@ def landing_at(path: AnyPath, column: str, keep_names: bool) -> Listing:
     return Listing({("main", name_of(root)): table})
 
 
-def _not_plain(lake: Lake) -> Refused:
+def _not_plain(lake: LakeFolder) -> Refused:
     message = f"{lake.folder} is in the {lake.format.title()} format, and a landing zone holds plain files"
     hint = "make that table a source of its own, and leave it out of this one with a glob"
     return Refused(lake.folder, SourceError(message, hint))

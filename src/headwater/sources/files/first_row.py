@@ -23,7 +23,7 @@ class FirstRow(StrEnum):
     DATA = "data"
 
 
-def judged(row: list[str], below: Sequence[list[str]]) -> FirstRow:
+def classify_first_row(row: list[str], below: Sequence[list[str]]) -> FirstRow:
     """Each cell has a vote. A header that is repeated further down, as in files that were joined, is no evidence."""
     below = [each for each in below if each != row]
     if below and _is_shaped_alike(row, below[0]):

@@ -23,8 +23,8 @@ from typing import IO, TypeVar, cast
 
 from headwater.model.errors import SourceError
 from headwater.sources.files.errors import FileError
-from headwater.sources.files.memo import Memo
-from headwater.sources.files.naming import Naming
+from headwater.sources.files.header_cache import HeaderCache
+from headwater.sources.files.name_settings import Naming
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.sql import quoted
 from headwater.sources.files.workbooks import Sheet
@@ -144,21 +144,21 @@ def ends_in_long_line(path: AnyPath) -> bool:
     return len(tail) - 1 - max(tail.rfind(b"\n"), tail.rfind(b"\r")) > MAX_LINE
 
 
-class Opener:
+class FileOpener:
     """Opens a table's files, and keeps private copies of those that DuckDB cannot read as they are.
 
     It also keeps the errors of the files that cannot be read at all, and which the readers then leave out.
     """
 
-    def __init__(self, encoding: str, memo: Memo, naming: Naming) -> None:
+    def __init__(self, encoding: str, header_cache: HeaderCache, naming: Naming) -> None:
         try:
             "".encode(encoding)  # also refuses codecs that are not for text, such as hex
         except LookupError:
             raise SourceError(f"unknown encoding {encoding}", _ENCODING_HINT) from None
         self._encoding = encoding
-        self._memo = memo
+        self._header_cache = header_cache
         self.naming = naming
-        self.forget = memo.forget
+        self.evict = header_cache.evict
         self.bad: dict[Readable, FileError] = {}
         self._scratch: Path | None = None
         self._numbers = count()
@@ -168,17 +168,17 @@ class Opener:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
     @contextmanager
-    def isolating(self, path: Readable) -> Iterator[None]:
+    def skip_if_bad(self, path: Readable) -> Iterator[None]:
         try:
             yield
         except FileError as error:
             self.bad[path] = error
-            self.forget(path)
+            self.evict(path)
 
-    def recall(self, path: Readable, kind: object, read: Callable[[], T]) -> T | None:
-        """As `Memo.recall`, but None for a file that cannot be read."""
-        with self.isolating(path):
-            return self._memo.recall(path, kind, read)
+    def cached(self, path: Readable, kind: object, read: Callable[[], T]) -> T | None:
+        """As `HeaderCache.cached`, but None for a file that cannot be read."""
+        with self.skip_if_bad(path):
+            return self._header_cache.cached(path, kind, read)
         return None
 
     @contextmanager

@@ -12,9 +12,9 @@ from headwater.sources.files.cells import is_missing, is_unit, names_values, sha
 from headwater.sources.files.columns import distinct, notes_on_names
 from headwater.sources.files.dates import YEAR
 from headwater.sources.files.errors import FileError
-from headwater.sources.files.first_row import FirstRow, judged
-from headwater.sources.files.formats import MAX_LINE, Opener, Readable, lines
-from headwater.sources.files.naming import Naming
+from headwater.sources.files.first_row import FirstRow, classify_first_row
+from headwater.sources.files.formats import MAX_LINE, FileOpener, Readable, lines
+from headwater.sources.files.name_settings import Naming
 from headwater.sources.files.workbooks import Sheet
 
 MAX_COLUMNS = 2_000  # each costs a dozen aggregates, and staging this many takes seconds
@@ -65,7 +65,7 @@ class _Row:
 Judged = dict[tuple[str, ...], tuple[tuple[str, ...], FirstRow, list[str]]]
 
 
-def read_header(opener: Opener, path: Readable, seen: Judged) -> Header | None:
+def read_header(opener: FileOpener, path: Readable, seen: Judged) -> Header | None:
     """None for a file with nothing in it."""
     with opener.text(path) as file:
         numbered = dict(islice(dropwhile(lambda each: not each[1].strip(), enumerate(lines(file, path))), HEAD_LINES))
@@ -126,7 +126,7 @@ def _header(path: Readable, separator: str, rows: Sequence[_Row], seen: Judged, 
         raise FileError(message, "export fewer columns")
     if (cells := tuple(top.cells[:used])) not in seen or seen[cells][1] in (FirstRow.LIKELY_DATA, FirstRow.DATA):
         told = {True: FirstRow.NAMES, False: FirstRow.DATA, None: None}[naming.header]
-        first_row = told or judged(top.cells, [row.cells for row in body])
+        first_row = told or classify_first_row(top.cells, [row.cells for row in body])
         given = [""] * used if first_row is FirstRow.DATA else cells
         seen[cells] = tuple(distinct(given, naming.keep)), first_row, notes_on_names(given, naming.keep)
     names, first_row, on_names = seen[cells]

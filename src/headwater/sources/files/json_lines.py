@@ -15,15 +15,15 @@ from headwater.model.tables import Column
 from headwater.sources.base import Window
 from headwater.sources.embedded import Connection
 from headwater.sources.files.columns import distinct, folded, loose
-from headwater.sources.files.documents import Keys, first_object, places_in
-from headwater.sources.files.envelopes import Document, left_out, may_hold_rows, outlined, records_in
 from headwater.sources.files.errors import FileError
-from headwater.sources.files.formats import Opener, file_list
-from headwater.sources.files.naming import KEEP_HINT
+from headwater.sources.files.formats import FileOpener, file_list
+from headwater.sources.files.json_documents import Keys, first_object, record_arrays_in
+from headwater.sources.files.json_envelopes import Document, left_out, may_hold_rows, records_in, summarised
+from headwater.sources.files.name_settings import KEEP_HINT
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.s3 import S3Path
 from headwater.sources.files.sql import item, quoted
-from headwater.sources.files.staging import Stage, attempt
+from headwater.sources.files.staging import Stage, retry_without_bad_files
 
 MAX_KEYS = 1_000  # beyond it the keys are data, such as ids, rather than columns
 MAX_RECORD = 16 * 2**20  # bytes; DuckDB's own default, since it sizes its buffers by it
@@ -70,18 +70,18 @@ class _Key:
 class JsonLines:
     separators = frozenset[str]()
 
-    def __init__(self, connection: Connection, opener: Opener, paths: Sequence[AnyPath]) -> None:
+    def __init__(self, connection: Connection, opener: FileOpener, paths: Sequence[AnyPath]) -> None:
         self._connection = connection
         self._opener = opener
         self._paths = paths
-        layouts = (opener.recall(path, str | None, partial(_layout, opener, path)) for path in paths)
+        layouts = (opener.cached(path, str | None, partial(_layout, opener, path)) for path in paths)
         self._layouts = {file: layout for file, layout in enumerate(layouts) if layout}
         self._native: dict[int, AnyPath] = {}
         self.notes: dict[str, list[int]] = defaultdict(list)
-        self._documents = self._outlined()
-        self._inside = self._places_of_records()
+        self._documents = self._summarised()
+        self._inside = self._record_arrays()
         if isinstance(paths[0], S3Path):  # one by one, so that each is recalled until it changes
-            keys = [key for file in self._layouts for key in self._recalled_keys(file)]
+            keys = [key for file in self._layouts for key in self._cached_keys(file)]
         else:
             keys = [key for batch in self._batches(list(self._layouts)) for key in self._all_keys(batch)]
         keys = keys if opener.naming.keep else self._without_data(keys)
@@ -102,7 +102,7 @@ class JsonLines:
 
     def select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
         for batch in self._batches([file for file in self._stage.missing(files) if file in self._layouts]):
-            attempt(self._load, self._prepared(batch), self._tidy, self._opener, self._paths)
+            retry_without_bad_files(self._load, self._prepared(batch), self._tidy, self._opener, self._paths)
         return self._stage.select(files, columns)
 
     def leaves_out(self, column: str) -> bool:
@@ -119,7 +119,9 @@ class JsonLines:
             return self._connection.execute(f"FROM ({typed}) WHERE type IS NOT NULL LIMIT {_FIRST_VALUES}").fetchall()
 
         for file in reversed(self._layouts):
-            for found in filter(None, attempt(first, self._prepared([file]), self._tidy, self._opener, self._paths)):
+            for found in filter(
+                None, retry_without_bad_files(first, self._prepared([file]), self._tidy, self._opener, self._paths)
+            ):
                 return any(type_ in ("DOUBLE", "BIGINT", "UBIGINT") for (type_,) in found)
         return False
 
@@ -129,16 +131,16 @@ class JsonLines:
             alike[self._layouts[file]].append(file)
         return list(alike.values())
 
-    def _outlined(self) -> dict[int, Document]:
-        recall, paths = self._opener.recall, self._paths
+    def _summarised(self) -> dict[int, Document]:
+        cached, paths = self._opener.cached, self._paths
         objects = [f for f, layout in self._layouts.items() if layout != "array" and not _LINES.search(paths[f].name)]
-        found = {f: recall(paths[f], Document | None, partial(_document, self._opener, paths[f])) for f in objects}
+        found = {f: cached(paths[f], Document | None, partial(_document, self._opener, paths[f])) for f in objects}
         return {file: document for file, document in found.items() if document}
 
-    def _places_of_records(self) -> dict[int, list[Keys]]:
+    def _record_arrays(self) -> dict[int, list[Keys]]:
         """For the files that are one object with the records inside."""
         paths, documents = self._paths, self._documents
-        chosen = {file: [place.keys for place in its] for file, its in records_in(documents).items()}
+        chosen = {file: [array.keys for array in its] for file, its in records_in(documents).items()}
         if not chosen and len(paths) == 1 and any(each.is_sole for each in documents.values()):
             self.notes["it holds one object, and is read as one row"] = [0]
         if outvoted := [file for file, each in documents.items() if each.is_envelope and file not in chosen]:
@@ -164,21 +166,21 @@ class JsonLines:
         if data := data_keys(uses, records, widest):
             self.notes[f"some keys are data, such as names or ids, and are not watched as columns; {KEEP_HINT}"] = []
         for key in (each for each in keys if each.name in data):
-            self._opener.forget(self._paths[key.first[0]])
+            self._opener.evict(self._paths[key.first[0]])
         return [key for key in keys if key.name not in data]
 
-    def _recalled_keys(self, file: int) -> list[_Key]:
+    def _cached_keys(self, file: int) -> list[_Key]:
         """With the file's place in the table, which may have moved."""
-        keys = self._opener.recall(self._paths[file], list[_Key], partial(self._all_keys, [file])) or ()
+        keys = self._opener.cached(self._paths[file], list[_Key], partial(self._all_keys, [file])) or ()
         return [replace(key, first=(file, *key.first[1:]), among=(file, key.among[1])) for key in keys]
 
     def _all_keys(self, files: Sequence[int]) -> list[_Key]:
-        found = attempt(self._keys, self._prepared(files), self._tidy, self._opener, self._paths)
+        found = retry_without_bad_files(self._keys, self._prepared(files), self._tidy, self._opener, self._paths)
         return [key for some in found for key in some]
 
     def _prepared(self, files: Sequence[int]) -> Sequence[int]:
         for file in (each for each in files if each not in self._native and self._paths[each] not in self._opener.bad):
-            with self._opener.isolating(path := self._paths[file]):
+            with self._opener.skip_if_bad(path := self._paths[file]):
                 if file in self._inside:
                     self._native[file] = self._opener.copy(_unwrapped(self._opener, path, self._inside[file]))
                 else:
@@ -221,16 +223,17 @@ class JsonLines:
         self._layouts[file] = "newline_delimited"
 
 
-def _document(opener: Opener, path: AnyPath) -> Document | None:
+def _document(opener: FileOpener, path: AnyPath) -> Document | None:
     with opener.text(path) as file:
         found = first_object(file)
-    return outlined(*found) if found else None
+    return summarised(*found) if found else None
 
 
-def _unwrapped(opener: Opener, path: AnyPath, places: Sequence[Keys]) -> Iterator[str]:
+def _unwrapped(opener: FileOpener, path: AnyPath, places: Sequence[Keys]) -> Iterator[str]:
     with opener.text(path) as file:
         document, _ = first_object(file) or ({}, False)
-    return (json.dumps(record) + "\n" for keys, records in places_in(document) if keys in places for record in records)
+    arrays = (records for keys, records in record_arrays_in(document) if keys in places)
+    return (json.dumps(record) + "\n" for records in arrays for record in records)
 
 
 def _named(places: Sequence[Keys]) -> str:
@@ -241,7 +244,7 @@ def _pointer(key: str) -> str:
     return quoted("/" + key.replace("~", "~0").replace("/", "~1"))
 
 
-def _layout(opener: Opener, path: AnyPath) -> str | None:
+def _layout(opener: FileOpener, path: AnyPath) -> str | None:
     """DuckDB's name for it, or None for a file with nothing in it."""
     with opener.text(path) as file:
         pieces = filter(str.strip, iter(partial(file.read, _PIECE), ""))

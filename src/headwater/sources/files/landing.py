@@ -13,7 +13,7 @@ from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.files.columns import UNTRIMMED, folded, loose
 from headwater.sources.files.delimited import Delimited
 from headwater.sources.files.formats import Format
-from headwater.sources.files.relation import OfJson, Reader
+from headwater.sources.files.relation import JsonReader, Reader
 from headwater.sources.files.sql import FILE, ROW, item, named, quoted
 
 
@@ -62,11 +62,11 @@ class Landing:
         return notes
 
     def leaves_out(self, column: str) -> bool:
-        return any(isinstance(each.reader, OfJson) and each.reader.leaves_out(column) for each in self._members)
+        return any(isinstance(each.reader, JsonReader) and each.reader.leaves_out(column) for each in self._members)
 
     def writes_numbers(self, column: str) -> bool:
         return any(
-            member.reader.writes_numbers(each.name) if isinstance(member.reader, OfJson) else each.kind.is_number
+            member.reader.writes_numbers(each.name) if isinstance(member.reader, JsonReader) else each.kind.is_number
             for member in self._members
             for each in member.columns.get(_key(column), ())
         )

@@ -16,14 +16,14 @@ from headwater.model.errors import HeadwaterError, SourceError
 from headwater.sources.files.columns import tidied
 from headwater.sources.files.dates import CUT, YEAR, Stamp, split_stamp
 from headwater.sources.files.discovery import Found, Refused, Skipped, discover, refused_above, root_of
+from headwater.sources.files.file_names import ID, MEANINGLESS, common_stem, without_serials
 from headwater.sources.files.formats import SUPPORTED, Format, Readable, identify, spelt, split_name
-from headwater.sources.files.lakes import Lake, lake_meant_by
+from headwater.sources.files.lake_folders import LakeFolder, lake_meant_by
 from headwater.sources.files.masking import Mask
-from headwater.sources.files.namesakes import ColumnsOf, of_one_table
-from headwater.sources.files.naming import KEEP_HINT
+from headwater.sources.files.name_settings import KEEP_HINT
 from headwater.sources.files.paths import AnyPath
+from headwater.sources.files.people_names import ColumnsOf, of_one_table
 from headwater.sources.files.skipped import notes_on
-from headwater.sources.files.stems import ID, MEANINGLESS, common_stem, without_serials
 from headwater.sources.files.workbooks import Sheet
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -59,7 +59,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Listing:
-    tables: dict[Names, Table | Lake | SourceError]
+    tables: dict[Names, Table | LakeFolder | SourceError]
     notes: tuple[str, ...] = ()  # on the files that are in none of them
     unlisted: dict[Names, HeadwaterError] = field(default_factory=dict)  # workbooks whose sheets are not known, and why
 
@@ -102,11 +102,11 @@ def tables_at(path: AnyPath, columns_of: ColumnsOf | None) -> Listing:
     root_name, everything = name_of(root), list(dict.fromkeys(discover(path)))
     mask = mask_for(root, everything, columns_of) if columns_of else Mask(root)
     files: dict[_Group, list[File]] = defaultdict(list)
-    tables: dict[Names, Table | Lake | SourceError] = {}
+    tables: dict[Names, Table | LakeFolder | SourceError] = {}
     incomplete: set[Names] = set()  # tables with a partition that cannot be read
     skipped: list[AnyPath | Skipped] = []
     for found in everything:
-        if isinstance(found, Lake):
+        if isinstance(found, LakeFolder):
             names = _names(found.folder.parts[len(root.parts) :], root_name)
             tables[other_names(names, found.format, set(tables)) if names in tables else names] = found
         elif isinstance(found, Refused):
@@ -147,7 +147,7 @@ def notes_about(skipped: Sequence[AnyPath | Skipped], mask: Mask) -> tuple[str, 
 def mask_for(root: AnyPath, everything: Sequence[Found], columns_of: ColumnsOf) -> Mask:
     """Files and folders are compared with those at the same depth."""
     names: defaultdict[int, dict[str, AnyPath]] = defaultdict(dict)
-    for found in (each for each in everything if not isinstance(each, Lake | Refused | Skipped)):
+    for found in (each for each in everything if not isinstance(each, LakeFolder | Refused | Skipped)):
         for depth, name in enumerate((*found.parts[len(root.parts) : -1], split_name(found.name)[0])):
             names[depth].setdefault(name, found)
     private: set[str] = set()

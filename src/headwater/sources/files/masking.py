@@ -11,9 +11,9 @@ from headwater.model.errors import SourceError
 from headwater.model.privacy import is_private, is_private_value
 from headwater.sources.files.dates import CUT, split_stamp
 from headwater.sources.files.errors import FileError
+from headwater.sources.files.file_names import without_serials
 from headwater.sources.files.formats import Readable, spelt, split_name
 from headwater.sources.files.paths import AnyPath
-from headwater.sources.files.stems import without_serials
 from headwater.sources.files.workbooks import Sheet
 
 

@@ -11,11 +11,11 @@ from headwater.sources.duckdb_dialect import DUCKDB, kind_of
 from headwater.sources.embedded import Connection, DuckRelation, engine_errors
 from headwater.sources.files.columns import distinct, folded, notes_on_names, spellings
 from headwater.sources.files.errors import FileError
-from headwater.sources.files.formats import Opener, file_list, spelt, unpacked
+from headwater.sources.files.formats import FileOpener, file_list, spelt, unpacked
 from headwater.sources.files.paths import AnyPath
 from headwater.sources.files.s3 import S3Path
 from headwater.sources.files.sql import FILE, ROW, item, named
-from headwater.sources.files.staging import attempt
+from headwater.sources.files.staging import retry_without_bad_files
 
 _NULL = '"NULL"'  # the type of a column that its writer saw no value in
 _SCHEMAS = """
@@ -36,7 +36,7 @@ class _Schema:
 class Parquet:
     separators = frozenset[str]()
 
-    def __init__(self, connection: Connection, opener: Opener, paths: Sequence[AnyPath]) -> None:
+    def __init__(self, connection: Connection, opener: FileOpener, paths: Sequence[AnyPath]) -> None:
         self._connection = connection
         self._paths = paths
         self._opener = opener
@@ -48,9 +48,9 @@ class Parquet:
                 alike[digest].append(file)
         if len(alike) > 1:  # a writer with no rows can only guess at their types
             alike = {digest: files for digest, files in alike.items() if self._has_rows(files)} or alike
-        self._schemas = [self._schema(self._specimen(digest, files), files) for digest, files in alike.items()]
+        self._schemas = [self._schema(self._schema_file(digest, files), files) for digest, files in alike.items()]
         names = spellings(column.name for schema in self._schemas for column in schema.columns.values())
-        self._columns = {name: self._united(name) for name in names.values()}
+        self._columns = {name: self._common_type(name) for name in names.values()}
         self.columns = tuple(self._columns.values())
         self.headers: list[tuple[Column, ...] | None] = [None] * len(paths)
         for schema in self._schemas:
@@ -61,7 +61,7 @@ class Parquet:
     def select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
         for file in files:
             if self.headers[file] and self._paths[file] not in self._opener.bad:
-                with self._opener.isolating(self._paths[file]):
+                with self._opener.skip_if_bad(self._paths[file]):
                     self._readable(file)
         files = [file for file in files if self._paths[file] not in self._opener.bad]
         batches = ((schema, [file for file in files if file in schema.files]) for schema in self._schemas)
@@ -109,15 +109,15 @@ class Parquet:
         with engine_errors():
             return any(self._connection.execute(f"{each} WHERE num_rows > 0").fetchall() for each in footers)
 
-    def _specimen(self, digest: str, files: Sequence[int]) -> AnyPath:
+    def _schema_file(self, digest: str, files: Sequence[int]) -> AnyPath:
         """A Parquet file with the schema of these."""
         return self._readable(files[-1])
 
     def _digests(self) -> dict[int, str | None]:
         """Of each file's schema. An empty file has none."""
         if isinstance(self._paths[0], S3Path):  # one by one, so that each is recalled until it changes
-            recall, paths = self._opener.recall, enumerate(self._paths)
-            return {file: recall(path, str | None, partial(self._digest, file)) for file, path in paths}
+            cached, paths = self._opener.cached, enumerate(self._paths)
+            return {file: cached(path, str | None, partial(self._digest, file)) for file, path in paths}
         return self._read_digests(range(len(self._paths)))
 
     def _digest(self, file: int) -> str | None:
@@ -126,11 +126,11 @@ class Parquet:
     def _read_digests(self, files: Sequence[int]) -> dict[int, str | None]:
         filled = []
         for file in files:
-            with self._opener.isolating(self._paths[file]):
+            with self._opener.skip_if_bad(self._paths[file]):
                 if not is_empty(self._paths[file]):
                     self._readable(file)
                     filled.append(file)
-        found = attempt(self._footers, filled, self._refuse, self._opener, self._paths)
+        found = retry_without_bad_files(self._footers, filled, self._refuse, self._opener, self._paths)
         digests = {name: digest for rows in found for name, digest in rows}
         return {file: digests.get(spelt(self._readable(file))) for file in filled}
 
@@ -153,7 +153,7 @@ class Parquet:
     def _own(self, name: str, column: Column) -> Column:
         return self._columns[name] if column.type == _NULL else replace(column, name=name)
 
-    def _united(self, name: str) -> Column:
+    def _common_type(self, name: str) -> Column:
         """The type that holds every file's values: text, where nothing narrower does."""
         found = (schema.columns.get(folded(name)) for schema in self._schemas)
         kinds = {column.type: column.kind for column in found if column and column.type != _NULL}

@@ -8,13 +8,13 @@ from headwater.model.files import FileReport
 from headwater.model.tables import Column, Kind
 from headwater.sources.base import Address, DatedFile, DatedFiles, FileBacked, Row, Window
 from headwater.sources.duckdb_dialect import DUCKDB
-from headwater.sources.embedded import Connection, DamageError, OnDuckDB
+from headwater.sources.embedded import Connection, CorruptFileError, EmbeddedRelation
 from headwater.sources.files.columns import UNTRIMMED, folded, loose
-from headwater.sources.files.findings import Findings, digest
 from headwater.sources.files.formats import Format, spelt
 from headwater.sources.files.partitions import Partitioning, is_time_key
 from headwater.sources.files.paths import size_of
-from headwater.sources.files.sql import FILE, ROW, drawn, item, named, quoted
+from headwater.sources.files.reporter import Reporter, digest
+from headwater.sources.files.sql import FILE, ROW, item, named, quoted, sample_filter
 
 # A sample parses whole files, so it takes few where they are large, and more where a few would hold too few rows.
 SAMPLE_BYTES = 32 * 2**20
@@ -46,7 +46,7 @@ class Reader(Protocol):
 
 
 @runtime_checkable
-class OfJson(Protocol):
+class JsonReader(Protocol):
     """A reader that answers these for `FileBacked`."""
 
     def leaves_out(self, column: str) -> bool: ...
@@ -54,7 +54,7 @@ class OfJson(Protocol):
     def writes_numbers(self, column: str) -> bool: ...
 
 
-class FilesRelation(OnDuckDB, FileBacked):
+class FilesRelation(EmbeddedRelation, FileBacked):
     """`rows` and `sample` parse text files, so they may raise SourceError and add to `notes`."""
 
     def __init__(
@@ -64,7 +64,7 @@ class FilesRelation(OnDuckDB, FileBacked):
         format_: Format | None,
         reader: Reader,
         partitioning: Partitioning,
-        findings: Findings,
+        reporter: Reporter,
     ) -> None:
         """A landing zone has no one format."""
         self._name = name
@@ -73,7 +73,7 @@ class FilesRelation(OnDuckDB, FileBacked):
         self.trims_text = format_ in (Format.DELIMITED, Format.WORKBOOK)
         self.caches_rows = self.trims_text or format_ is Format.JSON
         self.separators = reader.separators
-        self._findings = findings
+        self._reporter = reporter
         self._is_tolerant = False
         self._selected: Sequence[int] = ()
         self._sampled: tuple[object, ...] = ()
@@ -85,11 +85,11 @@ class FilesRelation(OnDuckDB, FileBacked):
         self._time_column: str | None = None
         added = self._path_columns(partitioning)
         self.columns = _with(reader.columns, added)
-        change_signals = findings.change_signals
+        change_signals = reporter.change_signals
         self.change_signal: str | None = digest(
             [
                 *(f"{path} {change_signal}" for path, change_signal in zip(self._paths, change_signals, strict=True)),
-                *findings.of_the_listing,
+                *reporter.listing_notes,
             ]
         )
         self.dated_files: DatedFiles | None = None
@@ -103,11 +103,11 @@ class FilesRelation(OnDuckDB, FileBacked):
                 if time
             )
             self.dated_files = DatedFiles(self._time_column, tuple(parts), not all(self._times))
-        findings.check((), reader.headers, tolerant=True)
+        reporter.check((), reader.headers, tolerant=True)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self._findings.notes(self._notes())))
+        return tuple(map(str, self._reporter.notes(self._notes())))
 
     def leave_out_bad_files(self) -> None:
         self._is_tolerant = True
@@ -120,20 +120,20 @@ class FilesRelation(OnDuckDB, FileBacked):
         return names
 
     def leaves_out(self, column: str) -> bool:
-        return isinstance(self._reader, OfJson) and self._reader.leaves_out(column)
+        return isinstance(self._reader, JsonReader) and self._reader.leaves_out(column)
 
     def writes_numbers(self, column: str) -> bool:
-        with self._findings.masked():
-            return isinstance(self._reader, OfJson) and self._reader.writes_numbers(column)
+        with self._reporter.masked():
+            return isinstance(self._reader, JsonReader) and self._reader.writes_numbers(column)
 
     def report(self, earlier: FileReport) -> FileReport:
-        return self._findings.report(self._notes(), earlier)
+        return self._reporter.report(self._notes(), earlier)
 
     def _execute(self, sql: str) -> list[Row]:
-        with self._findings.masked():
+        with self._reporter.masked():
             try:
                 return super()._execute(sql)
-            except DamageError:
+            except CorruptFileError:
                 self._find_damage()
                 raise
 
@@ -143,9 +143,9 @@ class FilesRelation(OnDuckDB, FileBacked):
         for file in self._selected if self._format in (Format.PARQUET, None) else ():
             try:
                 super()._execute(f"SELECT max(hash(COLUMNS(*))) FROM ({self._reader.select([file], names, None)})")
-            except DamageError:
-                self._findings.damaged(file)
-        self._findings.check(self._selected, self._reader.headers, self._is_tolerant)
+            except CorruptFileError:
+                self._reporter.damaged(file)
+        self._reporter.check(self._selected, self._reader.headers, self._is_tolerant)
 
     def _path_columns(self, partitioning: Partitioning) -> dict[str, Column]:
         """A key that the files repeat as a column is one column, with the path's value unless a row has another."""
@@ -185,7 +185,7 @@ class FilesRelation(OnDuckDB, FileBacked):
             if not self.query(f"SELECT 1 FROM ({select}) LIMIT 1"):  # those were empty, and the largest may not be
                 by_size = sorted(range(len(self._paths)), key=lambda file: size_of(self._paths[file]))
                 select = self._select(sorted(by_size[-MIN_SAMPLE_FILES:]), columns, None)
-            chosen = f"FROM ({select}) {drawn(self, select, size)} ORDER BY {FILE}, {ROW}"
+            chosen = f"FROM ({select}) {sample_filter(self, select, size)} ORDER BY {FILE}, {ROW}"
             self.query(f"CREATE OR REPLACE TABLE sampled AS SELECT {self._listed(columns)} {chosen}")
             self._sampled = size, *columns
         return "(SELECT * FROM sampled)"
@@ -197,7 +197,7 @@ class FilesRelation(OnDuckDB, FileBacked):
         dated = window if window and window.column == self._time_column else None
         timed = zip(self._paths, self._times, strict=True)
         files = [path for path, time in timed if not dated or _within(time, dated)]
-        paths, mask = list(map(spelt, files)), self._findings.mask
+        paths, mask = list(map(spelt, files)), self._reporter.mask
         if len(paths) > _NAMED_FILES or paths != list(map(mask.whole, files)):
             folder = next(each for each in self._paths[0].parents if all(each in path.parents for path in self._paths))
             paths, dated = [f"{mask.whole(folder)}/**/*{self._paths[0].suffix}"], None
@@ -207,10 +207,10 @@ class FilesRelation(OnDuckDB, FileBacked):
 
     def _select(self, files: Sequence[int], columns: Sequence[str], window: Window | None) -> str:
         in_files = [name for name in columns if name in self._in_both or name not in self._from_paths]
-        with self._findings.masked():
+        with self._reporter.masked():
             select = self._reader.select(files, in_files, window)
         self._selected = files
-        self._findings.check(files, self._reader.headers, self._is_tolerant)
+        self._reporter.check(files, self._reader.headers, self._is_tolerant)
         return select
 
     def _listed(self, columns: Sequence[str]) -> str:

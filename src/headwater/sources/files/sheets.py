@@ -10,10 +10,10 @@ from headwater.model.errors import HeadwaterError, UsageError
 from headwater.sources.files.columns import folded
 from headwater.sources.files.dates import split_stamp
 from headwater.sources.files.errors import FileError
+from headwater.sources.files.file_names import common_stem
 from headwater.sources.files.formats import Format
+from headwater.sources.files.header_cache import HeaderCache
 from headwater.sources.files.layout import File, Listing, Names, Table, other_names, table_name
-from headwater.sources.files.memo import Memo
-from headwater.sources.files.stems import common_stem
 from headwater.sources.files.workbooks import Sheet, sheet_titles
 
 _UNTITLED = re.compile(r"(sheet|tabelle|feuil(le)?|hoja|foglio|planilha|blad|arkusz|list|лист|工作表|シート) ?1?")
@@ -21,7 +21,7 @@ _UNTITLED = re.compile(r"(sheet|tabelle|feuil(le)?|hoja|foglio|planilha|blad|ark
 _UNLISTABLE = (FileError, UsageError)  # it is corrupt, or the extra is missing
 
 
-def by_sheet(listing: Listing, memo: Memo) -> Listing:
+def by_sheet(listing: Listing, header_cache: HeaderCache) -> Listing:
     tables, unlisted = listing.tables, dict[Names, HeadwaterError]()
     workbooks = {
         names: each for names, each in tables.items() if isinstance(each, Table) and each.format is Format.WORKBOOK
@@ -29,10 +29,12 @@ def by_sheet(listing: Listing, memo: Memo) -> Listing:
     found = {names: each for names, each in tables.items() if names not in workbooks}
     for names, zone in tables.items():
         if isinstance(zone, Table) and zone.format is None:
-            found[names] = replace(zone, files=tuple(each for file in zone.files for each in _sheets(file, memo, [])))
+            found[names] = replace(
+                zone, files=tuple(each for file in zone.files for each in _sheets(file, header_cache, []))
+            )
     for names, table in workbooks.items():
         errors: list[HeadwaterError] = []
-        sheets = [_sheets(file, memo, errors) for file in table.files]
+        sheets = [_sheets(file, header_cache, errors) for file in table.files]
         if len(errors) == len(sheets):
             error = errors[0]
             unlisted[names] = table.mask.error(error, [table.files[0].path]) if isinstance(error, FileError) else error
@@ -49,12 +51,12 @@ def schema_of(workbook: Names) -> str:
     return name if schema == "main" else f"{schema}/{name}"
 
 
-def _sheets(file: File, memo: Memo, errors: list[HeadwaterError]) -> list[File]:
+def _sheets(file: File, header_cache: HeaderCache, errors: list[HeadwaterError]) -> list[File]:
     """A workbook whose sheets cannot be listed stands for itself, and tells why again when it is read."""
     if file.format is not Format.WORKBOOK:
         return [file]
     try:
-        titles = memo.recall(file.path, dict[int, str], partial(sheet_titles, file.path))
+        titles = header_cache.cached(file.path, dict[int, str], partial(sheet_titles, file.path))
     except _UNLISTABLE as error:
         errors.append(error)
         titles = {}

@@ -14,16 +14,16 @@ from headwater.sources.embedded import Connection, connect
 from headwater.sources.files.columns import folded
 from headwater.sources.files.delimited import Delimited
 from headwater.sources.files.entry_points import landing_at
-from headwater.sources.files.findings import NO_HEADER, Findings
-from headwater.sources.files.formats import Format, Opener, identify
-from headwater.sources.files.lakes import Lake
+from headwater.sources.files.formats import FileOpener, Format, identify
+from headwater.sources.files.header_cache import HeaderCache
+from headwater.sources.files.lake_folders import LakeFolder
 from headwater.sources.files.landing import Landing
 from headwater.sources.files.layout import File, Listing, Table, tables_at
-from headwater.sources.files.memo import Memo
-from headwater.sources.files.naming import GUESSED, Naming
+from headwater.sources.files.name_settings import GUESSED, Naming
 from headwater.sources.files.partitions import partitioning_of
 from headwater.sources.files.paths import AnyPath, path_at
 from headwater.sources.files.relation import FilesRelation, Reader
+from headwater.sources.files.reporter import NO_HEADER, Reporter
 from headwater.sources.files.s3 import S3Path
 from headwater.sources.files.sheets import by_sheet, schema_of
 from headwater.sources.lake import open_table
@@ -43,15 +43,15 @@ class Files(Source):
         place: Path | str,
         encoding: str = "utf-8",
         entry_point: str | None = None,
-        memos: Path | None = None,
+        cache_folder: Path | None = None,
         naming: Naming = GUESSED,
     ) -> None:
-        """With the name of an `entry_point` column it is a landing zone. `memos` is a folder for headers from S3."""
+        """With the name of an `entry_point` column it is a landing zone. `cache_folder` keeps headers from S3."""
         self._name = name
         self._place = place
         self._encoding = encoding
         self._entry_point = entry_point
-        self._memos = memos
+        self._cache_folder = cache_folder
         self._naming = naming
         self._listing = Listing({})
 
@@ -61,8 +61,8 @@ class Files(Source):
             listing = landing_at(path, self._entry_point, self._naming.keep)
         else:
             listing = tables_at(path, None if self._naming.keep else self._columns_of)
-        with closing(self._memo(self._name)) as memo:
-            self._listing = by_sheet(listing, memo)
+        with closing(self._header_cache(self._name)) as header_cache:
+            self._listing = by_sheet(listing, header_cache)
         if not self._listing.tables:
             raise next(iter(self._listing.unlisted.values()))
         return sorted(TableRef(self._name, *names) for names in self._listing.tables)
@@ -88,7 +88,7 @@ class Files(Source):
         found = self._listing.tables[names]
         if isinstance(found, SourceError):
             raise found
-        if isinstance(found, Lake):
+        if isinstance(found, LakeFolder):
             return open_table(found.format, str(found.location), self.as_of)
         return self._opened(table, found)
 
@@ -96,7 +96,7 @@ class Files(Source):
         """None for a workbook, or a file that is bad or has no header."""
         if not (format_ := identify(path)[1]) or format_ is Format.WORKBOOK:
             return frozenset()
-        with closing(Opener(self._encoding, Memo(None), self._naming)) as opener, connect() as connection:
+        with closing(FileOpener(self._encoding, HeaderCache(None), self._naming)) as opener, connect() as connection:
             if isinstance(path, S3Path):
                 connection.register_filesystem(path.bucket.filesystem)
             with suppress(HeadwaterError):
@@ -109,20 +109,24 @@ class Files(Source):
         its = (names for names in unlisted if names == (table.schema, table.name) or schema_of(names) == table.schema)
         return next((unlisted[names] for names in its), None)
 
-    def _memo(self, about: object) -> Memo:
+    def _header_cache(self, about: object) -> HeaderCache:
         digest = sha256(f"{about} {self._encoding} {self._naming}".encode()).hexdigest()[:16]
-        return Memo(self._memos and self._memos / f"{digest}.json")
+        return HeaderCache(self._cache_folder and self._cache_folder / f"{digest}.json")
 
     @contextmanager
     def _opened(self, table: TableRef, found: Table) -> Iterator[Relation]:
         with found.mask.errors([file.path for file in found.files]):
             partitioning = partitioning_of(found.files)
-        files, memo = partitioning.files, self._memo(table)
-        with closing(memo), closing(Opener(self._encoding, memo, self._naming)) as opener, connect() as connection:
-            findings = Findings(found, partitioning, opener.bad, self._naming)
+        files, header_cache = partitioning.files, self._header_cache(table)
+        with (
+            closing(header_cache),
+            closing(FileOpener(self._encoding, header_cache, self._naming)) as opener,
+            connect() as connection,
+        ):
+            reporter = Reporter(found, partitioning, opener.bad, self._naming)
             if isinstance(first := files[0].path, S3Path):
                 connection.register_filesystem(first.bucket.filesystem)
-            with findings.masked():
+            with reporter.masked():
                 if found.format:
                     reader = _reader(found.format, connection, opener, files)
                 else:
@@ -130,11 +134,11 @@ class Files(Source):
                         [Format.DELIMITED if file.sheet else file.format for file in files],
                         lambda format_, some: _reader(format_, connection, opener, [files[file] for file in some]),
                     )
-            findings.lack_headers(reader.notes.get(NO_HEADER, ()))
-            yield FilesRelation(connection, table.name, found.format, reader, partitioning, findings)
+            reporter.mark_headerless(reader.notes.get(NO_HEADER, ()))
+            yield FilesRelation(connection, table.name, found.format, reader, partitioning, reporter)
 
 
-def _reader(format_: Format, connection: Connection, opener: Opener, files: Sequence[File]) -> Reader:
+def _reader(format_: Format, connection: Connection, opener: FileOpener, files: Sequence[File]) -> Reader:
     paths = [file.readable for file in files]
     if format_ in (Format.DELIMITED, Format.WORKBOOK):
         return Delimited(connection, opener, paths, [file.entry_point for file in files])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from headwater.sources.duckdb_dialect import DUCKDB
-from headwater.sources.embedded import OnDuckDB
+from headwater.sources.embedded import EmbeddedRelation
 
 # Every reader adds these to a row: its file's number in the table, and its own number in that file.
 FILE = "__headwater_file"
@@ -23,7 +23,7 @@ def named(sql: str, name: str) -> str:
     return f"{sql} AS {DUCKDB.identifier(name)}"
 
 
-def drawn(relation: OnDuckDB, select: str, size: int) -> str:
+def sample_filter(relation: EmbeddedRelation, select: str, size: int) -> str:
     """A WHERE clause that keeps about `size` of a query's rows, the same ones each time."""
     ((count,),) = relation.query(f"SELECT count(*) FROM ({select})")
     return f"WHERE hash({ROW} + (CAST({FILE} AS BIGINT) << 40)) % {count} < {size}" if count > size else ""

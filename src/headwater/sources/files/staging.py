@@ -10,7 +10,7 @@ import duckdb
 from headwater.model.tables import Column
 from headwater.sources.embedded import Connection, engine_errors, executed
 from headwater.sources.files.errors import FileError
-from headwater.sources.files.formats import Opener, Readable
+from headwater.sources.files.formats import FileOpener, Readable
 from headwater.sources.files.sql import FILE, ROW, item, named
 
 T = TypeVar("T")
@@ -32,11 +32,11 @@ class Span:
     last: int
 
 
-def attempt(
+def retry_without_bad_files(
     work: Callable[[Sequence[int]], T],
     files: Sequence[int],
     tidy: Callable[[int], None],
-    opener: Opener,
+    opener: FileOpener,
     paths: Sequence[Readable],
 ) -> list[T]:
     """Works on all the files that are not known to be bad at once, halving them to find those that DuckDB rejects.
@@ -49,8 +49,12 @@ def attempt(
         with suppress(*_REJECTIONS):
             return [work(files)]
         if half := len(files) // 2:
-            return [each for some in (files[:half], files[half:]) for each in attempt(work, some, tidy, opener, paths)]
-        with opener.isolating(path := paths[files[0]]):
+            return [
+                each
+                for some in (files[:half], files[half:])
+                for each in retry_without_bad_files(work, some, tidy, opener, paths)
+            ]
+        with opener.skip_if_bad(path := paths[files[0]]):
             tidy(files[0])
             try:
                 return [work(files)]

@@ -51,8 +51,10 @@ class Delta(Table):
         self._version, metadata = self.table.version(), self.table.metadata()
         self.head, self.change_signal = str(self._version), f"{metadata.id} {self._version}"
         self.address = f"delta_scan({quoted(self.location)})"
-        self._shape = delta_log.Shape(self.table.schema().to_json(), metadata.partition_columns, metadata.configuration)
-        self.leaves, self.schema = self._shape.leaves, self._shape.version(self._log.time_of(self._version))
+        self._schema = delta_log.DeltaSchema(
+            self.table.schema().to_json(), metadata.partition_columns, metadata.configuration
+        )
+        self.leaves, self.schema = self._schema.leaves, self._schema.version(self._log.time_of(self._version))
 
     def filesystem(self, url: str) -> Any:
         return fsspec.url_to_fs(url)[0]
@@ -68,7 +70,7 @@ class Delta(Table):
 
     def _file(self, row: Mapping[str, Any]) -> DataFile:
         vector, values = row.get("deletion_vector"), row.get("partition") or {}
-        partition = {leaf.key: values.get(leaf.column.name) for leaf in self._shape.partitions}
+        partition = {leaf.key: values.get(leaf.column.name) for leaf in self._schema.partitions}
         stats = row.get("null_count"), row.get("min"), row.get("max")
         return DataFile(
             self._path(row["path"]),
@@ -107,7 +109,7 @@ class Delta(Table):
             raise SourceError(f"the deletion vector of {min(left)} was not found, so its rows cannot be counted")
 
     def log(self, known: Mapping[str, datetime]) -> CommitLog:
-        return self._log.read(self._version, known, self._shape, self._earlier)
+        return self._log.read(self._version, known, self._schema, self._earlier)
 
     def retains(self, commit: str) -> bool:
         """A vacuum takes the files of old versions, and leaves their log."""
@@ -122,10 +124,10 @@ class Delta(Table):
         except DeltaError:  # the log has been cleaned up
             return None
 
-    def _earlier(self, version: int) -> tuple[delta_log.Shape, Mapping[str, int | None]] | None:
+    def _earlier(self, version: int) -> tuple[delta_log.DeltaSchema, Mapping[str, int | None]] | None:
         if not (then := self._at(version)):
             return None
-        return then._shape, {file.path.removeprefix(f"{self.location}/"): file.rows for file in then.files()}
+        return then._schema, {file.path.removeprefix(f"{self.location}/"): file.rows for file in then.files()}
 
 
 def restore(relation: Relation, name: str, head: str, version: str) -> None:

@@ -13,16 +13,16 @@ from headwater.model.commits import Commit
 from headwater.model.errors import SourceError
 from headwater.model.tables import SchemaVersion
 from headwater.sources.base import CommitLog
-from headwater.sources.lake.table import DataFile, Leaf, Stats, Step, as_number, figures_of, leaves_of, total
+from headwater.sources.lake.table import DataFile, FieldRef, Leaf, Stats, as_number, figures_of, leaves_of, total
 
 _Actions = Mapping[str, list[Any]]
 _Rows = Mapping[str, int | None]  # by file
 
 
-class Shape:
+class DeltaSchema:
     def __init__(self, schema: str, partition_columns: Sequence[str], configuration: Mapping[str, str]) -> None:
         mode = configuration.get("delta.columnMapping.mode", "none").lower()
-        self.leaves = leaves_of(json.loads(schema)["fields"], partial(_step, mode), instants=True)
+        self.leaves = leaves_of(json.loads(schema)["fields"], partial(_field_ref, mode), instants=True)
         self.partitions = [leaf for name in partition_columns for leaf in self.leaves if leaf.column.name == name]
 
     def version(self, at: datetime) -> SchemaVersion:
@@ -30,11 +30,11 @@ class Shape:
         return SchemaVersion(at, tuple(leaf.column for leaf in self.leaves), partitioning)
 
 
-def _step(mode: str, field: Any) -> Step:
+def _field_ref(mode: str, field: Any) -> FieldRef:
     """Files from before a table was mapped by name may have field ids of their own."""
     about = (field.get("metadata") or {}) if mode != "none" else {}
     name = about.get("delta.columnMapping.physicalName", field["name"])
-    return Step(about.get("delta.columnMapping.id"), (name,), by_name=mode == "name")
+    return FieldRef(about.get("delta.columnMapping.id"), (name,), by_name=mode == "name")
 
 
 def stats_of(rows: int | None, partition: Mapping[object, Any], nulls: Any, lows: Any, highs: Any, leaf: Leaf) -> Stats:
@@ -96,10 +96,10 @@ class DeltaLog:
         self,
         head: int,
         known: Mapping[str, datetime],
-        shape: Shape,
-        earlier: Callable[[int], tuple[Shape, _Rows] | None],
+        schema: DeltaSchema,
+        earlier: Callable[[int], tuple[DeltaSchema, _Rows] | None],
     ) -> CommitLog:
-        """`shape` is that of `head`. `earlier` gives that of another version, with the rows in each of its files."""
+        """`schema` is that of `head`. `earlier` gives that of another version, with the rows in each of its files."""
         new: dict[int, _Actions] = {}
         parent = head
         while (actions := self._actions(parent)) is not None and known.get(str(parent)) != self.time_of(parent):
@@ -107,18 +107,18 @@ class DeltaLog:
         schemas, commits = [], list[Commit]()
         needs_start = parent >= 0 and any(its.get("remove") or its.get("metaData") for its in new.values())
         then = (earlier(parent) or earlier(parent + 1)) if needs_start else None
-        its_shape, rows = (then[0], dict(then[1])) if then else (shape, {})
+        current, rows = (then[0], dict(then[1])) if then else (schema, {})
         for version, actions in sorted(new.items()):
             for each in actions.get("metaData", ()):
-                its_shape = Shape(each["schemaString"], each["partitionColumns"], each.get("configuration") or {})
+                current = DeltaSchema(each["schemaString"], each["partitionColumns"], each.get("configuration") or {})
             if actions.get("metaData") or not commits:
-                schemas.append(its_shape.version(self.time_of(version)))
-            commits.append(_commit(version, self.time_of(version), actions, its_shape, shape, rows))
+                schemas.append(current.version(self.time_of(version)))
+            commits.append(_commit(version, self.time_of(version), actions, current, schema, rows))
         return CommitLog(str(parent) if str(parent) in known else None, commits, schemas)
 
 
 def _commit(
-    version: int, at: datetime, actions: _Actions, then: Shape, now: Shape, rows: dict[str, int | None]
+    version: int, at: datetime, actions: _Actions, then: DeltaSchema, now: DeltaSchema, rows: dict[str, int | None]
 ) -> Commit:
     """`rows` gains the files that it adds. One that is removed and added again has only had rows deleted."""
     info: Any = next(iter(actions.get("commitInfo", ())), {})
@@ -154,9 +154,9 @@ def _commit(
     )
 
 
-def _file(action: Any, shape: Shape) -> DataFile:
+def _file(action: Any, schema: DeltaSchema) -> DataFile:
     stats, values = json.loads(action.get("stats") or "{}"), action.get("partitionValues") or {}
-    partition = {leaf.key: values.get(leaf.path[0].names[0]) for leaf in shape.partitions}
+    partition = {leaf.key: values.get(leaf.path[0].names[0]) for leaf in schema.partitions}
     nulls, lows, highs = (
         stats.get(key) if stats.get("tightBounds", True) else None for key in ("nullCount", "minValues", "maxValues")
     )

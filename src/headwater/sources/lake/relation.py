@@ -14,8 +14,8 @@ from headwater.model.errors import HeadwaterError, SourceError
 from headwater.model.tables import Kind, SchemaVersion
 from headwater.sources.base import Address, CommitLog, DatedFiles, FileBounds, Lake, Relation, Window
 from headwater.sources.duckdb_dialect import DUCKDB
-from headwater.sources.embedded import Connection, OnDuckDB, connect
-from headwater.sources.files.sql import FILE, ROW, drawn
+from headwater.sources.embedded import Connection, EmbeddedRelation, connect
+from headwater.sources.files.sql import FILE, ROW, sample_filter
 from headwater.sources.lake.reading import Reader
 from headwater.sources.lake.table import DataFile, Leaf, Table, as_number, total
 from headwater.sources.urls import without_secrets
@@ -52,7 +52,7 @@ def source_error(error: Exception, location: str, verb: str) -> SourceError:
     return SourceError(f"{location} cannot be {verb}: {said}", "check that it is whole, and that you have access to it")
 
 
-class LakeRelation(OnDuckDB, Lake):
+class LakeRelation(EmbeddedRelation, Lake):
     dated_files: DatedFiles | None = None
     notes: tuple[str, ...] = ()
 
@@ -116,7 +116,7 @@ class LakeRelation(OnDuckDB, Lake):
         if (wanted := min(max(wanted, _FEWEST_SAMPLED), _MOST_SAMPLED)) < len(files):
             files = [files[step * (len(files) - 1) // (wanted - 1)] for step in range(wanted)]
         select = self._select(files, columns)
-        chosen = drawn(self, select, size)
+        chosen = sample_filter(self, select, size)
         return f"(SELECT {_listed(columns)} FROM ({select}) {chosen} ORDER BY {FILE}, {ROW})"
 
     def address(self, window: Window | None) -> Address:

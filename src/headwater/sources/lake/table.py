@@ -30,7 +30,7 @@ _TYPES = {
 }
 
 
-class Step(NamedTuple):
+class FieldRef(NamedTuple):
     """How to find a field in a data file: by id where both have one, else by name."""
 
     id: int | None
@@ -41,7 +41,7 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class Leaf:
     column: Column
-    path: tuple[Step, ...]
+    path: tuple[FieldRef, ...]
     default: str | None = None  # its value in files that were written before it was added
 
     @property
@@ -111,10 +111,10 @@ class Table(ABC):
         """As fsspec has it."""
 
 
-def leaves_of(fields: Sequence[Any], step_of: Callable[[Any], Step], instants: bool = False) -> list[Leaf]:
+def leaves_of(fields: Sequence[Any], step_of: Callable[[Any], FieldRef], instants: bool = False) -> list[Leaf]:
     """From a schema's JSON, which both formats write alike. With `instants`, a plain timestamp is one, as in Delta."""
 
-    def under(each: Any, name: str, path: tuple[Step, ...]) -> Iterator[Leaf]:
+    def under(each: Any, name: str, path: tuple[FieldRef, ...]) -> Iterator[Leaf]:
         type_, path = each["type"], (*path, step_of(each))
         if isinstance(type_, dict) and type_.get("fields") and len(path) <= MAX_DEPTH:
             for child in type_["fields"]:

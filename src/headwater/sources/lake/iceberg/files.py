@@ -16,7 +16,7 @@ from pyiceberg.types import DoubleType, FloatType, IntegerType, LongType
 from headwater.model.errors import SourceError
 from headwater.model.tables import Kind
 from headwater.sources.lake.iceberg.storage import Storage
-from headwater.sources.lake.table import DataFile, EqualityDeletes, Leaf, Stats, Step, as_number, as_text, leaves_of
+from headwater.sources.lake.table import DataFile, EqualityDeletes, FieldRef, Leaf, Stats, as_number, as_text, leaves_of
 
 _DELETED_FILE_PATH = 2147483546  # the field id of that column in a file of position deletes
 _SECONDS = {"date": 86400, "timestamp": 1e-6, "timestamptz": 1e-6, "timestamp_ns": 1e-9, "timestamptz_ns": 1e-9}
@@ -61,7 +61,7 @@ class Manifests:
             names[each.field_id] = tuple(each.names)
             mapped += each.fields
         fields = schema.model_dump(mode="json")["fields"]
-        return leaves_of(fields, lambda field: Step(field["id"], names.get(field["id"]) or (field["name"],)))
+        return leaves_of(fields, lambda field: FieldRef(field["id"], names.get(field["id"]) or (field["name"],)))
 
     @cached_property
     def _every_leaf(self) -> dict[object, Leaf]:

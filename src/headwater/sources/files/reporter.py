@@ -10,14 +10,14 @@ from headwater.model.files import BadFile, FileNote, FileReport
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.formats import Readable, spelt
 from headwater.sources.files.layout import Table
-from headwater.sources.files.naming import GUESSED, HEADER_HINT, Naming
+from headwater.sources.files.name_settings import GUESSED, HEADER_HINT, Naming
 from headwater.sources.files.partitions import Partitioning
 from headwater.sources.files.paths import signal_of
 
 NO_HEADER = f"the header is missing, so the columns are taken to be those of the other files; {HEADER_HINT}"
 
 
-class Findings:
+class Reporter:
     """Files go by their place in the partitioning."""
 
     def __init__(
@@ -29,7 +29,7 @@ class Findings:
         told = "" if naming == GUESSED else str(naming)  # a file that is to be read in another way has changed
         self.change_signals = [signal_of(file.path) + told for file in partitioning.files]
         self.mask = table.mask
-        self.of_the_listing = (*table.notes, *(each.error.message for each in table.refused))
+        self.listing_notes = (*table.notes, *(each.error.message for each in table.refused))
 
     @cached_property
     def _places(self) -> dict[Readable, int]:
@@ -50,7 +50,7 @@ class Findings:
         if errors:
             raise self.mask.error(next(iter(errors.values())), errors)
 
-    def lack_headers(self, files: Sequence[int]) -> None:
+    def mark_headerless(self, files: Sequence[int]) -> None:
         """Later files may show that such a first row was a header after all, and it must then be read again."""
         for file in files:
             self.change_signals[file] += " headerless"

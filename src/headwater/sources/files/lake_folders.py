@@ -12,25 +12,25 @@ _METADATA_FILE = re.compile(r".+\.metadata\.json(\.gz)?")
 
 
 @dataclass(frozen=True)
-class Lake:
+class LakeFolder:
     format: LakeFormat
     folder: AnyPath
     location: AnyPath  # the folder, or the metadata file that was asked for
 
 
-def lake_in(folder: AnyPath) -> Lake | None:
+def lake_in(folder: AnyPath) -> LakeFolder | None:
     if has_folder(folder, _DELTA_LOG):
-        return Lake("delta", folder, folder)
+        return LakeFolder("delta", folder, folder)
     metadata = folder / _METADATA
     if has_folder(folder, _METADATA) and any(_METADATA_FILE.fullmatch(file.name) for file in matching(metadata, ["*"])):
-        return Lake("iceberg", folder, folder)
+        return LakeFolder("iceberg", folder, folder)
     return None
 
 
-def lake_meant_by(path: AnyPath) -> Lake | None:
+def lake_meant_by(path: AnyPath) -> LakeFolder | None:
     """The table that a path is, or lies in. Only a glob may stand for it from among its data files."""
     if _METADATA_FILE.fullmatch(path.name) and path.is_file():
-        return Lake("iceberg", path.parent.parent if path.parent.name == _METADATA else path.parent, path)
+        return LakeFolder("iceberg", path.parent.parent if path.parent.name == _METADATA else path.parent, path)
     lake = next(filter(None, map(lake_in, (path, *path.parents))), None)
     if lake and path not in (lake.folder, lake.folder / _DELTA_LOG, lake.folder / _METADATA) and path.exists():
         message = f"{path} is part of the {lake.format.title()} table {lake.folder}, and cannot be read by itself"

@@ -12,9 +12,9 @@ from typing import Any
 from zlib import crc32
 
 from headwater.model.names import words
-from headwater.sources.files.documents import Keys, is_usual, places_in
+from headwater.sources.files.json_documents import Keys, is_usual, record_arrays_in
 
-_OF_THE_DELIVERY = frozenset(
+_ENVELOPE_WORDS = frozenset(
     """request trace correlation batch run job export exported query next last previous prev first scroll report
     meta metadata info header page pages paging pagination per size limit offset skip start end from to cursor token
     has more is complete incomplete count total num results records rows items returned found link links self href
@@ -24,7 +24,7 @@ _OF_THE_DELIVERY = frozenset(
 )
 _IDS = frozenset({"id", "uuid", "number", "no", "nr", "key", "ref"})
 _COUNTS = frozenset({"count", "total", "num"})
-_ASIDES = frozenset(
+_METADATA_KEYS = frozenset(
     {"errors", "warnings", "failures", "links", "tags", "included", "facets", "meta", "metadata", "pagination"}
 )
 _FAILURES = frozenset({"error", "errors", "message"})
@@ -35,12 +35,12 @@ _FIRST_RECORDS = 100
 
 
 @dataclass(frozen=True)
-class Place:
+class RecordArray:
     keys: Keys
     records: int
     needed: int  # with fewer records, they are a detail of the object
     fields: frozenset[int]  # digests, here and below, since names may be private and this is kept between scans
-    is_aside: bool  # such as errors or links, which come with the records
+    is_metadata: bool  # such as errors or links, which come with the records
 
 
 @dataclass(frozen=True)
@@ -48,36 +48,36 @@ class Document:
     """The first object of a file."""
 
     fields: frozenset[int]
-    places: tuple[Place, ...] = ()
+    arrays: tuple[RecordArray, ...] = ()
     is_sole: bool = False
 
     @property
     def is_envelope(self) -> bool:
-        return any(place.records >= place.needed for place in self.places)
+        return any(array.records >= array.needed for array in self.arrays)
 
 
-def outlined(document: dict[str, Any], is_sole: bool) -> Document:
+def summarised(document: dict[str, Any], is_sole: bool) -> Document:
     if not is_sole:
         return Document(_digests(document))
-    found = dict(places_in(document))
+    found = dict(record_arrays_in(document))
     own = dict(_own_fields(document, (), found))
-    places = tuple(_place(keys, records, own) for keys, records in found.items())
-    if not own and not _FAILURES.isdisjoint(document) and all(place.records < place.needed for place in places):
-        return Document(frozenset(), places, True)  # an API's error says nothing of the other files
-    return Document(_digests([""] if () in found else document), places, True)
+    arrays = tuple(_record_array(keys, records, own) for keys, records in found.items())
+    if not own and not _FAILURES.isdisjoint(document) and all(array.records < array.needed for array in arrays):
+        return Document(frozenset(), arrays, True)  # an API's error says nothing of the other files
+    return Document(_digests([""] if () in found else document), arrays, True)
 
 
-def records_in(documents: Mapping[int, Document]) -> dict[int, list[Place]]:
+def records_in(documents: Mapping[int, Document]) -> dict[int, list[RecordArray]]:
     """For each file that is not read as it stands, where its records are: nowhere, if it should have some and has not.
 
     The files come oldest first. Each follows the oldest of those that share a key with it.
     """
 
     @cache
-    def usual(fields: frozenset[int]) -> Place | None:
+    def usual(fields: frozenset[int]) -> RecordArray | None:
         voters = _voters(each for each in documents.values() if each.fields & fields)
         envelopes = [each for each in voters if each.is_envelope]
-        return _main(place for each in envelopes for place in each.places) if 2 * len(envelopes) > len(voters) else None
+        return _main(array for each in envelopes for array in each.arrays) if 2 * len(envelopes) > len(voters) else None
 
     sole = {file: each for file, each in documents.items() if each.is_sole}
     found = {file: _like(main, each) for file, each in sole.items() if (main := usual(each.fields))}
@@ -86,15 +86,15 @@ def records_in(documents: Mapping[int, Document]) -> dict[int, list[Place]]:
     return {file: found.get(file, []) for file in sole} if are_wrapped else found
 
 
-def left_out(document: Document, read: Sequence[Keys]) -> list[Place]:
-    return [place for place in document.places if place.records and place.keys not in read]
+def left_out(document: Document, read: Sequence[Keys]) -> list[RecordArray]:
+    return [array for array in document.arrays if array.records and array.keys not in read]
 
 
 def may_hold_rows(document: Document, read: Sequence[Keys], column: str) -> bool:
     """Whether records that are left out have the column. Beside a filled `data` or the like, they only describe it."""
-    if any(place.records and is_usual(place.keys) for place in document.places if place.keys in read):
+    if any(array.records and is_usual(array.keys) for array in document.arrays if array.keys in read):
         return False
-    return any(_digests([column]) <= place.fields and not place.is_aside for place in left_out(document, read))
+    return any(_digests([column]) <= array.fields and not array.is_metadata for array in left_out(document, read))
 
 
 def _voters(documents: Iterable[Document]) -> list[Document]:
@@ -103,59 +103,59 @@ def _voters(documents: Iterable[Document]) -> list[Document]:
     return oldest if len(oldest) == _VOTERS else oldest[:1]
 
 
-def _main(places: Iterable[Place]) -> Place | None:
-    enough = (place for place in places if place.records >= place.needed)
-    return max(enough, key=lambda p: (not p.is_aside, is_usual(p.keys), p.records), default=None)
+def _main(arrays: Iterable[RecordArray]) -> RecordArray | None:
+    enough = (array for array in arrays if array.records >= array.needed)
+    return max(enough, key=lambda p: (not p.is_metadata, is_usual(p.keys), p.records), default=None)
 
 
-def _like(main: Place, document: Document) -> list[Place]:
+def _like(main: RecordArray, document: Document) -> list[RecordArray]:
     """The table's own list, and any other with records of the same kind, as where each region has one."""
-    if all(place.keys != main.keys for place in document.places):
-        main = _main(document.places) or main
+    if all(array.keys != main.keys for array in document.arrays):
+        main = _main(document.arrays) or main
     if not main.fields:  # the oldest files had no records to go by
-        filled = [place for place in document.places if place.records and not place.is_aside]
-        main = next((place for place in filled if place.keys == main.keys), None) or _main(filled) or main
+        filled = [array for array in document.arrays if array.records and not array.is_metadata]
+        main = next((array for array in filled if array.keys == main.keys), None) or _main(filled) or main
 
-    def is_alike(place: Place) -> bool:
-        shared = len(place.fields & main.fields)
-        return not place.is_aside and shared >= max(_ALIKE * min(len(place.fields), len(main.fields)), 1)
+    def is_alike(array: RecordArray) -> bool:
+        shared = len(array.fields & main.fields)
+        return not array.is_metadata and shared >= max(_ALIKE * min(len(array.fields), len(main.fields)), 1)
 
-    return [place for place in document.places if place.keys == main.keys or is_alike(place)]
+    return [array for array in document.arrays if array.keys == main.keys or is_alike(array)]
 
 
-def _own_fields(value: dict[str, Any], keys: Keys, places: Mapping[Keys, object]) -> Iterator[tuple[str, object]]:
+def _own_fields(value: dict[str, Any], keys: Keys, arrays: Mapping[Keys, object]) -> Iterator[tuple[str, object]]:
     """Those beside the lists that say something of their own, and not only how the lists were delivered."""
-    listed = {word.removesuffix("s") for each in places for key in each[-1:] for word in words(key)}
-    for key, inner in () if keys in places else value.items():
+    listed = {word.removesuffix("s") for each in arrays for key in each[-1:] for word in words(key)}
+    for key, inner in () if keys in arrays else value.items():
         path = (*keys, key)
-        if path in places or _is_of_the_delivery(key, inner, listed):
+        if path in arrays or _is_envelope_field(key, inner, listed):
             continue
-        if isinstance(inner, dict) and any(each[: len(path)] == path for each in places):
-            yield from _own_fields(inner, path, places)
+        if isinstance(inner, dict) and any(each[: len(path)] == path for each in arrays):
+            yield from _own_fields(inner, path, arrays)
         else:
             yield key, inner
 
 
-def _is_of_the_delivery(key: str, value: object, listed: Container[str]) -> bool:
+def _is_envelope_field(key: str, value: object, listed: Container[str]) -> bool:
     """`order_count` is, beside `orders`. A `total` with a fraction is a sum of money, and no count of records."""
     named = set(words(key)) - _IDS
     if not _COUNTS.isdisjoint(named):
-        rest = named - _OF_THE_DELIVERY
+        rest = named - _ENVELOPE_WORDS
         return not isinstance(value, float) and all(word.removesuffix("s") in listed for word in rest)
-    return bool(named) and named <= _OF_THE_DELIVERY
+    return bool(named) and named <= _ENVELOPE_WORDS
 
 
-def _place(keys: Keys, records: list[Any], own: Mapping[str, object]) -> Place:
+def _record_array(keys: Keys, records: list[Any], own: Mapping[str, object]) -> RecordArray:
     has_id = any(not _IDS.isdisjoint(words(key)[-1:]) for key in own)
     fields = _digests({key for each in records[:_FIRST_RECORDS] if isinstance(each, dict) for key in each})
-    is_aside = not _ASIDES.isdisjoint(key.lower().strip("_") for key in keys)
-    if is_usual(keys) and not is_aside:
+    is_metadata = not _METADATA_KEYS.isdisjoint(key.lower().strip("_") for key in keys)
+    if is_usual(keys) and not is_metadata:
         needed = _SEVERAL if has_id else 0
     elif has_id or any(type(each) in (int, float) for each in own.values()):
         needed = _MANY
     else:
-        needed = _SEVERAL if own or is_aside else 0
-    return Place(keys, len(records), needed, fields, is_aside)
+        needed = _SEVERAL if own or is_metadata else 0
+    return RecordArray(keys, len(records), needed, fields, is_metadata)
 
 
 def _digests(names: Iterable[str]) -> frozenset[int]:

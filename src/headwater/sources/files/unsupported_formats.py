@@ -23,7 +23,7 @@ def format_of(folder: AnyPath, names: Collection[str]) -> str | None:
     return "DuckLake" if any(map(_DUCKLAKE.fullmatch, names)) else None
 
 
-def telling(name: str) -> frozenset[str]:
+def format_markers(name: str) -> frozenset[str]:
     """The name if it could tell a format, so that its siblings get the same answer without a second look."""
     return frozenset([name] if _ACID.fullmatch(name) or _DUCKLAKE.fullmatch(name) else ())
 

@@ -38,14 +38,14 @@ def is_usual(keys: Keys) -> bool:
     return bool(keys) and keys[-1].lower() in _FOR_RECORDS
 
 
-def places_in(value: object, keys: Keys = ()) -> Iterator[tuple[Keys, list[Any]]]:
+def record_arrays_in(value: object, keys: Keys = ()) -> Iterator[tuple[Keys, list[Any]]]:
     """Each place that may hold records, with them."""
     if (records := _records(value, not keys or is_usual(keys))) is not None:
         yield keys, records
     elif isinstance(value, dict) and len(keys) < MAX_DEPTH and not are_data(value):
         private = private_among(value)
         for place, (key, inner) in enumerate(value.items(), 1):
-            yield from places_in(inner, (*keys, f"key_{place}" if key in private else key))
+            yield from record_arrays_in(inner, (*keys, f"key_{place}" if key in private else key))
 
 
 def _records(value: object, expected: bool) -> list[Any] | None:

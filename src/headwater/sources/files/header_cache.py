@@ -16,7 +16,7 @@ from headwater.sources.files.workbooks import Sheet
 T = TypeVar("T")
 
 
-class Memo:
+class HeaderCache:
     """It only saves work: one that is lost, damaged or cannot be written costs a reading of the files."""
 
     def __init__(self, file: Path | None) -> None:
@@ -28,15 +28,13 @@ class Memo:
             with suppress(OSError, ValueError, TypeError):
                 self._before = dict(json.loads(file.read_bytes()))
 
-    def recall(self, path: AnyPath | Sheet, kind: object, read: Callable[[], T]) -> T:
+    def cached(self, path: AnyPath | Sheet, kind: object, read: Callable[[], T]) -> T:
         """`kind` is the type that `read` gives. A file has one entry of each."""
         if not self._file:
             return read()
         change_signal = signal_of(path.workbook if isinstance(path, Sheet) else path)
-        key, adapter = (
-            sha256(os.fsencode(f"{path} {change_signal} {kind}")).hexdigest()[:32],
-            _adapter(kind),
-        )  # a path may be private
+        key = sha256(os.fsencode(f"{path} {change_signal} {kind}")).hexdigest()[:32]  # a path may be private
+        adapter = _adapter(kind)
         try:
             found = cast(T, adapter.validate_python(self._before[key]))
         except (KeyError, ValueError):
@@ -44,7 +42,7 @@ class Memo:
         self._now[path][key] = adapter.dump_python(found, mode="json")
         return found
 
-    def forget(self, path: AnyPath | Sheet) -> None:
+    def evict(self, path: AnyPath | Sheet) -> None:
         """For a file that is bad, or whose names have turned out to be data. Nothing of it is kept."""
         self._forgotten.add(path)
 
