@@ -1,6 +1,5 @@
 """Measures, judges and probes one table. It saves nothing."""
 
-import time
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import replace
@@ -17,7 +16,7 @@ from headwater.model.incidents import Anomaly
 from headwater.model.rezoning import rezoned
 from headwater.model.rules import RuleKind
 from headwater.model.tuning import Tuning
-from headwater.sources.base import FileBacked, Relation, Row
+from headwater.sources.base import FileBacked, Relation
 from headwater.workflows.locating.listing import Listing
 from headwater.workflows.table import judge
 from headwater.workflows.table.observe import Request, observe, with_schema
@@ -35,7 +34,8 @@ def examined(
         try:
             _check_clock(history, request)
             if history.ref in found.tables or found.source.may_hide(history.ref):
-                relation = _timed(stack.enter_context(found.source.open(history.ref)), request)
+                relation = stack.enter_context(found.source.open(history.ref))
+                relation.on_query = request.note_query
                 if request.is_gate and relation.change_signal_lags:  # it may not yet show the load before the gate
                     relation.change_signal = None
                 history = with_schema(history, relation, request)
@@ -111,22 +111,6 @@ def _check_clock(history: History, request: Request) -> None:
             f"the clock says {request.clock:%Y-%m-%d %H:%M}, which is before rows that were already measured",
             "set the clock right; if it was wrong at the last scan instead, run `headwater scan --full`",
         )
-
-
-def _timed(relation: Relation, request: Request) -> Relation:
-    """Each of its queries is noted, with how long it took."""
-    run = relation.query
-
-    def query(sql: str) -> list[Row]:
-        began, rows = time.monotonic(), None
-        try:
-            rows = len(found := run(sql))
-        finally:
-            request.note_query(sql, round(time.monotonic() - began, 4), rows)
-        return found
-
-    relation.query = query  # type: ignore[method-assign]
-    return relation
 
 
 def _first_changed(before: History, history: History, stored: Collection[Anomaly]) -> int | None:
