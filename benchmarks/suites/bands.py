@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.bench import Bench, apart
 from benchmarks.cost import Cost, of_work
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Panel, SeriesKey
 from headwater.detect.table import in_series
-from headwater.measure.catalogue import BY_NAME
+from headwater.metrics.catalogue import BY_NAME
 from headwater.model.history import Bucket, History
-from headwater.model.outline import Outline
-from headwater.model.series import Panel, SeriesKey
+from headwater.model.spec import TableSpec
 from headwater.model.tables import TableRef
 from headwater.model.timeline import Timeline
 from headwater.model.tuning import Model, Monitor, Tuning
@@ -47,5 +47,5 @@ def _judged(series: int, model: Model) -> Cost:
     first = timeline.index(now) - DAYS
     buckets = {first + n: Bucket(first + n, ROWS, now) for n in range(DAYS)}
     history = History(TableRef("bench", "main", "wide"), now, now, buckets=buckets)
-    situation = Situation(history, Outline((), timeline), Tuning(monitors=(Monitor(model=model),)))
-    return of_work(partial(in_series, _panel(first, series), situation))
+    context = DetectionContext(history, TableSpec((), timeline), Tuning(monitors=(Monitor(model=model),)))
+    return of_work(partial(in_series, _panel(first, series), context))

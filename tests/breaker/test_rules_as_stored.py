@@ -10,7 +10,7 @@ from ruled import INVALID, OF_TEXT, OF_TYPED, TEXT, TYPED, failing_rows, table_o
 from warehouse import DAYS, configure, day, execute, on, orders, save
 
 from headwater import ConfigError
-from headwater.measure import schedule
+from headwater.plan import schedule
 
 HEAD = "apiVersion: v3.1.0\nkind: DataContract\nid: x\nversion: 1.0.0\nstatus: active\n"
 

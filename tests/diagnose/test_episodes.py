@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from headwater.diagnose.episodes import episodes
 from headwater.model.incidents import Anomaly
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.timeline import Grain
 
 

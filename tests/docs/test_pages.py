@@ -8,7 +8,7 @@ from headwater import Project
 from headwater.cli import app
 from headwater.config.operations import Channel, Objective, ServeSettings
 from headwater.config.settings import JobSettings, LineageSettings, Settings, SourceSettings, TableSettings
-from headwater.measure.catalogue import BY_NAME
+from headwater.metrics.catalogue import BY_NAME
 from headwater.model.rules import Rule
 from headwater.model.tuning import Monitor
 

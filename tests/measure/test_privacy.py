@@ -7,7 +7,7 @@ import struct
 import pytest
 from warehouse import DAYS, configure, day, execute, orders, save, spoil
 
-from headwater.model.privacy import columns
+from headwater.privacy import columns
 
 SALARY = 73519.25
 
@@ -195,7 +195,7 @@ def test_card_numbers_without_separators(project, shop):
 
 def test_a_name_that_was_not_known_to_be_private_is_purged_at_the_next_scan(project, shop, monkeypatch):
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("headwater.measure.understand.fields.is_private", lambda *_: False)
+        earlier_release.setattr("headwater.plan.inference.fields.is_private", lambda *_: False)
         project.scan(save(shop, [row | {"base_pay": SALARY, "pw": "hunter2"} for row in orders(5)]))
     assert leaks(project, SALARY, "hunter2") == [SALARY, "hunter2"]
     assert private(project.scan().tables[0]) == {"base_pay", "pw"}
@@ -268,8 +268,8 @@ def test_values_decide_where_a_name_says_nothing(project):
 def test_values_that_were_not_known_to_be_private_are_purged_at_the_next_scan(project, shop, clock, monkeypatch):
     rows = [row | {"col3": ("E11.9", "J45.909")[n % 2]} for n, row in enumerate(orders())]
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("headwater.measure.understand.fields.is_private", lambda *_: False)
-        earlier_release.setattr("headwater.workflows.table.observe.OUTLINE_VERSION", 0)
+        earlier_release.setattr("headwater.plan.inference.fields.is_private", lambda *_: False)
+        earlier_release.setattr("headwater.workflows.table.observe.SPEC_VERSION", 0)
         assert project.scan(save(shop, spoil(rows, [30], col3="F32.1"))).incidents
     assert leaks(project, "J45.909", "F32.1") == ["J45.909", "F32.1"]
     clock.to(DAYS + 1)

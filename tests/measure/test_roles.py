@@ -179,8 +179,8 @@ def test_every_duckdb_type_can_be_measured(project, shop):
 
 @pytest.mark.parametrize(("name", "period", "role"), [("subscription_id", 30, "reference"), ("receipt_id", 999, "key")])
 def test_a_large_tables_newest_days_do_not_make_its_main_key(project, shop, monkeypatch, name, period, role):
-    monkeypatch.setattr("headwater.measure.understand.outline._RECENT_ROWS", 600)
-    monkeypatch.setattr("headwater.measure.understand.outline.may_be_key", lambda field, *_: field.name == name)
+    monkeypatch.setattr("headwater.plan.inference.spec._RECENT_ROWS", 600)
+    monkeypatch.setattr("headwater.plan.inference.spec.may_be_key", lambda field, *_: field.name == name)
     columns = (
         f"'S' || (10000 + range % {period * 30}) AS {name}, DATE '2024-01-01' + to_minutes(48 * range) AS created_at"
     )
@@ -273,8 +273,8 @@ def test_a_change_of_unit_is_found_in_numbers_whose_values_are_not_kept(project,
 def test_a_role_that_an_earlier_release_gave_by_name_is_mended(project, shop, clock, monkeypatch):
     rows = with_column("delivery_day", lambda draw, _: draw.randint(1, 7), DAYS + 1)
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("headwater.measure.understand.roles.counts_in", lambda *_: True)
-        earlier_release.setattr("headwater.workflows.table.observe.OUTLINE_VERSION", 0)
+        earlier_release.setattr("headwater.plan.inference.roles.counts_in", lambda *_: True)
+        earlier_release.setattr("headwater.workflows.table.observe.SPEC_VERSION", 0)
         (before,) = project.scan(save(shop, spoil(rows[:-40], [20], amount=None))).incidents
     assert roles(project.tables("orders")[0])["delivery_day"] == "calendar"
     project.mark(before.id, "acknowledged")

@@ -3,7 +3,7 @@
 import pytest
 from engines.conftest import postgres, postgres_port, watch  # noqa: F401
 
-from headwater.measure import schedule
+from headwater.plan import schedule
 
 FILL = """CREATE TABLE events AS SELECT n AS id, TIMESTAMP '2025-01-06' + n * INTERVAL '1 hour' AS created_at,
     5 AS amount FROM generate_series(0, 150 * 24 - 1) AS n"""

@@ -6,7 +6,7 @@ import pytest
 from warehouse import DAYS, configure, day, execute, on, orders, save, spoil, utc, values
 
 from headwater import Project, SourceError, UsageError
-from headwater.measure import schedule
+from headwater.plan import schedule
 from headwater.sources.embedded import DuckRelation
 from headwater.workflows.table import judge
 

@@ -9,9 +9,9 @@ from headwater.diagnose.wording import clause
 from headwater.model.history import History
 from headwater.model.incidents import Outcome, Severity
 from headwater.model.lineage import Node
-from headwater.model.metrics import Pillar
 from headwater.model.names import short_name
 from headwater.model.phrases import spans
+from headwater.model.pillars import Pillar
 from headwater.model.verdicts import Override, Reason, Span, State, Step, Verdict, absence
 
 _CAN_JUDGE, _CAN_JUDGE_AS_A_WHOLE = 8, 4  # buckets
@@ -134,26 +134,26 @@ def _doubts(
         if missing := absence(history):
             yield Reason(unknown, table, f"{table} {missing}")
         yield from _inexperience(history, unknown)
-        notes = history.outline.notes if history.outline else ()  # what the verdict left out, or assumed
+        notes = history.spec.notes if history.spec else ()  # what the verdict left out, or assumed
         yield from (Reason(State.CLOSED, table, f"{short_name(table)}: {note}") for note in notes)
 
 
 def _emptiness(history: History | None, period: Span | None) -> Iterator[Reason]:
     """A period that has not begun to load has no bad rows, but its reader should know."""
-    if history and period and history.outline and not history.outline.whole:
-        first = history.outline.timeline.index(period[0])
+    if history and period and history.spec and not history.spec.whole:
+        first = history.spec.timeline.index(period[0])
         if not any(bucket.rows and index >= first for index, bucket in history.buckets.items()):
             yield Reason(State.WARNING, str(history.ref), f"{history.ref} has no rows for {spans([period])} yet")
 
 
 def _inexperience(history: History, unknown: State) -> Iterator[Reason]:
     table, buckets = str(history.ref), sum(bool(bucket.rows) for bucket in history.buckets.values())
-    if history.checks or not history.outline or absence(history):
+    if history.checks or not history.spec or absence(history):
         return
     if buckets < 2:
         hint = "keep .headwater/ between runs, give the table a time column, or add rules"
         yield Reason(unknown, table, f"{table} has no history to be judged by: {hint}")
-    elif buckets < (_CAN_JUDGE_AS_A_WHOLE if history.outline.whole else _CAN_JUDGE):
+    elif buckets < (_CAN_JUDGE_AS_A_WHOLE if history.spec.whole else _CAN_JUDGE):
         yield Reason(State.WARNING, table, f"{table} is still learning, so only its schema is judged")
 
 

@@ -10,7 +10,7 @@ from headwater.lineage.graph import Graph, overlap
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome
 from headwater.model.lineage import Node
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.timeline import Timeline
 from headwater.model.verdicts import Span
 
@@ -85,12 +85,12 @@ class Faults:
             yield Fault(anomaly, anomaly.table, periods)
 
     def _periods(self, anomaly: Anomaly, history: History) -> tuple[Span, ...]:
-        outline = history.outline
+        spec = history.spec
         is_timeless = anomaly.pillar in (Pillar.SCHEMA, Pillar.JOB) or anomaly.metric in _TIMELESS or anomaly.rewritten
         is_undated = (anomaly.is_rule or anomaly.metric == files.UNREAD) and not anomaly.periods
-        if not outline or outline.whole or outline.is_job or is_timeless or is_undated:
+        if not spec or spec.whole or spec.is_job or is_timeless or is_undated:
             return ()
-        timeline = Timeline(anomaly.grain, outline.timeline.zone)
+        timeline = Timeline(anomaly.grain, spec.timeline.zone)
         if anomaly.periods:
             return merged((start, timeline.start(timeline.index(start) + 1)) for start in anomaly.periods)
         is_silent = anomaly.pillar is Pillar.FRESHNESS and anomaly.end is None  # and so are the periods still pending
@@ -107,32 +107,32 @@ class Faults:
         for table, history in self._facts.histories.items():
             if table not in graph.below(anomaly.table) or any(job.origin == "view" for job in graph.writers(table)):
                 continue
-            if not history.outline or not self.reaches(anomaly, [Node(table)]):
+            if not history.spec or not self.reaches(anomaly, [Node(table)]):
                 continue
             feeds = any(each.table == table or table in graph.above(each.table) for each in wanted)
             if feeds and (stale := list(self._built_from(anomaly, periods, table))):
-                yield Fault(anomaly, table, () if history.outline.whole else merged(stale))
+                yield Fault(anomaly, table, () if history.spec.whole else merged(stale))
 
     def _built_from(self, anomaly: Anomaly, periods: tuple[Span, ...], table: str) -> Iterator[Span]:
         history, rebuilt = self._facts.histories[table], self._facts.rebuilt.get(table)
-        assert history.outline and anomaly.repaired
-        (last_bad, repaired), start = anomaly.repaired, history.outline.timeline.start
-        buckets = sorted(history.buckets.items())[-1 if history.outline.whole else 0 :]
+        assert history.spec and anomaly.repaired
+        (last_bad, repaired), start = anomaly.repaired, history.spec.timeline.start
+        buckets = sorted(history.buckets.items())[-1 if history.spec.whole else 0 :]
         for index, bucket in buckets if not (rebuilt and rebuilt > last_bad) else ():
             span = start(index), start(index + 1)
             was_built = (
                 not anomaly.found_after or bucket.changed_at > anomaly.found_after
             ) and bucket.changed_at <= last_bad
-            overlaps = history.outline.whole or any(span[0] < end and first < span[1] for first, end in periods)
+            overlaps = history.spec.whole or any(span[0] < end and first < span[1] for first, end in periods)
             if bucket.rows and was_built and bucket.changed_at < repaired and overlaps:
                 yield span
 
 
 def predates_monitoring(anomaly: Anomaly, history: History) -> bool:
     """It was over before the last bucket that the first scan found complete, and is as it was then."""
-    if not anomaly.end or not history.outline:
+    if not anomaly.end or not history.spec:
         return False
-    index, began = history.outline.timeline.index, history.first_scan
+    index, began = history.spec.timeline.index, history.first_scan
     span = range(index(anomaly.start), index(anomaly.last) + 1)
     if anomaly.end > began or span.stop >= index(began):
         return False

@@ -11,9 +11,9 @@ def safe_periods(verdict: Verdict, history: History, period: Span | None) -> tup
     """From the table's first rows to its last, without the periods that are blocked."""
     blocking = [reason for reason in verdict.reasons if reason.state.blocks]
     filled = [index for index, bucket in history.buckets.items() if bucket.rows]
-    if not history.outline or history.outline.whole or not filled or not all(each.periods for each in blocking):
+    if not history.spec or history.spec.whole or not filled or not all(each.periods for each in blocking):
         return ()
-    start, end = history.outline.timeline.start(min(filled)), history.outline.timeline.start(max(filled) + 1)
+    start, end = history.spec.timeline.start(min(filled)), history.spec.timeline.start(max(filled) + 1)
     start, end = (max(start, period[0]), min(end, period[1])) if period else (start, end)
     safe = []
     for first, after in sorted(span for reason in blocking for span in reason.periods):
@@ -24,10 +24,10 @@ def safe_periods(verdict: Verdict, history: History, period: Span | None) -> tup
 
 def safe_sql(history: History, periods: tuple[Span, ...]) -> str | None:
     """A condition that selects them, where the time column holds dates or times."""
-    outline = history.outline
-    if not outline or outline.whole or not (time := outline.time_field) or time.reading != "time" or time.path:
+    spec = history.spec
+    if not spec or spec.whole or not (time := spec.time_field) or time.reading != "time" or time.path:
         return None
-    column, timeline = '"' + time.column.replace('"', '""') + '"', outline.timeline
+    column, timeline = '"' + time.column.replace('"', '""') + '"', spec.timeline
 
     def literal(at: datetime) -> str:
         local = timeline.moment(wall := timeline.wall(at))

@@ -9,8 +9,8 @@ from headwater.compare.forms import Form, Pair, numeric
 from headwater.compare.tables import Reader, Tables
 from headwater.compare.times import updated_at, zone_offset
 from headwater.model.comparison import Fate, Finding, Period
-from headwater.model.outline import Role
 from headwater.model.phrases import counted, listing
+from headwater.model.spec import Role
 from headwater.model.timeline import HOUR
 
 _SAYS = {

@@ -8,8 +8,8 @@ from math import ceil, log10
 
 from headwater.measure.rows import Rows
 from headwater.model.comparison import PRIVATE
-from headwater.model.outline import Field
-from headwater.model.privacy import is_private_value
+from headwater.model.spec import Field
+from headwater.privacy import is_private_value
 
 SECOND = 1_000_000  # times are whole microseconds
 _SINGLE = 2.5e-7  # two steps of a 32-bit float

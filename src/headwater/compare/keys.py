@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from headwater.compare.forms import Form, Pair
 from headwater.compare.tables import Reader, Tables
-from headwater.measure.understand.naming import is_own_identifier
+from headwater.measure.column_names import is_own_identifier
 from headwater.model.errors import UsageError
 from headwater.model.names import nearest
-from headwater.model.outline import Role
+from headwater.model.spec import Role
 
 _CANDIDATES = 3  # each takes a query
 _FEW_REPEATS = 0.01

@@ -70,14 +70,14 @@ def _tables(a: Side, b: Side, pairs: Sequence[Pair], terms: Terms) -> Tables:
     zones = (terms.timezone, *(side.settings.timezone for side in (a, b) if side.settings.timezone != "UTC"))
     usable = [pair for pair in pairs if pair.form is Form.TIME and not pair.is_private]
     sides = sorted(enumerate((a, b)), key=lambda each: not each[1].settings.time_column)
-    chosen = (pair.name for n, side in sides for pair in usable if pair.fields[n].name == side.outline.time_column)
+    chosen = (pair.name for n, side in sides for pair in usable if pair.fields[n].name == side.spec.time_column)
     return Tables((a, b), tuple(pairs), Timeline(zone=next(filter(None, zones), "UTC")), next(chosen, None))
 
 
 def _as_read(a: Side, b: Side) -> Iterator[Finding]:
     """What was left out of either, or assumed of it."""
     for letter, side in zip("AB", (a, b), strict=True):
-        for note in (*side.relation.notes, *side.outline.notes):
+        for note in (*side.relation.notes, *side.spec.notes):
             yield Finding("as_read", f"in {letter}, {note}", is_mismatch=False)
 
 

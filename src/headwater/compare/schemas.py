@@ -8,8 +8,8 @@ from headwater.compare.side import Side
 from headwater.model.comparison import Finding, Terms
 from headwater.model.errors import UsageError
 from headwater.model.names import matches, nearest
-from headwater.model.outline import Field, Reading
 from headwater.model.phrases import listing
+from headwater.model.spec import Field, Reading
 from headwater.model.tables import Column, Kind
 
 _DECIMALS = ("decimal", "numeric", "number", "money")
@@ -18,7 +18,7 @@ _OPAQUE = (Kind.JSON, Kind.OTHER)
 
 
 def paired(a: Side, b: Side, terms: Terms) -> tuple[list[Pair], list[Finding]]:
-    known = [*a.columns, *b.columns, *(field.name for side in (a, b) for field in side.outline.fields)]
+    known = [*a.columns, *b.columns, *(field.name for side in (a, b) for field in side.spec.fields)]
     for pattern in terms.ignore:
         if not any(matches(name, pattern) for name in known):
             raise UsageError(f"neither table has a column {pattern}", nearest(pattern, known, "column"))
@@ -59,9 +59,9 @@ def _about(kind: str, says: str, columns: Sequence[str], is_mismatch: bool) -> I
 
 def _fields(side: Side, other: Side) -> list[Field]:
     """With the JSON fields that only the other's sample has shown."""
-    fields = {field.name: field for field in side.outline.fields}
+    fields = {field.name: field for field in side.spec.fields}
     documents = {field.name.casefold(): field for field in fields.values() if field.nested}
-    for field in other.outline.fields:
+    for field in other.spec.fields:
         if field.path and (document := documents.get(field.column.casefold())):
             inner = replace(field, column=document.column, kind=document.kind)
             fields.setdefault(inner.name, inner)

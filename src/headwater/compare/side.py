@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any, cast
 
 from headwater.config.settings import TableSettings
-from headwater.measure.understand.outline import draw_up
 from headwater.model.errors import SourceError
+from headwater.plan.inference.spec import infer_spec
 from headwater.sources.base import Relation, Row
 
 _SAMPLE_ROWS = 400  # enough to tell how a column is spelt. A scan's sample would be most of all that is moved
@@ -39,4 +39,4 @@ class Side:
         self.trims_text = relation.trims_text
         self.columns = {column.name: column for column in relation.columns}
         read = [column for column in relation.columns if not settings.column(column.name).ignore]
-        self.outline = draw_up(self.relation, read, name, replace(settings, grain=None), now, now)
+        self.spec = infer_spec(self.relation, read, name, replace(settings, grain=None), now, now)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from headwater.compare.forms import Form, Pair
 from headwater.compare.side import Side
 from headwater.measure.rows import Rows, batches
-from headwater.model.outline import Outline
+from headwater.model.spec import TableSpec
 from headwater.model.timeline import Timeline
 from headwater.sources.base import Row
 
@@ -98,7 +98,7 @@ class Tables:
 
     def _reader(self, n: int) -> Reader:
         side, time = self.sides[n], self.named(self.time_column)
-        fields = {field.name: field for field in (*side.outline.fields, *(pair.fields[n] for pair in self.pairs))}
+        fields = {field.name: field for field in (*side.spec.fields, *(pair.fields[n] for pair in self.pairs))}
         time_column = time.fields[n].name if time else None
-        outline = Outline(tuple(fields.values()), self.timeline, time_column, not time, where=side.outline.where)
-        return Reader(Rows(side.relation, outline), n, self.as_stored)
+        spec = TableSpec(tuple(fields.values()), self.timeline, time_column, not time, where=side.spec.where)
+        return Reader(Rows(side.relation, spec), n, self.as_stored)

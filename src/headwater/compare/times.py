@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from headwater.compare.forms import SECOND, Form, Pair
 from headwater.compare.tables import Reader, Tables
-from headwater.measure.understand.naming import Moment, moment_of
+from headwater.measure.column_names import Moment, moment_of
 from headwater.model.comparison import Finding, Terms
 from headwater.model.timeline import DAY, HOUR, Grain
 

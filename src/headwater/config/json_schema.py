@@ -13,8 +13,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from headwater.config.load import COLUMN_FLAGS
 from headwater.config.scalars import FALSE, TRUE
 from headwater.config.settings import FILE_NAME, Settings
-from headwater.model.outline import Role
 from headwater.model.runs import JOBS
+from headwater.model.spec import Role
 from headwater.model.tuning import LEARNED
 
 _Schema = dict[str, Any]

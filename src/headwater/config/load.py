@@ -21,8 +21,8 @@ from headwater.config.scalars import scalar
 from headwater.config.settings import FILE_NAME, NO_TIME_COLUMN, ColumnSettings, Settings, SourceSettings
 from headwater.model.errors import ConfigError, UsageError
 from headwater.model.names import nearest
-from headwater.model.outline import Role
 from headwater.model.runs import JOBS
+from headwater.model.spec import Role
 
 MAX_BYTES = 1_000_000
 MAX_VALUES, MAX_CHARACTERS = 200_000, 10_000_000

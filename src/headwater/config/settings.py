@@ -15,8 +15,8 @@ from headwater.model.errors import ConfigError
 from headwater.model.incidents import Severity
 from headwater.model.laws import Law
 from headwater.model.names import ends_with, matches
-from headwater.model.outline import MAX_SEGMENTS, Role
 from headwater.model.rules import Rule
+from headwater.model.spec import MAX_SEGMENTS, Role
 from headwater.model.timeline import Grain
 from headwater.model.tuning import Model, Monitor, Sensitivity
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from headwater.model.outline import Outline
+from headwater.model.spec import TableSpec
 
 _SHOWN_TABLES = 20
 _GUIDE = """
@@ -22,14 +22,14 @@ _GUIDE = """
 """
 
 
-def first_config(sources: Mapping[str, str], tables: Sequence[tuple[str, Outline]]) -> str:
+def first_config(sources: Mapping[str, str], tables: Sequence[tuple[str, TableSpec]]) -> str:
     lines = ["sources:", *(f"  {_scalar(name)}: {_scalar(path)}" for name, path in sources.items()), _GUIDE.rstrip()]
-    for name, outline in tables[:_SHOWN_TABLES]:
+    for name, spec in tables[:_SHOWN_TABLES]:
         lines.append(f"#   {_scalar(name)}:")
-        lines.append(f"#     time_column: {_scalar(outline.time_column or 'none')}")
-        lines.append(f"#     grain: {outline.timeline.grain}")
-        marked = [f"{_scalar(field.name)}: key" for field in outline.keys if not field.private]
-        marked += [f"{_scalar(field.name)}: private" for field in outline.fields if field.private]
+        lines.append(f"#     time_column: {_scalar(spec.time_column or 'none')}")
+        lines.append(f"#     grain: {spec.timeline.grain}")
+        marked = [f"{_scalar(field.name)}: key" for field in spec.keys if not field.private]
+        marked += [f"{_scalar(field.name)}: private" for field in spec.fields if field.private]
         if marked:
             lines.append(f"#     columns: {{{', '.join(marked)}}}")
     if len(tables) > _SHOWN_TABLES:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise, product
 
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
 from headwater.model.incidents import Anomaly
 from headwater.model.timeline import DAY, HOUR
 from headwater.model.tuning import LEARNED, Model, Monitor, Sensitivity, Tuning
@@ -67,11 +67,11 @@ def band_settings(tuning: Tuning) -> Iterator[tuple[str, Changes, Tuning]]:
         yield f"{model}, {sensitivity} sensitivity", {"model": model.value, "sensitivity": sensitivity.value}, tried
 
 
-def freshness_settings(situation: Situation) -> Iterator[tuple[str, Changes, Tuning]]:
+def freshness_settings(context: DetectionContext) -> Iterator[tuple[str, Changes, Tuning]]:
     """The learned rhythm, and every fixed limit up to the longest silence that there has been."""
-    tuning, grain = situation.tuning, situation.timeline.grain.seconds
+    tuning, grain = context.tuning, context.timeline.grain.seconds
     yield "learned rhythm", {"max_silence": LEARNED}, replace(tuning, max_silence=None)
-    filled = sorted(index for index, bucket in situation.history.buckets.items() if bucket.rows)
+    filled = sorted(index for index, bucket in context.history.buckets.items() if bucket.rows)
     silences = {after - before for before, after in pairwise(filled)}
     unit, seconds = ("hour", HOUR) if grain < DAY else ("day", DAY)
     for buckets in sorted({1, *range(1, min(max(silences, default=1), 12)), *silences})[:_MOST_LIMITS]:

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from headwater.detect.bands.verdicts import Verdicts
+from headwater.detect.context import DetectionContext
 from headwater.detect.runs import stretches
-from headwater.detect.situation import Situation
+from headwater.detect.series import Panel
 from headwater.model.incidents import Anomaly
-from headwater.model.metrics import Pillar
-from headwater.model.series import Panel
+from headwater.model.pillars import Pillar
 
 COMBINATION = "odd_combination"
 _NEIGHBOURS = 3
@@ -18,11 +18,11 @@ _PAST, _LEAST_PAST = 180, 28
 _FURTHER = 1.5  # than all but the loneliest few of the past
 
 
-def combinations(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterator[Anomaly]:
+def combinations(panel: Panel, verdicts: Verdicts, context: DetectionContext) -> Iterator[Anomaly]:
     """Each bucket is a point, with a coordinate for each series: where in its band it lies."""
     points = np.where(verdicts.learned & ~verdicts.supporting, verdicts.strength.clip(-1, 1), 0)
     usable = (
-        ~verdicts.outside.any(axis=1) & np.isfinite(verdicts.expected[:, 0]) & (panel.indexes < situation.first_pending)
+        ~verdicts.outside.any(axis=1) & np.isfinite(verdicts.expected[:, 0]) & (panel.indexes < context.first_pending)
     )
     distances, limits = np.full(len(points), np.nan), np.full(len(points), np.inf)
     past: list[int] = []
@@ -37,10 +37,10 @@ def combinations(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iter
     for first, end in stretches(distances > limits):
         keys = [panel.keys[place] for place in np.argsort(-np.abs(points[first]))[:3]]
         anomaly = replace(
-            situation.anomaly(Pillar.DISTRIBUTION, COMBINATION, None, *panel.indexes[[first, end - 1]].tolist()),
+            context.anomaly(Pillar.DISTRIBUTION, COMBINATION, None, *panel.indexes[[first, end - 1]].tolist()),
             detail=", ".join(dict.fromkeys(f"{key.column or 'table'} {key.metric.name}" for key in keys)),
             observed=float(distances[first]),
             upper=float(limits[first]),
             model=f"its distance from the {_NEIGHBOURS} most alike of earlier buckets",
         )
-        yield anomaly.ended(situation.timeline.start(int(panel.indexes[end]))) if end < len(points) else anomaly
+        yield anomaly.ended(context.timeline.start(int(panel.indexes[end]))) if end < len(points) else anomaly

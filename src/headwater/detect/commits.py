@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 
+from headwater.detect.context import DetectionContext
 from headwater.detect.schema import REPARTITIONED
-from headwater.detect.situation import Situation
 from headwater.model.commits import Suspect, Upkeep
 from headwater.model.incidents import Anomaly, Outcome, Severity
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 
 SHRANK, SMALL_FILES, DELETE_FILES, SNAPSHOTS = "table_shrank", "small_files", "delete_files", "snapshots"
 NEGLECT = (SMALL_FILES, DELETE_FILES, SNAPSHOTS)
@@ -25,32 +25,30 @@ _TOO_MANY: dict[str, Callable[[Upkeep], int]] = {
 }
 
 
-def events(situation: Situation) -> Iterator[Anomaly]:
+def events(context: DetectionContext) -> Iterator[Anomaly]:
     """Once scans read the rows, they see losses for themselves."""
-    yield from _neglect(situation)
-    for anomaly in _shrinkings(situation):
-        if situation.outline.by_commit or (
-            anomaly.suspect and anomaly.suspect.commit.at < situation.history.first_scan
-        ):
+    yield from _neglect(context)
+    for anomaly in _shrinkings(context):
+        if context.spec.by_commit or (anomaly.suspect and anomaly.suspect.commit.at < context.history.first_scan):
             yield anomaly
 
 
-def _neglect(situation: Situation) -> Iterator[Anomaly]:
-    seen = [(commit, commit.upkeep) for commit in situation.history.commits if commit.upkeep]
+def _neglect(context: DetectionContext) -> Iterator[Anomaly]:
+    seen = [(commit, commit.upkeep) for commit in context.history.commits if commit.upkeep]
     for metric, too_many in _TOO_MANY.items():
         counts = [(commit, too_many(upkeep)) for commit, upkeep in seen]
         spells = [list(same) for _, same in groupby(counts, lambda each: each[1] > 0)]
         for spell, following in pairwise([*spells, []]):
             if spell[0][1]:
-                anomaly = situation.anomaly(Pillar.SCHEMA, metric, None, situation.timeline.index(spell[0][0].at))
+                anomaly = context.anomaly(Pillar.SCHEMA, metric, None, context.timeline.index(spell[0][0].at))
                 anomaly = replace(anomaly, observed=spell[0][1], typical=spell[-1][1])
                 yield anomaly.ended(following[0][0].at, Outcome.CLEARED) if following else anomaly
 
 
-def _shrinkings(situation: Situation) -> Iterator[Anomaly]:
+def _shrinkings(context: DetectionContext) -> Iterator[Anomaly]:
     """From the end of one bucket to the end of the next, since an overwrite may be a delete and then an append."""
-    commits = [each for each in situation.history.commits if not each.is_undone]
-    by_bucket = [(i, list(its)) for i, its in groupby(commits, lambda each: situation.timeline.index(each.at))]
+    commits = [each for each in context.history.commits if not each.is_undone]
+    by_bucket = [(i, list(its)) for i, its in groupby(commits, lambda each: context.timeline.index(each.at))]
     shares: list[float] = []
     for place, ((_, earlier), (index, its)) in enumerate(pairwise(by_bucket), 2):
         before, after = earlier[-1].rows, its[-1].rows
@@ -60,15 +58,15 @@ def _shrinkings(situation: Situation) -> Iterator[Anomaly]:
         if sum(share <= 2 * each for each in shares[-15:-1]) >= _HABIT:
             continue
         anomaly = replace(
-            situation.anomaly(Pillar.VOLUME, SHRANK, None, index),
+            context.anomaly(Pillar.VOLUME, SHRANK, None, index),
             observed=after,
             expected=before,
             typical=before - after,
             suspect=Suspect(max(reversed(its), key=lambda each: each.lost)),
         )
         later = (each for _, rest in by_bucket[place:] for each in rest)
-        is_hard = share >= LARGE_FALL and situation.outline.by_commit
+        is_hard = share >= LARGE_FALL and context.spec.by_commit
         if back := next((each for each in later if (each.rows or 0) >= _BACK * before), None):
             yield anomaly.ended(back.at, Outcome.CLEARED)
         else:
-            yield replace(anomaly, severity=Severity.HARD) if is_hard else situation.as_news(anomaly, its[-1].at)
+            yield replace(anomaly, severity=Severity.HARD) if is_hard else context.as_news(anomaly, its[-1].at)

@@ -7,11 +7,11 @@ import numpy as np
 
 from headwater.detect.bands.scales import Scale, scale_of
 from headwater.detect.bands.verdicts import Verdicts
+from headwater.detect.context import DetectionContext
 from headwater.detect.runs import trace
-from headwater.detect.situation import Situation
+from headwater.detect.series import Flags, Floats, Panel
+from headwater.metrics.metric import Metric
 from headwater.model.incidents import Anomaly
-from headwater.model.metrics import Metric
-from headwater.model.series import Flags, Floats, Panel
 
 _LEAST_BASELINE, _LONGEST = 4, 104  # weeks
 _RANGES = 3.5  # it must be this many times the baseline's own range away; a steady trend gets no further than 1.5
@@ -32,10 +32,10 @@ class _Weeks:
     stepped: Flags  # a step was reported that week
 
 
-def drifts(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterator[Anomaly]:
-    size = situation.timeline.buckets_in(7)
-    count = int(np.searchsorted(panel.indexes, situation.first_pending)) // size
-    if count < 2 * _LEAST_BASELINE or situation.whole:
+def drifts(panel: Panel, verdicts: Verdicts, context: DetectionContext) -> Iterator[Anomaly]:
+    size = context.timeline.buckets_in(7)
+    count = int(np.searchsorted(panel.indexes, context.first_pending)) // size
+    if count < 2 * _LEAST_BASELINE or context.whole:
         return
     limits, scale = [_limit(key.metric) for key in panel.keys], scale_of(panel)
     places = np.flatnonzero([limit is not None for limit in limits] & verdicts.learned)
@@ -51,13 +51,13 @@ def drifts(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterator[A
     spans = np.fmax.reduce(levels, axis=0) - np.fmin.reduce(levels, axis=0)
     for column, place in enumerate(places.tolist()):
         smallest, sign = limits[place] or _WRONG_VALUES
-        if not spans[column] > (smallest := smallest * situation.tuning.sensitivity.smallest_change):
+        if not spans[column] > (smallest := smallest * context.tuning.sensitivity.smallest_change):
             continue
         weeks = _Weeks(levels[:, column], noise[:, column], errors[:, column], stepped[:, column])
         for first, week, usual in _search(weeks, smallest, size):
             if (weeks.levels[week] - usual) * sign >= 0:
                 shown = _natural(scale, place, np.append(weeks.levels[: week + 1], usual))
-                yield _anomaly(panel, situation, place, range(first * size, (week + 1) * size), shown, first)
+                yield _anomaly(panel, context, place, range(first * size, (week + 1) * size), shown, first)
 
 
 def _limit(metric: Metric) -> tuple[float, int] | None:
@@ -69,20 +69,20 @@ def _natural(scale: Scale, place: int, scaled: Floats) -> Floats:
     return its.back(scaled[:, None])[:, 0]
 
 
-def _anomaly(panel: Panel, situation: Situation, place: int, rows: range, shown: Floats, first: int) -> Anomaly:
+def _anomaly(panel: Panel, context: DetectionContext, place: int, rows: range, shown: Floats, first: int) -> Anomaly:
     """`shown` is each week's level, and then the old one."""
     key, indexes = panel.keys[place], panel.indexes[[rows[0], rows[-1]]].tolist()
-    weeks = panel.indexes[: rows.stop : situation.timeline.buckets_in(7)]
+    weeks = panel.indexes[: rows.stop : context.timeline.buckets_in(7)]
     anomaly = replace(
-        situation.anomaly(key.metric.pillar, key.metric.name, key.column, *indexes),
+        context.anomaly(key.metric.pillar, key.metric.name, key.column, *indexes),
         observed=float(np.nan_to_num(panel.values[rows[0], place], nan=shown[-2])),
         typical=float(shown[-2]),
         expected=float(shown[-1]),
         drift=True,
         model="its own level of some months before, which had been steady",
-        trace=trace(shown[:-1], first, len(shown) - 1, situation.timeline, weeks),
+        trace=trace(shown[:-1], first, len(shown) - 1, context.timeline, weeks),
     )
-    return situation.as_news(anomaly, situation.timeline.start(indexes[1] + 2))
+    return context.as_news(anomaly, context.timeline.start(indexes[1] + 2))
 
 
 def _medians(blocks: Floats) -> Floats:

@@ -3,29 +3,29 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
 from headwater.model.files import BadFile
 from headwater.model.incidents import Anomaly, Severity
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 
 UNREAD, HEADERLESS = "file_unreadable", "header_missing"
 
 
-def findings(situation: Situation) -> Iterator[Anomaly]:
+def findings(context: DetectionContext) -> Iterator[Anomaly]:
     """Each lasts while its file is so. An unread one always blocks, however old, since its rows were never checked."""
-    history = situation.history
+    history = context.history
     for file in history.files.bad:
-        if not file.time or situation.timeline.localised(file.time) < history.last_scan:
-            yield _finding(file, situation)
+        if not file.time or context.timeline.localised(file.time) < history.last_scan:
+            yield _finding(file, context)
 
 
-def _finding(file: BadFile, situation: Situation) -> Anomaly:
-    timeline, history = situation.timeline, situation.history
+def _finding(file: BadFile, context: DetectionContext) -> Anomaly:
+    timeline, history = context.timeline, context.history
     since = file.since or history.last_scan
     index = timeline.index_of_naive(file.time) if file.time else timeline.index(since)
     pillar, metric = (Pillar.VOLUME, UNREAD) if file.problem else (Pillar.SCHEMA, HEADERLESS)
-    anomaly = situation.anomaly(pillar, metric, None, index)
-    was_lived_with = situation.was_lived_with(None, anomaly.start) if file.time else since <= history.first_scan
+    anomaly = context.anomaly(pillar, metric, None, index)
+    was_lived_with = context.was_lived_with(None, anomaly.start) if file.time else since <= history.first_scan
     return replace(
         anomaly,
         severity=Severity.SOFT if was_lived_with and not file.problem else Severity.HARD,

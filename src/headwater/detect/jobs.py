@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import groupby, pairwise
 
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
 from headwater.model.incidents import Anomaly, Outcome, Severity
-from headwater.model.metrics import Pillar
 from headwater.model.phrases import duration
+from headwater.model.pillars import Pillar
 from headwater.model.runs import Run
 
 FAILED, WROTE_NOTHING, OVER_LIMIT = "run_failed", "wrote_nothing", "run_over_limit"
@@ -22,25 +22,25 @@ class Limits:
     may_write_nothing: bool = False
 
 
-def run_events(runs: Sequence[Run], limits: Limits, situation: Situation) -> Iterator[Anomaly]:
+def run_events(runs: Sequence[Run], limits: Limits, context: DetectionContext) -> Iterator[Anomaly]:
     """`runs` are oldest first. Each event lasts until a run that is free of it, so a successful retry clears it."""
-    ended, now = [run for run in runs if run.ended], situation.history.last_scan
+    ended, now = [run for run in runs if run.ended], context.history.last_scan
     succeeded = [run for run in ended if not run.failure]
-    yield from _spells(ended, FAILED, lambda run: run.failure, situation)
+    yield from _spells(ended, FAILED, lambda run: run.failure, context)
     if not limits.may_write_nothing:
         counted = [run for run in succeeded if run.rows is not None]
         # A job that often has nothing to write is not news when it has none again.
         idle = {run.id for n, run in enumerate(counted) if not run.rows and _mostly_writes(counted[:n])}
-        found = _spells(counted, WROTE_NOTHING, lambda run: "wrote nothing" if run.id in idle else None, situation)
+        found = _spells(counted, WROTE_NOTHING, lambda run: "wrote nothing" if run.id in idle else None, context)
         yield from (replace(anomaly, severity=Severity.SOFT) for anomaly in found)
     if (retries := limits.max_retries) is not None:
         said = f"needed more than {retries} retries"
-        yield from _spells(ended, OVER_LIMIT, lambda run: said if run.retries > retries else None, situation)
+        yield from _spells(ended, OVER_LIMIT, lambda run: said if run.retries > retries else None, context)
     if longest := limits.max_duration:
         too_long = f"ran for more than {duration(longest)}"
         timed = [run for run in runs if run.ended or now - run.started > longest]
         yield from _spells(
-            timed, OVER_LIMIT, lambda run: too_long if (run.ended or now) - run.started > longest else None, situation
+            timed, OVER_LIMIT, lambda run: too_long if (run.ended or now) - run.started > longest else None, context
         )
 
 
@@ -52,13 +52,13 @@ def _mostly_writes(before: Sequence[Run]) -> bool:
 
 
 def _spells(
-    runs: Sequence[Run], metric: str, wrong: Callable[[Run], str | None], situation: Situation
+    runs: Sequence[Run], metric: str, wrong: Callable[[Run], str | None], context: DetectionContext
 ) -> Iterator[Anomaly]:
     stretches = [list(same) for _, same in groupby(runs, lambda run: wrong(run) is not None)]
     for stretch, following in pairwise([*stretches, []]):
         if what := wrong(stretch[0]):
             anomaly = replace(
-                situation.anomaly(Pillar.JOB, metric, None, situation.now),
+                context.anomaly(Pillar.JOB, metric, None, context.now),
                 start=stretch[0].started,
                 last=stretch[-1].started,
                 severity=Severity.SOFT if stretch[-1].warns_only else Severity.HARD,

@@ -9,10 +9,10 @@ from math import inf
 from statistics import median
 
 from headwater.detect.commits import LARGE_FALL, SHRANK
-from headwater.detect.situation import Situation
-from headwater.model.history import TALLIES_KEPT, Bucket
+from headwater.detect.context import DetectionContext
+from headwater.model.history import TABLE_COUNTS_KEPT, Bucket
 from headwater.model.incidents import Anomaly, Outcome, Severity
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.units import is_gross
 
 DELETED, INSERTED, EMPTIED, UNDATED, FUTURE = "rows_deleted", "rows_inserted", "emptied", "undated_rows", "future_rows"
@@ -39,20 +39,20 @@ class _Change:
     after: int
 
 
-def rewritten(situation: Situation, odd: Collection[int], missing: Collection[int]) -> Iterator[Anomaly]:
+def rewritten(context: DetectionContext, odd: Collection[int], missing: Collection[int]) -> Iterator[Anomaly]:
     """`odd` buckets have an unusual row count now, and `missing` ones are in a gap.
 
     A change that brings a bucket back to a usual count is a repair.
     """
-    buckets = [bucket for _, bucket in sorted(situation.history.buckets.items())]
+    buckets = [bucket for _, bucket in sorted(context.history.buckets.items())]
     counts = [bucket.rows for bucket in buckets if bucket.rows]
     usual = median(counts) if counts else 0
     found: defaultdict[tuple[datetime, str], list[_Change]] = defaultdict(list)
     for bucket in buckets:
         rows = [count for _, count in bucket.earlier] + [bucket.rows]
         for (at, _), (before, after) in zip(bucket.earlier, pairwise(rows), strict=True):
-            age = situation.timeline.index(at) - bucket.index
-            is_late = age <= situation.timeline.buckets_in(_LATE_DAYS)
+            age = context.timeline.index(at) - bucket.index
+            is_late = age <= context.timeline.buckets_in(_LATE_DAYS)
             is_fine = bucket.index not in odd and bucket.index not in missing
             was_off = not 0.7 * after <= before <= 1.5 * after and abs(after - usual) < abs(before - usual)
             if is_fine and was_off and after:
@@ -65,17 +65,17 @@ def rewritten(situation: Situation, odd: Collection[int], missing: Collection[in
     for (at, metric), changes in sorted(found.items(), key=lambda item: item[0]):
         moved = sum(abs(change.after - change.before) for change in changes)
         if moved >= _SOME_ROWS and not _is_habit(moved, sizes[metric]):
-            yield _rewrite(situation, metric, at, changes, moved, usual)
+            yield _rewrite(context, metric, at, changes, moved, usual)
         sizes[metric].append(moved)
 
 
 def _rewrite(
-    situation: Situation, metric: str, at: datetime, changes: list[_Change], moved: int, usual: float
+    context: DetectionContext, metric: str, at: datetime, changes: list[_Change], moved: int, usual: float
 ) -> Anomaly:
     before = sum(change.before for change in changes)
-    is_large = metric == DELETED and _is_large_loss(situation, at, changes, moved, usual)
+    is_large = metric == DELETED and _is_large_loss(context, at, changes, moved, usual)
     anomaly = replace(
-        situation.anomaly(Pillar.VOLUME, metric, None, changes[0].bucket.index, changes[-1].bucket.index),
+        context.anomaly(Pillar.VOLUME, metric, None, changes[0].bucket.index, changes[-1].bucket.index),
         severity=Severity.HARD if is_large else Severity.SOFT,
         observed=sum(change.after for change in changes),
         expected=before,
@@ -84,25 +84,23 @@ def _rewrite(
     if abs(sum(change.bucket.rows for change in changes) - before) < moved / 10:
         undone = max(when for change in changes for when, _ in change.bucket.earlier)
         return anomaly.ended(undone, Outcome.CLEARED)
-    return anomaly if is_large else situation.as_news(anomaly, at)
+    return anomaly if is_large else context.as_news(anomaly, at)
 
 
-def _is_large_loss(situation: Situation, at: datetime, changes: list[_Change], lost: int, usual: float) -> bool:
+def _is_large_loss(context: DetectionContext, at: datetime, changes: list[_Change], lost: int, usual: float) -> bool:
     """Deleting one period is how a bad load is taken back, and deleting the oldest is how a table is kept small."""
-    history = situation.history
-    had = next((tally.rows for tally in reversed(history.tallies) if tally.at < at), inf)
+    history = context.history
+    had = next((count.rows for count in reversed(history.table_counts) if count.at < at), inf)
     is_purge = changes[0].bucket.index == min(index for index, each in history.buckets.items() if not each.expired)
-    large = min(_LARGE_SHARE * had, inf if is_purge else usual * situation.timeline.buckets_in(_LARGE_DAYS))
+    large = min(_LARGE_SHARE * had, inf if is_purge else usual * context.timeline.buckets_in(_LARGE_DAYS))
     return lost >= _MOST * had or (len(changes) > 1 and lost >= max(large, _MANY_ROWS))
 
 
-def values_rewritten(situation: Situation) -> Iterator[Anomaly]:
+def values_rewritten(context: DetectionContext) -> Iterator[Anomaly]:
     """Hard where a wrong value that never occurred is now everywhere, or the values are of another size."""
-    for rewrite in (each for each in situation.history.rewrites if situation.outline.field(each.column)):
+    for rewrite in (each for each in context.history.rewrites if context.spec.field(each.column)):
         anomaly = replace(
-            situation.anomaly(
-                Pillar.DISTRIBUTION, rewrite.metric, rewrite.column, situation.timeline.index(rewrite.after)
-            ),
+            context.anomaly(Pillar.DISTRIBUTION, rewrite.metric, rewrite.column, context.timeline.index(rewrite.after)),
             observed=rewrite.value,
             typical=rewrite.value,
             expected=rewrite.before,
@@ -115,93 +113,99 @@ def values_rewritten(situation: Situation) -> Iterator[Anomaly]:
             if rewrite.metric.endswith("_rate")
             else is_gross(rewrite.column, rewrite.value, rewrite.before)
         )
-        yield replace(anomaly, severity=Severity.HARD) if is_hard else situation.as_news(anomaly, rewrite.seen)
+        yield replace(anomaly, severity=Severity.HARD) if is_hard else context.as_news(anomaly, rewrite.seen)
 
 
-def emptied(situation: Situation) -> Iterator[Anomaly]:
+def emptied(context: DetectionContext) -> Iterator[Anomaly]:
     """A table that is watched as a whole had rows, and has none."""
     anomaly = None
-    for before, tally in pairwise(situation.history.tallies):
-        if before.rows and not tally.rows:
-            anomaly = situation.anomaly(Pillar.VOLUME, EMPTIED, None, situation.timeline.index(tally.at))
+    for before, count in pairwise(context.history.table_counts):
+        if before.rows and not count.rows:
+            anomaly = context.anomaly(Pillar.VOLUME, EMPTIED, None, context.timeline.index(count.at))
             anomaly = replace(anomaly, severity=Severity.HARD, observed=0, typical=0, expected=before.rows)
-        elif anomaly and tally.rows:
-            yield anomaly.ended(tally.at)
+        elif anomaly and count.rows:
+            yield anomaly.ended(count.at)
             anomaly = None
     if anomaly:
         yield anomaly
 
 
-def shrank(situation: Situation) -> Iterator[Anomaly]:
+def shrank(context: DetectionContext) -> Iterator[Anomaly]:
     """For a table whose buckets cannot show a deletion: it is watched as a whole, or rows move between them.
 
     A fall is hard where it leaves under half as much as any ordinary one has, or is large and thrice as deep.
     """
-    tallies, began = situation.history.tallies, situation.timeline.index(situation.history.first_scan)
-    tallies = tallies[-TALLIES_KEPT:]  # the first may be far older than the rest
+    table_counts, began = context.history.table_counts, context.timeline.index(context.history.first_scan)
+    table_counts = table_counts[-TABLE_COUNTS_KEPT:]  # the first may be far older than the rest
     deepest, losses = 1.0, list[int]()
-    for place, (before, tally) in enumerate(pairwise(tallies), 2):
-        lost, index = before.rows - tally.rows, situation.timeline.index(tally.at)
-        if lost < _MANY_ROWS or (situation.whole and not tally.rows):
+    for place, (before, count) in enumerate(pairwise(table_counts), 2):
+        lost, index = before.rows - count.rows, context.timeline.index(count.at)
+        if lost < _MANY_ROWS or (context.whole and not count.rows):
             continue
-        is_new = situation.whole and index - began <= situation.adopt_after
+        is_new = context.whole and index - began <= context.adopt_after
         least = _MOST * min(deepest, _QUIET_DAY) if is_new else max(_MOST * deepest, min(1 - LARGE_FALL, deepest**3))
-        is_hard = tally.rows < before.rows * least
-        is_odd = not situation.whole and lost >= _SOME_SHARE * before.rows and not _is_habit(lost, losses)
+        is_hard = count.rows < before.rows * least
+        is_odd = not context.whole and lost >= _SOME_SHARE * before.rows and not _is_habit(lost, losses)
         if not is_hard:
-            deepest = min(deepest, tally.rows / before.rows)
+            deepest = min(deepest, count.rows / before.rows)
             losses.append(lost)
         if is_hard or is_odd:
-            anomaly = situation.anomaly(Pillar.VOLUME, SHRANK, None, index)
-            anomaly = replace(anomaly, observed=tally.rows, expected=before.rows, typical=lost)
-            anomaly = replace(anomaly, severity=Severity.HARD) if is_hard else situation.as_news(anomaly, tally.at)
-            back = next((each.at for each in tallies[place:] if each.rows > tally.rows + _MOST * lost), None)
+            anomaly = context.anomaly(Pillar.VOLUME, SHRANK, None, index)
+            anomaly = replace(anomaly, observed=count.rows, expected=before.rows, typical=lost)
+            anomaly = replace(anomaly, severity=Severity.HARD) if is_hard else context.as_news(anomaly, count.at)
+            back = next((each.at for each in table_counts[place:] if each.rows > count.rows + _MOST * lost), None)
             yield anomaly.ended(back) if back and not (anomaly.end and anomaly.end < back) else anomaly
 
 
-def older_losses(situation: Situation) -> Iterator[Anomaly]:
+def older_losses(context: DetectionContext) -> Iterator[Anomaly]:
     """Stored losses that are older than the counts that are kept. Each stands until the rows are back."""
-    history = situation.history
-    counted = history.commits if situation.outline.by_commit else history.tallies[-TALLIES_KEPT:]
-    for loss in (each for each in situation.stored if each.metric == SHRANK and each.outcome in _NOT_MADE_GOOD):
+    history = context.history
+    counted = history.commits if context.spec.by_commit else history.table_counts[-TABLE_COUNTS_KEPT:]
+    for loss in (each for each in context.stored if each.metric == SHRANK and each.outcome in _NOT_MADE_GOOD):
         if counted and loss.start <= counted[0].at:
-            is_back = history.tallies and history.tallies[-1].rows > (loss.observed or 0) + _MOST * (loss.typical or 0)
+            is_back = history.table_counts and history.table_counts[-1].rows > (loss.observed or 0) + _MOST * (
+                loss.typical or 0
+            )
             yield loss.ended(history.last_scan) if is_back else replace(loss, end=None, outcome=None)
 
 
-def unbucketed(situation: Situation) -> Iterator[Anomaly]:
+def unbucketed(context: DetectionContext) -> Iterator[Anomaly]:
     """Rows whose time is missing or in the future escape every other check, so their number is watched.
 
     It is hard where the time had never been missing.
     """
-    history = situation.history
+    history = context.history
     counts = [bucket.rows for bucket in history.buckets.values() if bucket.rows]
     least = max(_SOME_ROWS, _SOME_SHARE * median(counts or [0]))
     for metric, totals in (
-        (UNDATED, [t.undated for t in history.tallies]),
-        (FUTURE, [t.future for t in history.tallies]),
+        (UNDATED, [t.undated for t in history.table_counts]),
+        (FUTURE, [t.future for t in history.table_counts]),
     ):
         rises: list[int] = []
         for place, (before, after) in enumerate(pairwise(totals), 1):
-            at, rise = history.tallies[place].at, after - before
+            at, rise = history.table_counts[place].at, after - before
             # Where such rows were there at the first scan, they may always have come at this pace.
             usual = (
                 totals[0]
                 if metric == FUTURE
-                else 3 * totals[0] * (history.tallies[place].rows / max(history.tallies[0].rows, 1) - 1)
+                else 3 * totals[0] * (history.table_counts[place].rows / max(history.table_counts[0].rows, 1) - 1)
             )
             if rise >= max(least, usual) and not _is_habit(rise, rises):
-                index = situation.timeline.index(at)
-                anomaly = situation.anomaly(Pillar.DISTRIBUTION, metric, situation.outline.time_column, index)
+                index = context.timeline.index(at)
+                anomaly = context.anomaly(Pillar.DISTRIBUTION, metric, context.spec.time_column, index)
                 anomaly = replace(anomaly, observed=after, expected=before, typical=rise)
                 undone = next(
-                    (t.at for t, total in zip(history.tallies, totals, strict=True) if t.at > at and total <= before),
+                    (
+                        t.at
+                        for t, total in zip(history.table_counts, totals, strict=True)
+                        if t.at > at and total <= before
+                    ),
                     None,
                 )
-                if metric == UNDATED and not (before or totals[0]) and len(counts) >= situation.always_after:
+                if metric == UNDATED and not (before or totals[0]) and len(counts) >= context.always_after:
                     anomaly = replace(anomaly, severity=Severity.HARD)
                 elif not undone:
-                    anomaly = situation.as_news(anomaly, at)
+                    anomaly = context.as_news(anomaly, at)
                 yield anomaly.ended(undone, Outcome.CLEARED) if undone else anomaly
             if rise > 0:
                 rises.append(rise)

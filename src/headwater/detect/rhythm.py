@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headwater.model.series import Flags, Floats
+from headwater.detect.series import Flags, Floats
 from headwater.model.timeline import Grain
 
 _WEEK = {Grain.HOUR: (7, 24), Grain.DAY: (7, 1)}  # days, and slots in each

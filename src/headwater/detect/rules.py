@@ -7,14 +7,14 @@ from statistics import median
 
 import numpy as np
 
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Panel
 from headwater.model.causes import Probe
 from headwater.model.column_types import satisfies
 from headwater.model.history import Check
 from headwater.model.incidents import Anomaly, Marking, Severity
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.rules import BOUND_ON_VALUES, TOTAL_ROWS, Rule, RuleKind
-from headwater.model.series import Panel
 
 FAILING_ROWS, OUT_OF_BOUNDS, UNMET, UNEVALUATED = "rule_failed", "rule_exceeded", "rule_unmet", "rule_unevaluated"
 MISMATCH = "rule_mismatch"
@@ -25,21 +25,21 @@ _PILLARS = {
 }
 
 
-def violations(panel: Panel, situation: Situation) -> Iterator[Anomaly]:
-    checks = {check.key: check for check in situation.history.checks}
-    for rule in situation.tuning.rules:
+def violations(panel: Panel, context: DetectionContext) -> Iterator[Anomaly]:
+    checks = {check.key: check for check in context.history.checks}
+    for rule in context.tuning.rules:
         if check := checks.get(rule.key):
-            yield from _Rule(rule, check, situation).violations(panel)
+            yield from _Rule(rule, check, context).violations(panel)
 
 
 class _Rule:
-    def __init__(self, rule: Rule, check: Check, situation: Situation) -> None:
-        self._rule, self._check, self._situation, self._history = rule, check, situation, situation.history
+    def __init__(self, rule: Rule, check: Check, context: DetectionContext) -> None:
+        self._rule, self._check, self._situation, self._history = rule, check, context, context.history
         self._filled = sorted(self._history.live)
 
     def violations(self, panel: Panel) -> Iterator[Anomaly]:
         rule, check, now = self._rule, self._check, self._situation.now
-        rows = self._history.tallies[-1].rows if self._history.tallies else 0
+        rows = self._history.table_counts[-1].rows if self._history.table_counts else 0
         if check.error:
             yield replace(self._anomaly(UNEVALUATED, now), pillar=Pillar.JOB, severity=Severity.SOFT, model=check.error)
         elif rule.kind is RuleKind.FRESH_WITHIN:
@@ -48,7 +48,7 @@ class _Rule:
             yield self._anomaly(UNMET, self._situation.timeline.index(self._history.schemas[-1].at))
         elif rule.metric == TOTAL_ROWS:
             if self._is_beyond(rows):
-                since = self._situation.timeline.index(self._history.tallies[-1].at)
+                since = self._situation.timeline.index(self._history.table_counts[-1].at)
                 yield replace(self._anomaly(OUT_OF_BOUNDS, since), observed=rows, typical=rows)
         elif rule.kind is RuleKind.METRIC:
             reveals = any(key.metric.reveals for key in panel.keys if key.metric.name == (rule.metric or "").lower())
@@ -107,7 +107,7 @@ class _Rule:
 
     def _beyond_bounds(self, panel: Panel) -> dict[int, float]:
         """A count is not too low while its bucket is loading. A bucket with no rows has a count too."""
-        situation, name = self._situation, (self._rule.metric or "").lower()
+        context, name = self._situation, (self._rule.metric or "").lower()
         column, found = next(iter(self._check.columns), None), dict[int, float]()
         for place, key in enumerate(panel.keys):
             if (key.column, key.metric.name.lower()) == (column, name):
@@ -116,11 +116,11 @@ class _Rule:
                     for i, v in zip(panel.indexes.tolist(), panel.values[:, place].tolist(), strict=True)
                     if not np.isnan(v)
                 }
-                if situation.is_loading(situation.now) and (key.metric.whole_bucket or (place == 0 and self._rule.min)):
-                    found.pop(situation.now, None)
-        if name == "row_count" and self._filled and not situation.whole:
+                if context.is_loading(context.now) and (key.metric.whole_bucket or (place == 0 and self._rule.min)):
+                    found.pop(context.now, None)
+        if name == "row_count" and self._filled and not context.whole:
             watched = range(
-                max(self._filled[0], situation.timeline.index(self._history.first_scan) - 1), situation.first_pending
+                max(self._filled[0], context.timeline.index(self._history.first_scan) - 1), context.first_pending
             )
             found = dict.fromkeys(watched, 0.0) | found
         return {index: value for index, value in sorted(found.items()) if self._is_beyond(value)}
@@ -130,13 +130,11 @@ class _Rule:
 
         It ends when healthy rows have come since it was first seen, so an old violation is open at the first scan.
         """
-        situation, timeline, accepted = self._situation, self._situation.timeline, self._accepted(metric)
-        indexes = _latest_run(list(bad), self._filled) if situation.whole else list(bad)
+        context, timeline, accepted = self._situation, self._situation.timeline, self._accepted(metric)
+        indexes = _latest_run(list(bad), self._filled) if context.whole else list(bad)
         parts = ([i for i in indexes if (i in accepted) is side] for side in (True, False))
         for part in filter(None, parts):
-            size = (
-                sum(bad[index] for index in part) if metric == FAILING_ROWS and not situation.whole else bad[part[-1]]
-            )
+            size = sum(bad[index] for index in part) if metric == FAILING_ROWS and not context.whole else bad[part[-1]]
             periods = tuple(map(timeline.start, part))
             anomaly = replace(
                 self._anomaly(metric, part[0], part[-1]), observed=bad[part[0]], typical=size, periods=periods
@@ -150,7 +148,7 @@ class _Rule:
             yield anomaly if healthy is None else anomaly.ended(timeline.start(healthy))
 
     def _stale(self) -> Iterator[Anomaly]:
-        history, time = self._history, self._situation.outline.time_field
+        history, time = self._history, self._situation.spec.time_field
         a_day = timedelta(days=bool(time and not time.has_clock and history.latest))  # a date may mean its last second
         deadline = (history.latest or history.first_scan) + a_day + (self._rule.fresh_within or timedelta())
         if history.last_scan > deadline:
@@ -161,7 +159,7 @@ class _Rule:
         ((name, type_),) = self._rule.has_columns.items()
         columns = {column.name.casefold(): column for column in self._history.schemas[-1].columns or ()}
         column = columns.get(name.casefold())
-        field = next((each for each in self._situation.outline.fields if each.name.casefold() == name.casefold()), None)
+        field = next((each for each in self._situation.spec.fields if each.name.casefold() == name.casefold()), None)
         if any(each.startswith(f"{name.casefold()}.") for each in columns):
             return False
         is_accepted = any(self._marked(UNMET)) and bool(self._failing())

@@ -8,19 +8,19 @@ from math import isfinite
 import numpy as np
 
 from headwater.detect.bands.verdicts import Verdicts
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Flags, Floats, Ints, Panel
 from headwater.model.incidents import Anomaly, Outcome, Severity, Trace
-from headwater.model.series import Flags, Floats, Ints, Panel
 from headwater.model.timeline import Timeline
 
 _BEFORE, _DURING, _AFTER = 20, 14, 3  # buckets of a series that are kept as evidence
 
 
-def anomalies(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterator[Anomaly]:
+def anomalies(panel: Panel, verdicts: Verdicts, context: DetectionContext) -> Iterator[Anomaly]:
     places = np.flatnonzero(verdicts.outside.any(axis=0)).tolist()
     runs = [(place, rows, after) for place in places for rows, after in _runs(verdicts, place)]
     # When a long fault ends, the weeks before are no measure of what is usual.
-    mended = {(panel.keys[place].column, after) for place, rows, after in runs if len(rows) > situation.adopt_after}
+    mended = {(panel.keys[place].column, after) for place, rows, after in runs if len(rows) > context.adopt_after}
     mended |= {(panel.keys[place].column, row) for row, place in np.argwhere(verdicts.restored).tolist()}
     runs = [
         run
@@ -29,9 +29,7 @@ def anomalies(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterato
     ]
     spoken = {(panel.keys[place].column, rows[0]) for place, rows, _ in runs if not verdicts.supporting[place]}
     spoken |= {
-        (panel.keys[place].column, rows[0])
-        for place, rows, _ in runs
-        if _fell_to_zero(panel, situation, place, rows[0])
+        (panel.keys[place].column, rows[0]) for place, rows, _ in runs if _fell_to_zero(panel, context, place, rows[0])
     }
     for place, rows, after in runs:
         key, first = panel.keys[place], rows[0]
@@ -41,7 +39,7 @@ def anomalies(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterato
         band = verdicts.lower[:, place], verdicts.upper[:, place]
         origin = verdicts.expected[first, place]
         anomaly = replace(
-            situation.anomaly(key.metric.pillar, key.metric.name, key.column, *indexes),
+            context.anomaly(key.metric.pillar, key.metric.name, key.column, *indexes),
             severity=Severity.HARD if verdicts.hard[rows[-1], place] else Severity.SOFT,
             detail=panel.labels.get((first, place)) or key.detail,
             observed=float(panel.values[first, place]),
@@ -53,13 +51,13 @@ def anomalies(panel: Panel, verdicts: Verdicts, situation: Situation) -> Iterato
             usual=_known(_typical(panel, verdicts.expected, rows, place)),
             strength=abs(float(verdicts.strength[first, place])),
             model=verdicts.wordings[verdicts.models[first, place]],
-            trace=trace(panel.values[:, place], first, rows[-1] + 1, situation.timeline, panel.indexes, *band),
+            trace=trace(panel.values[:, place], first, rows[-1] + 1, context.timeline, panel.indexes, *band),
         )
         if verdicts.adopted[rows[-1], place]:
             back = panel.indexes[rows[-1] :][verdicts.restored[rows[-1] :, place]].tolist()
-            anomaly = _adopted(anomaly, situation, situation.timeline.start(back[0]) if back else None)
+            anomaly = _adopted(anomaly, context, context.timeline.start(back[0]) if back else None)
         elif after is not None:
-            anomaly = anomaly.ended(situation.timeline.start(int(panel.indexes[after])))
+            anomaly = anomaly.ended(context.timeline.start(int(panel.indexes[after])))
         yield anomaly
 
 
@@ -70,20 +68,20 @@ def _typical(panel: Panel, matrix: Floats, rows: list[int], place: int) -> float
     return float(np.median(matrix[rows, place]))
 
 
-def _adopted(anomaly: Anomaly, situation: Situation, reverted: datetime | None) -> Anomaly:
+def _adopted(anomaly: Anomaly, context: DetectionContext, reverted: datetime | None) -> Anomaly:
     """Values that were grossly off before the first scan are learned, so that the next break shows, but stay open."""
-    had_settled = situation.timeline.index(anomaly.start) - min(situation.history.buckets) >= situation.always_after
+    had_settled = context.timeline.index(anomaly.start) - min(context.history.buckets) >= context.always_after
     is_gross = anomaly.severity is Severity.HARD and anomaly.column and had_settled  # first rows are often trials
-    if is_gross and situation.was_lived_with(anomaly.column, anomaly.start):
+    if is_gross and context.was_lived_with(anomaly.column, anomaly.start):
         return anomaly.ended(reverted) if reverted else anomaly
-    end = situation.timeline.start(situation.timeline.index(anomaly.last) + 1)
+    end = context.timeline.start(context.timeline.index(anomaly.last) + 1)
     return replace(anomaly.ended(end, Outcome.ADOPTED), reverted=reverted)
 
 
-def _fell_to_zero(panel: Panel, situation: Situation, place: int, row: int) -> bool:
+def _fell_to_zero(panel: Panel, context: DetectionContext, place: int, row: int) -> bool:
     """A daily total. Zeros have no typical size and one row makes no rate, so only the mean can tell of it."""
     values = panel.values[:, place]
-    is_final = panel.keys[place].metric.name == "mean" and not situation.is_loading(int(panel.indexes[row]))
+    is_final = panel.keys[place].metric.name == "mean" and not context.is_loading(int(panel.indexes[row]))
     return is_final and bool(values[row] == 0 and values[max(0, row - _BEFORE) : row].all())
 
 

@@ -8,11 +8,11 @@ from math import inf
 
 import numpy as np
 
+from headwater.detect.context import DetectionContext
 from headwater.detect.runs import stretches, trace
-from headwater.detect.situation import Situation
+from headwater.detect.series import Panel
 from headwater.model.incidents import Anomaly, Outcome, Severity
-from headwater.model.metrics import Pillar
-from headwater.model.series import Panel
+from headwater.model.pillars import Pillar
 from headwater.model.tables import Column, Kind
 
 ADDED, DROPPED, RENAMED, RETYPED = "column_added", "column_dropped", "column_renamed", "column_retyped"
@@ -26,26 +26,26 @@ _BITS = {"TINY": 8, "SMALL": 16, "BIG": 64, "HUGE": 128}
 _SECOND_DIGITS = {"S": 0, "MS": 3, "NS": 9}
 
 
-def events(situation: Situation, panel: Panel) -> Iterator[Anomaly]:
+def events(context: DetectionContext, panel: Panel) -> Iterator[Anomaly]:
     """A column that was both added and first filled is one event, dated by whichever came first."""
-    declared = _Versions(situation).events()
+    declared = _Versions(context).events()
     renamed = {event.detail for event in declared if event.metric == RENAMED}
     added = {event.column: event for event in reversed(declared) if event.metric == ADDED}
-    for event in () if situation.whole else _first_values(situation, panel):
+    for event in () if context.whole else _first_values(context, panel):
         twin = added.get(event.column)
         if twin and event.start <= twin.start:
             declared.remove(twin)
         if event.column not in renamed and twin not in declared:
             yield event
     yield from declared
-    yield from _fallen_empty(situation, panel)
+    yield from _fallen_empty(context, panel)
 
 
 class _Versions:
     """Reads the catalogue's versions in order. Going back to what was there ends a break, and is not another."""
 
-    def __init__(self, situation: Situation) -> None:
-        self._situation = situation
+    def __init__(self, context: DetectionContext) -> None:
+        self._situation = context
         self._closed: list[Anomaly] = []
         self._breaks: dict[str | None, tuple[Anomaly, Column | None]] = {}
 
@@ -91,14 +91,12 @@ class _Versions:
                 self._add(RETYPED, was, f"{was.type or 'text'} to {now.type or 'text'}", hard=not _widens(was, now))
 
     def _add(self, metric: str, column: Column | None = None, detail: str | None = None, hard: bool = False) -> None:
-        name, situation = column.name if column else None, self._situation
-        anomaly = replace(
-            situation.anomaly(Pillar.SCHEMA, metric, name, situation.timeline.index(self._at)), detail=detail
-        )
+        name, context = column.name if column else None, self._situation
+        anomaly = replace(context.anomaly(Pillar.SCHEMA, metric, name, context.timeline.index(self._at)), detail=detail)
         if metric == RENAMED and column and column.id:
             anomaly = replace(anomaly, model=BY_FIELD_ID)
         if not hard:
-            self._closed.append(situation.as_news(anomaly, self._at))
+            self._closed.append(context.as_news(anomaly, self._at))
             return
         if name in self._breaks:  # broken anew before it was mended
             earlier, column = self._breaks[name]
@@ -166,9 +164,9 @@ def _null_rates(panel: Panel) -> Iterator[tuple[str, int]]:
     )
 
 
-def _first_values(situation: Situation, panel: Panel) -> Iterator[Anomaly]:
+def _first_values(context: DetectionContext, panel: Panel) -> Iterator[Anomaly]:
     """Columns that were always null and then filled, at a pace that the empty stretch cannot have had by chance."""
-    wiped = {each.column for each in situation.history.rewrites if each.metric == "null_rate"}
+    wiped = {each.column for each in context.history.rewrites if each.metric == "null_rate"}
     for column, place in (pair for pair in _null_rates(panel) if pair[0] not in wiped):
         rates, rows = panel.values[:, place], panel.counts[:, place]
         filled = np.flatnonzero(rates < 1)
@@ -177,33 +175,33 @@ def _first_values(situation: Situation, panel: Panel) -> Iterator[Anomaly]:
         first = int(filled[0])
         values = (1 - rates[first]) * rows[first]
         if (values >= 3 or rates[first] == 0) and (1 - rates[first]) * rows[:first][empty].sum() >= 3 * _SURELY_SOME:
-            anomaly = situation.anomaly(Pillar.SCHEMA, ADDED, column, int(panel.indexes[first]))
+            anomaly = context.anomaly(Pillar.SCHEMA, ADDED, column, int(panel.indexes[first]))
             anomaly = replace(
                 anomaly,
                 observed=1 - float(rates[first]),
                 expected=0,
-                trace=trace(1 - rates, first, first + 1, situation.timeline, panel.indexes),
+                trace=trace(1 - rates, first, first + 1, context.timeline, panel.indexes),
             )
-            yield situation.as_news(anomaly, anomaly.start)
+            yield context.as_news(anomaly, anomaly.start)
 
 
-def _fallen_empty(situation: Situation, panel: Panel) -> Iterator[Anomaly]:
+def _fallen_empty(context: DetectionContext, panel: Panel) -> Iterator[Anomaly]:
     """Columns that had values in every bucket, and then have none for longer than a blip."""
     for column, place in _null_rates(panel):
         rates, rows = panel.values[:, place], panel.counts[:, place]
         for start, end in stretches(rates == 1):
             before = rates[max(0, start - 28) : start]
             before = before[np.isfinite(before)]
-            if len(before) < situation.least_buckets or before.max() == 1 or end - start < _LONGER_THAN_A_BLIP:
+            if len(before) < context.least_buckets or before.max() == 1 or end - start < _LONGER_THAN_A_BLIP:
                 continue
             if (1 - before.mean()) * rows[start:end].sum() < _SURELY_SOME:
                 continue
-            anomaly = situation.anomaly(Pillar.SCHEMA, FELL_EMPTY, column, *panel.indexes[[start, end - 1]].tolist())
+            anomaly = context.anomaly(Pillar.SCHEMA, FELL_EMPTY, column, *panel.indexes[[start, end - 1]].tolist())
             anomaly = replace(
                 anomaly,
                 observed=0,
                 expected=1 - float(before.mean()),
-                trace=trace(1 - rates, start, end, situation.timeline, panel.indexes),
+                trace=trace(1 - rates, start, end, context.timeline, panel.indexes),
             )
             anomaly = replace(anomaly, severity=Severity.HARD)
-            yield anomaly if end == len(rates) else anomaly.ended(situation.timeline.start(int(panel.indexes[end])))
+            yield anomaly if end == len(rates) else anomaly.ended(context.timeline.start(int(panel.indexes[end])))

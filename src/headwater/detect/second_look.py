@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from headwater.detect import runs
 from headwater.detect.bands import walk
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Panel
 from headwater.model.incidents import Anomaly, Severity
-from headwater.model.series import Panel
 from headwater.model.tuning import Monitor
 
 # Only a few cells are looked at, not hundreds a day, so far less evidence is needed.
@@ -18,8 +18,8 @@ _ROWS_AND_MIXES = ("row_count", "share", "mix_change", "vanished_value_rate")
 _FAIL_A_FILTER = ("share", "new_value_rate", "vanished_value_rate", "null_rate", "zero_rate", "negative_rate")
 
 
-def faint_anomalies(panel: Panel, situation: Situation) -> list[Anomaly]:
-    closer = replace(situation, tuning=replace(situation.tuning, monitors=(*situation.tuning.monitors, _CLOSER)))
+def faint_anomalies(panel: Panel, context: DetectionContext) -> list[Anomaly]:
+    closer = replace(context, tuning=replace(context.tuning, monitors=(*context.tuning.monitors, _CLOSER)))
     found = runs.anomalies(panel, walk.judge(panel, closer), closer)
     return [replace(anomaly, hint=True, severity=Severity.SOFT) for anomaly in found]
 

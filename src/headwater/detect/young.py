@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 
 from headwater.detect.bands.scales import Scale
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Flags, Floats, Panel
 from headwater.model.history import YOUNG_BUCKETS
 from headwater.model.names import words
-from headwater.model.series import Flags, Floats, Panel
 from headwater.model.timeline import DAY
 
 _PEERS = 28
@@ -19,30 +19,30 @@ _STEP = 0.04  # a rise in nulls from one bucket to the next
 
 
 def youth_of(
-    panel: Panel, situation: Situation, scale: Scale, scaled: Floats
+    panel: Panel, context: DetectionContext, scale: Scale, scaled: Floats
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
     """By row: how far each series usually is from its final value at that age, and the doubt, maybe infinite."""
     shifts, slacks = {}, {}
-    young = [] if situation.whole else np.flatnonzero(panel.indexes >= situation.now - YOUNG_BUCKETS).tolist()
+    young = [] if context.whole else np.flatnonzero(panel.indexes >= context.now - YOUNG_BUCKETS).tolist()
     columns = np.array([key.column or "" for key in panel.keys])
     derived = np.array([key.metric.relative for key in panel.keys])
     for row in young:
-        peers, then = _peers(panel, situation, scale, scaled, row)
+        peers, then = _peers(panel, context, scale, scaled, row)
         shift, slack = (
             _learned(then, scaled[peers], scaled[: young[0]], scale) if peers else (np.zeros(len(columns)),) * 2
         )
         if len(peers) < _ENOUGH_PEERS:
-            slack = np.where((shift != 0) | np.isin(columns, _likely_to_fill(panel, situation, row)), np.inf, slack)
+            slack = np.where((shift != 0) | np.isin(columns, _likely_to_fill(panel, context, row)), np.inf, slack)
         slack = np.where(derived & np.isin(columns, columns[slack > 0]), np.inf, slack)
         if slack.any():
             shifts[row], slacks[row] = np.where(np.isinf(slack), 0, shift), slack
     return shifts, slacks
 
 
-def _peers(panel: Panel, situation: Situation, scale: Scale, scaled: Floats, row: int) -> tuple[list[int], Floats]:
+def _peers(panel: Panel, context: DetectionContext, scale: Scale, scaled: Floats, row: int) -> tuple[list[int], Floats]:
     """The earlier rows that were watched at this one's age, and their values then."""
-    history, start = situation.history, situation.timeline.start
-    slack = timedelta(seconds=situation.timeline.grain.seconds / 24)  # scans do not run to the minute
+    history, start = context.history, context.timeline.start
+    slack = timedelta(seconds=context.timeline.grain.seconds / 24)  # scans do not run to the minute
     age = history.buckets[int(panel.indexes[row])].measured_at - start(int(panel.indexes[row])) + slack
     peers, values = [], []
     for peer in range(max(0, row - _PEERS), row):
@@ -72,16 +72,16 @@ def _learned(then: Floats, now: Floats, settled: Floats, scale: Scale) -> tuple[
     return shift * fills, (np.abs(shift) / 3 + 1.5 * doubt + 1e-9) * fills
 
 
-def _likely_to_fill(panel: Panel, situation: Situation, row: int) -> list[str]:
+def _likely_to_fill(panel: Panel, context: DetectionContext, row: int) -> list[str]:
     """Before any bucket has been seen to age: the columns that look as if they will fill."""
-    timeline, index = situation.timeline, int(panel.indexes[row])
+    timeline, index = context.timeline, int(panel.indexes[row])
     nulls = {
         key.column: panel.values[:, n]
         for n, key in enumerate(panel.keys)
         if key.column and key.metric.name == "null_rate"
     }
-    age = (timeline.wall(situation.history.last_scan) - timeline.wall_start(index + 1)) / DAY
-    late = [field.name for field in situation.outline.fields if field.fills_late and age < 2 * field.lead_days + 1]
+    age = (timeline.wall(context.history.last_scan) - timeline.wall_start(index + 1)) / DAY
+    late = [field.name for field in context.spec.fields if field.fills_late and age < 2 * field.lead_days + 1]
     return [
         column
         for column, rates in nulls.items()

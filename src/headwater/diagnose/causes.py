@@ -10,12 +10,12 @@ from headwater.diagnose.grouping import Group, Link
 from headwater.diagnose.names import told_apart
 from headwater.diagnose.wording import clause
 from headwater.lineage.graph import Graph
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.causes import Cause, CauseKind, Change, Upgrade
 from headwater.model.history import History
 from headwater.model.lineage import EdgeKind, Node
-from headwater.model.metrics import Pillar
 from headwater.model.phrases import counted, listing
+from headwater.model.pillars import Pillar
 from headwater.model.runs import job_of
 
 WEAK = 0.6  # a cause that scores less is only a possibility

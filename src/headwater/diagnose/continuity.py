@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from headwater.detect.feedback import strays_further
-from headwater.measure.catalogue import reveals
+from headwater.metrics.catalogue import reveals
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome
 
@@ -46,8 +46,8 @@ def with_sightings(
     earlier = defaultdict(list)
     for anomaly in stored:
         earlier[anomaly.series].append(anomaly)
-    index = after.outline.timeline.index if after.outline else None
-    is_backfill = not before.outline or not after.outline or before.outline.basis != after.outline.basis
+    index = after.spec.timeline.index if after.spec else None
+    is_backfill = not before.spec or not after.spec or before.spec.basis != after.spec.basis
 
     def sighted(anomaly: Anomaly) -> Anomaly:
         was = next((each for each in earlier[anomaly.series] if each.overlaps(anomaly)), None)

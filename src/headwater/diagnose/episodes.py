@@ -8,12 +8,12 @@ from functools import cached_property
 
 from headwater.detect import commits
 from headwater.diagnose.ranking import in_order, is_table_wide, rank
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.causes import Probe
 from headwater.model.commits import Suspect
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Node
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 
 STRAGGLES = 3  # buckets by which one symptom may trail another, because it was just inside its band at first
 _LONGEST_PAUSE = 1.5  # buckets between two runs of one fault

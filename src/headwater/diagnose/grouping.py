@@ -17,7 +17,7 @@ from headwater.diagnose.ranking import weight
 from headwater.lineage.graph import Graph, Reach
 from headwater.model.incidents import Anomaly
 from headwater.model.lineage import EdgeKind, Lineage, Node
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 
 _WAYS = (EdgeKind.VALUE, EdgeKind.FILTER, EdgeKind.TABLE)  # from the surest link to the least sure
 _SIDE_EFFECT = 1.5  # band widths: an anomaly this slight, beside a fault in the same table, is put down to it

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from headwater.detect import commits, files, freshness, revisions, schema
 from headwater.detect.combinations import COMBINATION
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.incidents import Anomaly, Severity
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.units import TENFOLD, factor_between, is_gross
 
 # What happens to a table as a whole explains what happens in its columns.

@@ -6,12 +6,12 @@ from dataclasses import replace
 from headwater.detect import files, freshness
 from headwater.diagnose.causes import WEAK
 from headwater.diagnose.wording import clause, shown
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.causes import Cause, CauseKind, Impact
 from headwater.model.incidents import Anomaly, Incident, Marking, Outcome, Severity
-from headwater.model.metrics import Pillar
 from headwater.model.names import short_name
 from headwater.model.phrases import conditions, listing, period
+from headwater.model.pillars import Pillar
 
 _CAUSES = {
     CauseKind.SCHEMA_CHANGE: "a change to the schema of {table}",

@@ -10,11 +10,11 @@ from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
 from headwater.diagnose.ranking import in_order, is_table_wide
 from headwater.diagnose.wording import clause
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.causes import Cause, CauseKind
 from headwater.model.incidents import Anomaly, Outcome
-from headwater.model.metrics import Pillar
 from headwater.model.phrases import conditions, counted, listing
+from headwater.model.pillars import Pillar
 
 _CLAUSES = 3
 _NAMED = 2  # more side effects than this are only counted

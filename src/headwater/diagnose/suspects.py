@@ -10,8 +10,8 @@ from headwater.detect.commits import NEGLECT
 from headwater.model.commits import Commit, Suspect
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly
-from headwater.model.metrics import Pillar
-from headwater.model.outline import Outline
+from headwater.model.pillars import Pillar
+from headwater.model.spec import TableSpec
 from headwater.model.tables import Kind
 from headwater.model.timeline import Timeline
 
@@ -22,7 +22,7 @@ def with_suspects(
     found: list[Anomaly], stored: Collection[Anomaly], history: History, last_scan: datetime | None
 ) -> list[Anomaly]:
     """One that was named when an anomaly was first seen stands: later commits may have rewritten the same period."""
-    if not history.commits or not history.outline:
+    if not history.commits or not history.spec:
         return found
     named = {(each.series, each.start): each.suspect for each in stored if each.suspect}
     commits = [each for each in history.commits if each.stands]
@@ -41,8 +41,8 @@ def _light(suspect: Suspect | None) -> Suspect | None:
 
 
 def _candidates(anomaly: Anomaly, commits: list[Commit], history: History, last_scan: datetime | None) -> list[Commit]:
-    outline = history.outline
-    assert outline
+    spec = history.spec
+    assert spec
     recent = [each for each in commits if last_scan and each.at > last_scan and (each.added != 0 or each.deleted != 0)]
     if anomaly.pillar is Pillar.FRESHNESS:
         return [each for each in commits if each.is_arrival and each.at < anomaly.start][-1:]
@@ -52,11 +52,9 @@ def _candidates(anomaly: Anomaly, commits: list[Commit], history: History, last_
         return [] if anomaly.metric in NEGLECT else _changing_schema(anomaly, commits, history)
     if anomaly.rewritten or anomaly.metric in (revisions.UNDATED, revisions.FUTURE):
         return recent
-    is_of_all_rows = outline.whole and anomaly.start >= outline.timeline.start(
-        outline.timeline.index(history.first_scan)
-    )
+    is_of_all_rows = spec.whole and anomaly.start >= spec.timeline.start(spec.timeline.index(history.first_scan))
     writers = (
-        recent if is_of_all_rows else [each for each in commits if each.is_arrival and _writes(each, anomaly, outline)]
+        recent if is_of_all_rows else [each for each in commits if each.is_arrival and _writes(each, anomaly, spec)]
     )
     likely = [each for each in writers if _could_show(each, anomaly)] or writers
     return [each for each in likely if each in recent] or likely
@@ -71,11 +69,11 @@ def _changing_schema(anomaly: Anomaly, commits: Sequence[Commit], history: Histo
     return []
 
 
-def _writes(commit: Commit, anomaly: Anomaly, outline: Outline) -> bool:
+def _writes(commit: Commit, anomaly: Anomaly, spec: TableSpec) -> bool:
     """Whether it may have added rows to the anomaly's first bucket."""
-    timeline, time = Timeline(anomaly.grain, outline.timeline.zone), outline.time_field
+    timeline, time = Timeline(anomaly.grain, spec.timeline.zone), spec.time_field
     index = timeline.index(anomaly.start)
-    if outline.whole or not time:
+    if spec.whole or not time:
         return timeline.index(commit.at) == index
     its = commit.figures(time.name)
     if its.low is None or its.high is None or not time.kind.is_time:

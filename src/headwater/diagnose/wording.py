@@ -7,10 +7,10 @@ from math import log10
 from headwater.detect import commits, files, freshness, jobs, revisions, rules, schema
 from headwater.detect.combinations import COMBINATION
 from headwater.diagnose.ranking import gross_factor
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.incidents import Anomaly
-from headwater.model.metrics import Pillar
 from headwater.model.phrases import conditions, counted, listing, number, percent, period
+from headwater.model.pillars import Pillar
 from headwater.model.units import conversion_of
 
 _EVENTS = {

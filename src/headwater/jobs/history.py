@@ -8,8 +8,8 @@ from itertools import groupby
 from math import nan
 
 from headwater.model.history import Bucket, History
-from headwater.model.outline import Outline
 from headwater.model.runs import Run
+from headwater.model.spec import TableSpec
 from headwater.model.timeline import DAY, HOUR, Timeline
 
 _STATS = ("row_count", "hours", "run_seconds", "start_minute", "retries", "rows_written")
@@ -35,7 +35,7 @@ def with_runs(history: History, runs: Sequence[Run], zone: str, now: datetime) -
         is_same = before and before.numbers.tobytes() == numbers.tobytes()
         buckets[index] = before if before and is_same else Bucket(index, int(numbers[0]), now, _KEYS, numbers)
     latest = runs[-1].started if runs else None
-    return replace(history, outline=Outline((), timeline, is_job=True), buckets=buckets, last_scan=now, latest=latest)
+    return replace(history, spec=TableSpec((), timeline, is_job=True), buckets=buckets, last_scan=now, latest=latest)
 
 
 def _numbers(runs: list[Run], timeline: Timeline) -> "array[float]":

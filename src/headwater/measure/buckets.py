@@ -8,11 +8,12 @@ from datetime import datetime
 from functools import partial
 from typing import Protocol
 
-from headwater.measure import catalogue, queries, repeats
+from headwater.measure import queries, repeats
 from headwater.measure.queries import Measured, Query, Results
 from headwater.measure.rows import Rows, unpacked
+from headwater.metrics import catalogue
 from headwater.model.history import Bucket, StatKey
-from headwater.model.outline import Segment
+from headwater.model.spec import Segment
 
 _CHUNK_ROWS = 1_250_000  # bounds the memory that counting distinct keys takes
 _HELD_CHUNK_ROWS = 8_000_000  # each chunk parses every row's time, and its keys are little beside its text
@@ -39,16 +40,16 @@ def planned(rows: Rows, due: Mapping[int, int], clock: datetime) -> list[str]:
     steps = (step for chunk in _chunks(rows, due) for step in _steps(rows, chunk, clock, Found()))
     sql = [query.sql for query, _ in steps]
     key = repeats.key_of(rows) if due else None
-    return [*sql, repeats.query(rows, key, due, rows.outline.timeline.wall(clock))] if key else sql
+    return [*sql, repeats.query(rows, key, due, rows.spec.timeline.wall(clock))] if key else sql
 
 
 def _steps(rows: Rows, chunk: Mapping[int, int], clock: datetime, found: Found) -> Iterator[tuple[Query, Results]]:
     """Each query, with where its answer goes."""
-    now = rows.outline.timeline.wall(clock)
+    now = rows.spec.timeline.wall(clock)
     whole = partial(rows.select, buckets=chunk, before=now, digests=True)
     for query in queries.plan(rows, whole, chunk.values(), now, found.whole):
         yield query, found.whole
-    if rows.outline.segments:
+    if rows.spec.segments:
         by_segment = partial(rows.by_segment, buckets=chunk, before=now)
         for query in queries.plan(rows, by_segment, chunk.values(), now, found.segments):
             yield query, found.segments
@@ -87,10 +88,10 @@ def measure(
     progress: Callable[[float], None],
     stash: Stash | None = None,
 ) -> list[Bucket]:
-    """`due` gives the buckets to measure, with the rows that the census found in each."""
+    """`due` gives the buckets to measure, with the rows that the row count found in each."""
     found = _found(rows, due, clock, progress, stash)
     if found.whole and (key := repeats.key_of(rows)):
-        now, are_all = rows.outline.timeline.wall(clock), sum(due.values()) == table_rows
+        now, are_all = rows.spec.timeline.wall(clock), sum(due.values()) == table_rows
         for index, count in repeats.counted(rows, key, found.whole.keys(), now, are_all).items():
             found.whole[index].stats[key.name, catalogue.DUPLICATE_KEYS.stat] += count
     layouts: dict[tuple[StatKey, ...], tuple[StatKey, ...]] = {}  # equal key lists are shared, as in the store
@@ -105,21 +106,21 @@ def measure(
     segments: defaultdict[int, dict[Segment, Bucket]] = defaultdict(dict)
     for b, measured in found.segments.items():
         index, place = unpacked(b)
-        segments[index][rows.outline.segments[place]] = bucket(index, measured)
+        segments[index][rows.spec.segments[place]] = bucket(index, measured)
     return [replace(bucket(index, measured), segments=segments[index]) for index, measured in found.whole.items()]
 
 
 def _absent_fields(rows: Rows) -> dict[int, set[str]]:
     """By bucket, the fields that none of its files has a heading for. They are missing there, not null."""
-    outline, parts = rows.outline, rows.relation.dated_files
+    spec, parts = rows.spec, rows.relation.dated_files
     headings: defaultdict[int, set[str]] = defaultdict(set)
     for part in parts.files if parts and rows.is_by_file else ():
-        headings[outline.timeline.index_of_naive(part.time)].update(column.name for column in part.columns or ())
-    return {index: {f.name for f in outline.fields if f.column not in names} for index, names in headings.items()}
+        headings[spec.timeline.index_of_naive(part.time)].update(column.name for column in part.columns or ())
+    return {index: {f.name for f in spec.fields if f.column not in names} for index, names in headings.items()}
 
 
 def _chunks(rows: Rows, due: Mapping[int, int]) -> Iterator[dict[int, int]]:
-    width, time = len(rows.outline.fields), rows.outline.time_field
+    width, time = len(rows.spec.fields), rows.spec.time_field
     most_rows = max(_CHUNK_ROWS, sum(due.values()) / _MAX_CHUNKS)
     if rows.relation.caches_rows:
         most_rows = max(most_rows, _HELD_CHUNK_ROWS)
@@ -133,6 +134,6 @@ def _chunks(rows: Rows, due: Mapping[int, int]) -> Iterator[dict[int, int]]:
             chunk, taken, cells = {}, 0, 0
         chunk[index] = count
         taken += count
-        cells += min(count, rows.sample_rows * max(len(rows.outline.segments), 1)) * width
+        cells += min(count, rows.sample_rows * max(len(rows.spec.segments), 1)) * width
     if chunk:
         yield chunk

@@ -10,13 +10,13 @@ from math import isnan, nan
 
 from headwater.config.settings import TableSettings
 from headwater.measure import ledger
-from headwater.measure.understand.naming import is_calendar, is_identifier, is_time_name
+from headwater.measure.column_names import is_calendar, is_identifier, is_time_name
 from headwater.model.commits import Commit
 from headwater.model.history import Bucket, History, StatKey
-from headwater.model.outline import Field, Outline, Reading, Role
-from headwater.model.privacy import is_private
+from headwater.model.spec import Field, Reading, Role, TableSpec
 from headwater.model.tables import Column
 from headwater.model.timeline import DAY, HOUR, Timeline
+from headwater.privacy import is_private
 from headwater.sources.base import CommitLog, Lake
 
 KEPT = 2000  # the newest commits; older ones live on in the buckets
@@ -64,15 +64,15 @@ def _restored(commits: list[Commit], wanted: str | None) -> list[Commit]:
 
 def trimmed(history: History) -> History:
     """Without the oldest commits, and without the bounds of any column that is not measured in the open."""
-    assert history.outline
-    index, commits = history.outline.timeline.index, history.commits
+    assert history.spec
+    index, commits = history.spec.timeline.index, history.commits
     first = index(commits[-KEPT].at) if len(commits) > KEPT else None
-    shown = {f.name for f in history.outline.fields if f.role in (Role.MEASURE, Role.TIME) and not f.private}
+    shown = {f.name for f in history.spec.fields if f.role in (Role.MEASURE, Role.TIME) and not f.private}
     kept = (each for each in commits if first is None or index(each.at) >= first)
     return replace(history, commits=tuple(ledger.without_bounds(each, shown.__contains__) for each in kept))
 
 
-def outline_of(columns: Iterable[Column], table: str, settings: TableSettings, timeline: Timeline) -> Outline:
+def spec_of(columns: Iterable[Column], table: str, settings: TableSettings, timeline: Timeline) -> TableSpec:
     """With no values to look at, roles and privacy go by names and types alone."""
 
     def field(column: Column) -> Field:
@@ -88,17 +88,17 @@ def outline_of(columns: Iterable[Column], table: str, settings: TableSettings, t
         )
 
     fields = tuple(field(column) for column in columns if not settings.column(column.name).ignore)
-    return Outline(fields, timeline, by_commit=True, settings=settings.fingerprint)
+    return TableSpec(fields, timeline, by_commit=True, settings=settings.fingerprint)
 
 
-def buckets_of(commits: Iterable[Commit], outline: Outline, clock: datetime) -> dict[int, Bucket]:
-    timeline = outline.timeline
+def buckets_of(commits: Iterable[Commit], spec: TableSpec, clock: datetime) -> dict[int, Bucket]:
+    timeline = spec.timeline
     arrivals = sorted((each for each in commits if each.is_arrival and each.at <= clock), key=lambda each: each.at)
     layouts: dict[tuple[StatKey, ...], tuple[StatKey, ...]] = {}
     found = {}
     for index, its in groupby(arrivals, lambda commit: timeline.index(commit.at)):
         together = list(its)
-        stats = _stats(together, outline)
+        stats = _stats(together, spec)
         rows = sum(commit.added or 1 for commit in together)  # one that does not say has still brought some
         found[index] = Bucket(
             index, rows, clock, layouts.setdefault(tuple(stats), tuple(stats)), array("d", stats.values())
@@ -106,17 +106,17 @@ def buckets_of(commits: Iterable[Commit], outline: Outline, clock: datetime) -> 
     return found
 
 
-def _stats(commits: Sequence[Commit], outline: Outline) -> dict[StatKey, float]:
+def _stats(commits: Sequence[Commit], spec: TableSpec) -> dict[StatKey, float]:
     """NaN, which is unknown, wherever one of the commits does not say."""
 
     def said(value: float | None) -> float:
         return nan if value is None else value
 
     rows = sum(said(commit.added) for commit in commits)
-    hours = sum({1 << int(outline.timeline.wall(commit.at) % DAY // HOUR) for commit in commits})
+    hours = sum({1 << int(spec.timeline.wall(commit.at) % DAY // HOUR) for commit in commits})
     stats: dict[StatKey, float] = {("", "row_count"): rows, ("", "hours"): hours}
     by_column = [({each.column: each for each in commit.columns}, commit) for commit in commits]
-    for field in outline.fields:
+    for field in spec.fields:
         name = field.name
         figures = [(its.get(name) or commit.figures(name), commit.added) for its, commit in by_column]
         nulls = sum(said(each.nulls) for each, _ in figures)
@@ -132,10 +132,10 @@ def _stats(commits: Sequence[Commit], outline: Outline) -> dict[StatKey, float]:
 
 def seen_by_commit(history: History) -> History:
     """For a table that is watched as a whole, whose rows cannot show its past: that past, as its commits have it."""
-    assert history.outline
-    outline = replace(history.outline, whole=False, by_commit=True, time_column=None, segments=(), custom=())
-    buckets = buckets_of(history.commits, outline, history.last_scan)
-    return replace(history, outline=outline, buckets=buckets, unseen=unseen(history.commits, outline.timeline))
+    assert history.spec
+    spec = replace(history.spec, whole=False, by_commit=True, time_column=None, segments=(), custom=())
+    buckets = buckets_of(history.commits, spec, history.last_scan)
+    return replace(history, spec=spec, buckets=buckets, unseen=unseen(history.commits, spec.timeline))
 
 
 def unseen(commits: Sequence[Commit], timeline: Timeline) -> tuple[tuple[int, int], ...]:

@@ -12,12 +12,12 @@ from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 from headwater.measure import readings
-from headwater.measure.understand.domains import UUID
+from headwater.measure.domains import UUID
 from headwater.model.bounds import Limit, limit_of
 from headwater.model.column_types import ColumnType, Family, parse_type
 from headwater.model.errors import ConfigError
-from headwater.model.outline import Field, Reading, Role
 from headwater.model.rules import Rule, RuleKind
+from headwater.model.spec import Field, Reading, Role
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY
 from headwater.sources.dialect import Dialect

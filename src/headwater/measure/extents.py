@@ -7,7 +7,7 @@ from hashlib import blake2b
 from itertools import accumulate
 
 from headwater.measure.readings import NUMERIC_TIMES
-from headwater.model.outline import Field, Outline, Reading
+from headwater.model.spec import Field, Reading, TableSpec
 from headwater.model.tables import Kind
 from headwater.model.timeline import HOUR, Timeline
 from headwater.sources.base import FileBounds, Lake, Relation
@@ -30,11 +30,11 @@ class BucketTokens:
         self._begun, self._over = ([0, *accumulate(number for _, number in its)] for its in (starts, ends))
 
     @classmethod
-    def of(cls, relation: Relation, outline: Outline) -> "BucketTokens | None":
-        time = outline.time_field
-        if not isinstance(relation, Lake) or outline.whole or not time or time.path or time.reading is Reading.YYYYMMDD:
+    def of(cls, relation: Relation, spec: TableSpec) -> "BucketTokens | None":
+        time = spec.time_field
+        if not isinstance(relation, Lake) or spec.whole or not time or time.path or time.reading is Reading.YYYYMMDD:
             return None
-        return cls(relation.file_bounds(time.column), time, outline.timeline) if relation.prunes(time.column) else None
+        return cls(relation.file_bounds(time.column), time, spec.timeline) if relation.prunes(time.column) else None
 
     def __getitem__(self, index: int) -> str:
         begun = self._begun[bisect_left(self._starts, self._timeline.wall_start(index + 1))]

@@ -11,16 +11,16 @@ from headwater.model.errors import ConfigError
 from headwater.model.history import Bucket, History, StatKey
 from headwater.model.laws import Law
 from headwater.model.names import nearest
-from headwater.model.outline import Field, Outline
 from headwater.model.rules import Rule
+from headwater.model.spec import Field, TableSpec
 from headwater.sources.base import Opener
 
 _FEWEST_PAIRS = 10
 
 
-def named_in(outline: Outline, history: History, laws: Sequence[Law]) -> tuple[Law, ...]:
+def named_in(spec: TableSpec, history: History, laws: Sequence[Law]) -> tuple[Law, ...]:
     """With their columns as the table spells them. One whose column has been dropped rests: that is news already."""
-    fields = {field.name.casefold(): field for field in outline.fields}
+    fields = {field.name.casefold(): field for field in spec.fields}
     seen = {column.name.casefold() for version in history.schemas for column in version.columns or ()}
     found = []
     for law in laws:
@@ -40,11 +40,11 @@ def with_laws(
 
     The `known` laws have been measured before, so one whose other table is gone is not misspelt.
     """
-    outline, current = rows.outline, rows.outline.timeline.index_of_wall(now)
-    live = {index: bucket for index, bucket in history.live.items() if index == current or not outline.whole}
+    spec, current = rows.spec, rows.spec.timeline.index_of_wall(now)
+    live = {index: bucket for index, bucket in history.live.items() if index == current or not spec.whole}
     figures: dict[StatKey, dict[int, float]] = {}
-    for law in outline.laws:
-        key, fields = (law.column, f"{law.metric} {law.detail}"), [outline.field(name) for name in law.columns]
+    for law in spec.laws:
+        key, fields = (law.column, f"{law.metric} {law.detail}"), [spec.field(name) for name in law.columns]
         due = [i for i, bucket in live.items() if key not in bucket.keys]
         if not all(fields) or not (due or law.references or (law.follows_from and not is_unchanged)):
             continue
@@ -54,7 +54,7 @@ def with_laws(
             found, default, due = _orphans(rows, law, history, opener, now, law not in known), 0.0, list(live)
         else:
             found, default, due = _violations(rows, list(filter(None, fields)), now), 0.0, list(live)
-        figures[key] = {index: found.get(0 if outline.whole else index, default) for index in due}
+        figures[key] = {index: found.get(0 if spec.whole else index, default) for index in due}
     layouts: dict[tuple[StatKey, ...], tuple[StatKey, ...]] = {}
     changed = {
         index: _with(bucket, {key: its[index] for key, its in figures.items() if index in its}, layouts)
@@ -79,7 +79,7 @@ def _orphans(rows: Rows, law: Law, history: History, opener: Opener, now: float,
         raise ConfigError(f"the law [{rule}] cannot be measured: {check.error}", check.hint)
     if check.error:
         return dict.fromkeys([0, *history.buckets], nan)
-    return {0: check.undated} if rows.outline.whole else dict(check.counts)
+    return {0: check.undated} if rows.spec.whole else dict(check.counts)
 
 
 def _violations(rows: Rows, fields: Sequence[Field], now: float) -> dict[int, float]:
@@ -108,7 +108,7 @@ def _correlations(rows: Rows, fields: Sequence[Field], buckets: Collection[int],
         rows.dialect.render("VAR_SAMP(:x)", x=x),
         *(rows.dialect.render("VAR_SAMP(:x)", x=v) for v in (y, f"{x} + {y}")),
     )
-    item = rows.select(fields, None if rows.outline.whole else buckets, now)
+    item = rows.select(fields, None if rows.spec.whole else buckets, now)
     sql = f"SELECT b, COUNT(*), {', '.join(spreads)} FROM {item} AS r WHERE {x} + {y} IS NOT NULL GROUP BY b"
     return {
         bucket: max(-1.0, min(1.0, (both - first - second) / (2 * sqrt(first) * sqrt(second))))

@@ -7,11 +7,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import compress, groupby
 
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.commits import Commit
 from headwater.model.files import BadFile, FileReport
-from headwater.model.history import TALLIES_KEPT, YOUNG_BUCKETS, Bucket, History, StatKey, Tally
-from headwater.model.outline import names_any
+from headwater.model.history import TABLE_COUNTS_KEPT, YOUNG_BUCKETS, Bucket, History, StatKey, TableCount
+from headwater.model.spec import names_any
 from headwater.model.tables import Column, SchemaVersion
 from headwater.model.timeline import Timeline
 from headwater.sources.base import DatedFiles
@@ -56,10 +56,10 @@ def _distinct(versions: Sequence[SchemaVersion]) -> tuple[SchemaVersion, ...]:
 
 def with_files(history: History, report: FileReport, parts: DatedFiles | None) -> History:
     """What a bad file is part of loses its token, so that each scan tries the file again, and finds it if repaired."""
-    assert history.outline
-    outline, earlier = history.outline, history.files
-    since, private = {file.name: file.since for file in earlier.bad}, {f.name for f in outline.fields if f.private}
-    is_by_path = parts and parts.column == outline.time_column
+    assert history.spec
+    spec, earlier = history.spec, history.files
+    since, private = {file.name: file.since for file in earlier.bad}, {f.name for f in spec.fields if f.private}
+    is_by_path = parts and parts.column == spec.time_column
 
     def stored(file: BadFile) -> BadFile:
         name = re.sub(r"([^/=]+)=[^/]*", lambda found: f"{found[1]}=*" if found[1] in private else found[0], file.name)
@@ -69,23 +69,23 @@ def with_files(history: History, report: FileReport, parts: DatedFiles | None) -
 
     report = replace(report, bad=tuple(dict.fromkeys(map(stored, report.bad))))
     stale = set(map(str, earlier.notes))
-    notes = dict.fromkeys((*(note for note in outline.notes if note not in stale), *map(str, report.notes)))
-    short = {outline.timeline.index_of_naive(file.time) for file in report.unread if file.time}
+    notes = dict.fromkeys((*(note for note in spec.notes if note not in stale), *map(str, report.notes)))
+    short = {spec.timeline.index_of_naive(file.time) for file in report.unread if file.time}
     unsigned = {index: replace(history.buckets[index], token=None) for index in short & history.buckets.keys()}
     return replace(
         history,
         files=report,
-        outline=replace(outline, notes=tuple(notes)),
+        spec=replace(spec, notes=tuple(notes)),
         buckets={**history.buckets, **unsigned},
         token=None if report.unread else history.token,
     )
 
 
-def with_tally(history: History, tally: Tally) -> History:
-    if history.tallies and replace(history.tallies[-1], at=tally.at) == tally:
+def with_table_count(history: History, count: TableCount) -> History:
+    if history.table_counts and replace(history.table_counts[-1], at=count.at) == count:
         return history
-    first, *rest = *history.tallies, tally
-    return replace(history, tallies=(first, *rest[-TALLIES_KEPT:]))
+    first, *rest = *history.table_counts, count
+    return replace(history, table_counts=(first, *rest[-TABLE_COUNTS_KEPT:]))
 
 
 def with_retention(history: History, counts: Mapping[int, int], now: int, moves: bool) -> History:
@@ -94,12 +94,12 @@ def with_retention(history: History, counts: Mapping[int, int], now: int, moves:
     A table that keeps a rolling window drops its oldest buckets about as fast as it gains new ones. And where the time
     column `moves`, each update takes a row out of an old bucket.
     """
-    assert history.outline
+    assert history.spec
     live = history.live
     shrunk = {index for index, bucket in live.items() if counts.get(index, 0) < bucket.rows}
     if not shrunk or not (counts or moves):
         return history
-    then, oldest = history.outline.timeline.index(history.last_scan), min(counts, default=now)
+    then, oldest = history.spec.timeline.index(history.last_scan), min(counts, default=now)
     dropped = {index for index in shrunk if index < oldest}
     rolls = any(bucket.expired for bucket in history.buckets.values())
     if moves:
@@ -124,14 +124,14 @@ def live_after(history: History, counts: Mapping[int, int]) -> set[int]:
 def without_the_oldest(
     history: History, counts: Mapping[int, int], newest: int, retention: timedelta | None, pinned: datetime | None
 ) -> History:
-    assert history.outline
+    assert history.spec
     if retention is None:
         return replace(history, kept_from=None, let_go=None)
-    timeline = history.outline.timeline
+    timeline = history.spec.timeline
     first = min(timeline.index(timeline.start(newest) - retention), timeline.index(pinned) if pinned else newest)
     kept = {index: bucket for index, bucket in history.buckets.items() if index >= first - RUN_UP}
     older = {index: rows for index, rows in counts.items() if index < first - RUN_UP}
-    let_go = (min(older), sum(older.values())) if older and not history.outline.whole else None
+    let_go = (min(older), sum(older.values())) if older and not history.spec.whole else None
     return replace(history, buckets=kept, kept_from=timeline.start(first), let_go=let_go)
 
 
@@ -144,10 +144,10 @@ def with_look(history: History) -> History:
 
 def with_buckets(history: History, measured: Sequence[Bucket], counts: Mapping[int, int], clock: datetime) -> History:
     """Replaces the measured buckets, empties those whose rows are gone, and remembers how each was before."""
-    assert history.outline
-    timeline, old = history.outline.timeline, history.buckets
+    assert history.spec
+    timeline, old = history.spec.timeline, history.buckets
     now = timeline.index(clock)
-    gone = [] if history.outline.whole else [index for index in history.live if index not in counts]
+    gone = [] if history.spec.whole else [index for index in history.live if index not in counts]
     buckets = {index: _aged(bucket, now) for index, bucket in old.items()}
     for bucket in (*measured, *(Bucket(index, 0, clock) for index in gone)):
         was_watched = bool(old) and bucket.index <= timeline.index(history.last_scan)
@@ -225,12 +225,12 @@ def purged(history: History, private: Collection[str]) -> History:
         numbers = array("d", compress(bucket.numbers, mask))
         return replace(bucket, keys=keys, numbers=numbers, values=values, drafts=drafts, segments=segments)
 
-    outline = history.outline
+    spec = history.spec
     return replace(
         history,
         buckets={index: cleaned(bucket) for index, bucket in history.buckets.items()},
         commits=tuple(without_bounds(each, lambda name: name not in private) for each in history.commits),
         rewrites=tuple(r for r in history.rewrites if r.column not in private or r.metric not in catalogue.REVEALING),
         marks=tuple(mark for mark in history.marks if not catalogue.reveals(mark.anomaly, private)),
-        outline=outline and replace(outline, segments=tuple(s for s in outline.segments if not names_any(s, private))),
+        spec=spec and replace(spec, segments=tuple(s for s in spec.segments if not names_any(s, private))),
     )

@@ -7,13 +7,13 @@ from itertools import product
 from math import nan
 from typing import NamedTuple, Protocol
 
-from headwater.measure import catalogue
 from headwater.measure.digests import tally
 from headwater.measure.rows import FLAG_AS_TEXT, Rows, batches
+from headwater.metrics import catalogue
 from headwater.model.history import StatKey
-from headwater.model.outline import Field, Reading
-from headwater.model.privacy import is_private_value
+from headwater.model.spec import Field, Reading
 from headwater.model.timeline import DAY
+from headwater.privacy import is_private_value
 from headwater.sources.base import Row
 
 TOP_VALUES = 100
@@ -66,7 +66,7 @@ def plan(rows: Rows, item: Item, sizes: Collection[int], now: float, results: Re
 
     Read each into `results`, at first empty, before taking the next.
     """
-    outline, in_memory = rows.outline, "DIGESTS" in rows.dialect.functions
+    spec, in_memory = rows.spec, "DIGESTS" in rows.dialect.functions
     exact = _aggregates(rows, now, sampled=False, in_memory=in_memory and sum(sizes) <= _MAX_IN_MEMORY)
     shapes, sample = _aggregates(rows, now, sampled=True, in_memory=in_memory), item
     if max(sizes, default=0) <= rows.sample_rows:
@@ -74,12 +74,12 @@ def plan(rows: Rows, item: Item, sizes: Collection[int], now: float, results: Re
     else:
         yield from _batched(rows, item, exact)
         # Copies of a row are drawn together, so a bucket's size for sampling is its number of different rows.
-        copies = (outline.keys[0].name if outline.keys else "", catalogue.DUPLICATE_KEYS.stat)
+        copies = (spec.keys[0].name if spec.keys else "", catalogue.DUPLICATE_KEYS.stat)
         sample = _sample(rows, item, {b: int(each.rows - each.stats.get(copies, 0)) for b, each in results.items()})
         yield from _batched(rows, sample, shapes)
     if not in_memory:
-        yield from (_variety(rows, sample, fields) for fields in batches(outline.fields, rows.width))
-    categories = [each for each in outline.fields if catalogue.SHARE in catalogue.metrics_of(outline, each)]
+        yield from (_variety(rows, sample, fields) for fields in batches(spec.fields, rows.width))
+    categories = [each for each in spec.fields if catalogue.SHARE in catalogue.metrics_of(spec, each)]
     yield from (_values(rows, item, fields) for fields in batches(categories, rows.width))
 
 
@@ -108,13 +108,13 @@ def _sample(rows: Rows, item: Item, counts: Mapping[int, int]) -> Item:
 
 
 def _aggregates(rows: Rows, now: float, sampled: bool, in_memory: bool) -> dict[StatKey, _Aggregate]:
-    outline, render = rows.outline, rows.dialect.render
-    own_time = repr(now) if outline.whole else "t"
+    spec, render = rows.spec, rows.dialect.render
+    own_time = repr(now) if spec.whole else "t"
     columns: dict[StatKey, _Aggregate] = {}
-    for each in (None, *outline.fields):
-        name, has = each.name if each else "", catalogue.traits(outline, each)
+    for each in (None, *spec.fields):
+        name, has = each.name if each else "", catalogue.traits(spec, each)
         symbols = rows.symbols(each) | _time_limits(each, own_time) if each else {"raw": "h"}
-        for metric in catalogue.metrics_of(outline, each):
+        for metric in catalogue.metrics_of(spec, each):
             part, of_sample = _TALLIED.get(metric.name, (None, None)) if in_memory else (None, None)
             if of_sample is sampled:
                 digests = render("DIGESTS(:x)" if sampled else "DIGESTS(:raw)", **symbols)
@@ -126,7 +126,7 @@ def _aggregates(rows: Rows, now: float, sampled: bool, in_memory: bool) -> dict[
                 columns[name, stat] = _Aggregate(render(sql, **symbols))
     if not sampled:
         columns |= {("", key): _Aggregate(sql) for key, sql in rows.checks.items()}
-        columns |= {("", name): _Aggregate(rows.aggregate(name, sql), "AS_NUMBER(:x)") for name, sql in outline.custom}
+        columns |= {("", name): _Aggregate(rows.aggregate(name, sql), "AS_NUMBER(:x)") for name, sql in spec.custom}
     return columns
 
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from headwater.model.outline import NULL_WORDS, Field, Reading
+from headwater.model.spec import NULL_WORDS, Field, Reading
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY
 from headwater.sources.base import Window

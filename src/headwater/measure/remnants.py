@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from math import nan
 
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.history import Bucket, Check, History
 
 _SOME_ROWS = 3  # fewer cannot speak for a bucket

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from math import ceil, floor, inf, isfinite, ulp
 
 from headwater.measure.rows import MAX_RANGES, Rows
-from headwater.model.outline import Field
+from headwater.model.spec import Field
 from headwater.sources.base import Window
 
 _Range = tuple[float, float]
@@ -14,23 +14,23 @@ _EARLIER_FILES = 7  # buckets. Files have no index, so looking in them all would
 
 
 def key_of(rows: Rows) -> Field | None:
-    is_snapshot = rows.outline.whole or (rows.is_by_file and not rows.outline.files_add_rows)
-    return None if is_snapshot else next(iter(rows.outline.keys), None)
+    is_snapshot = rows.spec.whole or (rows.is_by_file and not rows.spec.files_add_rows)
+    return None if is_snapshot else next(iter(rows.spec.keys), None)
 
 
 def files_add_rows(rows: Rows, newest: int, now: float) -> bool:
     """Whether most of the dated files up to that bucket hold new keys alone, and so are no snapshots."""
     buckets = _files_up_to(rows, [newest])
-    if len(buckets) < 2 or not rows.outline.keys:
+    if len(buckets) < 2 or not rows.spec.keys:
         return False
-    repeating = rows.relation.query(query(rows, rows.outline.keys[0], buckets[-1:], now))
+    repeating = rows.relation.query(query(rows, rows.spec.keys[0], buckets[-1:], now))
     return 2 * len(repeating) < len(buckets) - 1
 
 
 def _files_up_to(rows: Rows, buckets: Collection[int]) -> list[int]:
     """These buckets, each with the few before it that have files."""
     parts = rows.relation.dated_files.files if rows.relation.dated_files else ()
-    filled = sorted({rows.outline.timeline.index_of_naive(part.time) for part in parts})
+    filled = sorted({rows.spec.timeline.index_of_naive(part.time) for part in parts})
     ends = (bisect_right(filled, index) for index in buckets)
     return sorted({index for end in ends for index in filled[max(end - 1 - _EARLIER_FILES, 0) : end]})
 

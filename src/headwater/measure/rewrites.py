@@ -10,9 +10,9 @@ from datetime import datetime
 from math import isnan, log, nan
 from statistics import fmean, median
 
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
+from headwater.metrics.metric import Metric
 from headwater.model.history import YOUNG_BUCKETS, Bucket, History, Rewrite
-from headwater.model.metrics import Metric
 
 _NEARLY_ALL = 0.8
 _LEAST_BUCKETS = 3
@@ -29,18 +29,18 @@ def changes(
 
     That is in nearly all of them, or by a wipe that reaches back to the earliest.
     """
-    outline, old = history.outline, history.buckets
-    if not outline or outline.whole or not old:
+    spec, old = history.spec, history.buckets
+    if not spec or spec.whole or not old:
         return
     settled = max(old) - min(YOUNG_BUCKETS, len(old) // 2)
     pairs = [(old[b.index], b) for b in measured if b.index <= settled and b.index in old and old[b.index].rows]
     if all(_same(*pair) for pair in pairs):
         return
     stats = {pair[0].index: [dict(zip(b.keys, b.numbers, strict=True)) for b in pair] for pair in pairs}
-    earliest = set(sorted(old)[: max(_EARLIEST, outline.timeline.buckets_in(_EARLIEST))]).difference(marked)
+    earliest = set(sorted(old)[: max(_EARLIEST, spec.timeline.buckets_in(_EARLIEST))]).difference(marked)
     standing = {(each.column, each.metric) for each in history.rewrites}
-    for field in outline.fields:
-        for metric in (m for m in catalogue.metrics_of(outline, field) if m.invariant or m.name in _SIZES):
+    for field in spec.fields:
+        for metric in (m for m in catalogue.metrics_of(spec, field) if m.invariant or m.name in _SIZES):
             values = {i: [_value(each, field.name, metric) for each in pair] for i, pair in stats.items()}
             known = {i: (a, b) for i, (a, b) in values.items() if not isnan(a + b) and i not in marked}
             moved = {i: pair for i, pair in known.items() if _differ(*pair, metric)}

@@ -1,4 +1,4 @@
-"""A relation's rows as the outline reads them: flattened, parsed, filtered and numbered by bucket.
+"""A relation's rows as the spec reads them: flattened, parsed, filtered and numbered by bucket.
 
 Users' names appear in the innermost SELECT alone. Above it, field 3 is `raw3` as stored, `any3` as read, and `x3`
 as read but without NaN or infinity; `t` is the row's time in wall seconds, and `b` its bucket. `raw3` is null for a
@@ -13,7 +13,7 @@ from types import MappingProxyType
 from typing import TypeVar
 
 from headwater.measure import readings
-from headwater.model.outline import MAX_SEGMENTS, NULL_LABEL, Field, Outline, Reading
+from headwater.model.spec import MAX_SEGMENTS, NULL_LABEL, Field, Reading, TableSpec
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY, Grain
 from headwater.sources.base import FileBacked, Lake, Relation, Window
@@ -36,14 +36,14 @@ _BUCKET = {
 
 
 class Rows:
-    def __init__(self, relation: Relation, outline: Outline, checks: Mapping[str, str] | None = None) -> None:
+    def __init__(self, relation: Relation, spec: TableSpec, checks: Mapping[str, str] | None = None) -> None:
         """`checks` are further aggregates, by the name that each is stored under."""
         self.checks = checks or {}
         self.relation = relation
-        self.outline = outline
+        self.spec = spec
         self.dialect = relation.dialect
-        self.sample_rows = outline.sample_rows or relation.dialect.sample_rows
-        self._numbers = {field.name: number for number, field in enumerate(outline.fields)}
+        self.sample_rows = spec.sample_rows or relation.dialect.sample_rows
+        self._numbers = {field.name: number for number, field in enumerate(spec.fields)}
         self._with_text = {int(n) for sql in self.checks.values() for n in _TEXT.findall(sql)}
 
     def symbols(self, field: Field) -> dict[str, str]:
@@ -56,10 +56,10 @@ class Rows:
 
     def used_by(self, *sql: str) -> Sequence[Field]:
         """The fields to select for this SQL. Where the engine allows, that is all, so that a file is read only once."""
-        return self.outline.fields if len(self.outline.fields) <= self.width else self.named_in(*sql)
+        return self.spec.fields if len(self.spec.fields) <= self.width else self.named_in(*sql)
 
     def named_in(self, *sql: str) -> Sequence[Field]:
-        fields = self.outline.fields
+        fields = self.spec.fields
         return [fields[n] for n in sorted({int(n) for each in sql for n in _SYMBOL.findall(each)}) if n < len(fields)]
 
     @property
@@ -75,7 +75,7 @@ class Rows:
     @property
     def is_by_file(self) -> bool:
         """Whether it is bucketed by the dates of its files."""
-        return bool(self.relation.dated_files and self.relation.dated_files.column == self.outline.time_column)
+        return bool(self.relation.dated_files and self.relation.dated_files.column == self.spec.time_column)
 
     def sample(self, fields: Sequence[Field], size: int, filtered: bool = False) -> str:
         """A FROM item of about `size` rows, or if `filtered`, of those among them that pass the filter."""
@@ -102,26 +102,26 @@ class Rows:
         `drawn` is a test of `:d`. Rows are dropped as early as they can be, since reading their values costs most.
         A `window` lets the source skip rows where no `buckets` do.
         """
-        time, timeline = self.outline.time_field, self.outline.timeline
+        time, timeline = self.spec.time_field, self.spec.timeline
         condition, filtered_on = self._filter
         fields = list(dict.fromkeys([*fields, *filtered_on, *([time] if time else [])]))
         tests = []
-        if time and buckets and not self.outline.whole:
+        if time and buckets and not self.spec.whole:
             runs = consecutive(buckets)
             ranges = runs if len(runs) <= MAX_RANGES or outside else [(runs[0][0], runs[-1][1])]
             walls = [(timeline.wall_start(low), timeline.wall_start(high)) for low, high in ranges]
             window = readings.window(time, walls, timeline.zone, outside)
             tests.append(f"(b IS NULL OR NOT {within(buckets)})" if outside else within(buckets))
-        if before is not None and not self.outline.whole:
+        if before is not None and not self.spec.whole:
             tests.append(f"t < {before!r}")
-        columns = _columns_of([*fields, *self.outline.fields] if digests else fields)
+        columns = _columns_of([*fields, *self.spec.fields] if digests else fields)
         item = self.relation.rows([*columns, *self._untrimmed(fields).values()], window)
         added = self._digests() if digests else {}
         if drawn:
             item = f"(SELECT * FROM {item} AS r WHERE {self.dialect.render(drawn, d=added['d'])})"
         # A placeholder such as 1970-01-01 or 0001-01-01 is no time at all.
         t = f"CASE WHEN w > {_YEAR_1901} AND ABS(w) >= {DAY} THEN w END" if time else "AS_NUMBER(NULL)"
-        b = "0" if self.outline.whole else _BUCKET[timeline.grain]
+        b = "0" if self.spec.whole else _BUCKET[timeline.grain]
         item = self._stored(fields, item, added)
         for name, template in (("t", t), ("b", b)):
             item = f"(SELECT r.*, {self.dialect.render(template)} AS {name} FROM {item} AS r)"
@@ -129,7 +129,7 @@ class Rows:
             packed = self.dialect.call("PACKED") if drawn else ""
             item = f"(SELECT * FROM {item} AS r WHERE {' AND '.join(tests) or 'TRUE'}{packed})"
         item = self._read(fields, item, [*added, "t", "b"])
-        return f"(SELECT * FROM {item} AS r WHERE {condition})" if self.outline.where else item
+        return f"(SELECT * FROM {item} AS r WHERE {condition})" if self.spec.where else item
 
     def fenced(self, item: str) -> str:
         """For an item whose columns many aggregates read."""
@@ -156,21 +156,21 @@ class Rows:
 
     def _digests(self) -> dict[str, str]:
         """A key and a time are cheaper than the whole row, which is only needed where the key is missing."""
-        outline = self.outline
+        spec = self.spec
 
         def digest(fields: Iterable[Field | None]) -> str:
             columns = map(self.dialect.identifier, _columns_of([field for field in fields if field]))
             return self.dialect.call("ROW_DIGEST", list(columns) or ["1"])
 
-        whole = drawn = digest(outline.fields)
-        if key := next(iter(outline.keys), None):
-            dated_key = digest([key, outline.time_field])
+        whole = drawn = digest(spec.fields)
+        if key := next(iter(spec.keys), None):
+            dated_key = digest([key, spec.time_field])
             drawn = f"CASE WHEN {self.dialect.identifier(key.column)} IS NULL THEN {whole} ELSE {dated_key} END"
-        return {"h": whole if outline.whole or not key else "0", "d": drawn}
+        return {"h": whole if spec.whole or not key else "0", "d": drawn}
 
     def _stored(self, fields: Sequence[Field], item: str, added: Mapping[str, str] = MappingProxyType({})) -> str:
         """Under the names that `_raws` gives, with `w`: the time column as read."""
-        dialect, time, zone = self.dialect, self.outline.time_field, self.outline.timeline.zone
+        dialect, time, zone = self.dialect, self.spec.time_field, self.spec.timeline.zone
         documents = self._documents(fields)
         stored = [f"{sql} AS {name}" for name, sql in added.items()]
         for field in (each for each in fields if not (each.path and documents)):
@@ -211,11 +211,11 @@ class Rows:
         return {each: inside.get((each.column, each.path), f"s{self._numbers[each.name]}") for each in fields}
 
     def _read(self, fields: Sequence[Field], stored: str, kept: Sequence[str] = ()) -> str:
-        dialect, zone = self.dialect, self.outline.timeline.zone
+        dialect, zone = self.dialect, self.spec.timeline.zone
         parsed, measured, untrimmed = [*kept], [*kept], self._untrimmed(fields)
         for field, raw in self._raws(fields).items():
             number = self._numbers[field.name]
-            value = "w" if field.name == self.outline.time_column else readings.value(dialect, field, raw, zone)
+            value = "w" if field.name == self.spec.time_column else readings.value(dialect, field, raw, zone)
             parsed += [f"{raw} AS r{number}", f"{value} AS any{number}"]
             if number in self._with_text:
                 parsed.append(f"{f'u{number}' if number in untrimmed else raw} AS text{number}")
@@ -231,16 +231,16 @@ class Rows:
 
     @cached_property
     def _filter(self) -> tuple[str, list[Field]]:
-        if not self.outline.where:
+        if not self.spec.where:
             return "TRUE", []
         from headwater.measure.users_sql import users_sql
 
-        return users_sql(self.outline.where, f"`where: {self.outline.where}`", self.outline, self.dialect, self.symbols)
+        return users_sql(self.spec.where, f"`where: {self.spec.where}`", self.spec, self.dialect, self.symbols)
 
     def aggregate(self, name: str, sql: str) -> str:
         from headwater.measure.users_sql import users_sql
 
-        return users_sql(sql, f"the metric {name}", self.outline, self.dialect, self.symbols, aggregate=True)[0]
+        return users_sql(sql, f"the metric {name}", self.spec, self.dialect, self.symbols, aggregate=True)[0]
 
     def as_read(self, field: Field) -> str:
         from headwater.measure.users_sql import as_read
@@ -259,9 +259,9 @@ class Rows:
         self, fields: Sequence[Field], buckets: Collection[int], before: float, drawn: str | None = None
     ) -> str:
         """As `select` with digests, but `b` stands for bucket and segment at once: see `unpacked`."""
-        by = [field for field in self.outline.fields if field.name in self.outline.segment_by]
+        by = [field for field in self.spec.fields if field.name in self.spec.segment_by]
         labels, literal = {field.name: self.label(field) for field in by}, self.dialect.literal
-        tests = (" AND ".join(f"{labels[c]} = {literal(v)}" for c, v in segment) for segment in self.outline.segments)
+        tests = (" AND ".join(f"{labels[c]} = {literal(v)}" for c, v in segment) for segment in self.spec.segments)
         number = f"CASE {' '.join(f'WHEN {test} THEN {n}' for n, test in enumerate(tests))} END"
         kept = "".join(f"{symbol}, " for field in fields for symbol in self.symbols(field).values())
         kept += "".join(f"text{n}, " for field in fields if (n := self._numbers[field.name]) in self._with_text)
@@ -271,7 +271,7 @@ class Rows:
 
 
 def unpacked(b: int) -> tuple[int, int]:
-    """A bucket, and a place in the outline's segments."""
+    """A bucket, and a place in the spec's segments."""
     return divmod(b, MAX_SEGMENTS)
 
 

@@ -5,17 +5,18 @@ from dataclasses import replace
 from functools import partial
 
 from headwater.config.settings import FILE_NAME
-from headwater.measure import catalogue, conditions, queries, readings
-from headwater.measure.census import Census
+from headwater.measure import conditions, queries, readings
 from headwater.measure.conditions import Operand
 from headwater.measure.orphans import KEY, unmatched
+from headwater.measure.row_counts import RowCounts
 from headwater.measure.rows import Rows
+from headwater.metrics import catalogue
 from headwater.model.column_types import left_to_values, satisfies
 from headwater.model.errors import ConfigError, HeadwaterError, QueryError, SourceError
 from headwater.model.history import Check, History
 from headwater.model.names import nearest
-from headwater.model.outline import Field
 from headwater.model.rules import TOTAL_ROWS, Rule, RuleKind
+from headwater.model.spec import Field
 from headwater.sources.base import FileBacked, Opener
 
 _VERSION = 1  # raised when a rule comes to count other rows, so that what is stored is counted again
@@ -68,21 +69,23 @@ class Checker:
                 yield Check(rule.key, error=error.message, hint=error.hint, is_misspelt=is_misspelt)
 
     def with_the_rest(
-        self, checks: Iterable[Check], census: Census, covered: Collection[int], doubtful: Collection[int] = ()
+        self, checks: Iterable[Check], row_counts: RowCounts, covered: Collection[int], doubtful: Collection[int] = ()
     ) -> tuple[Check, ...]:
         """The scan's own query counts failing rows in the `covered` buckets. One more counts them in all other rows.
 
         That also checks the `doubtful` buckets, which may have changed but which the scan has no budget to measure.
-        The census takes rows on trust only while the table is unchanged, so those are spared if they have passed.
+        The row count takes rows on trust only while the table is unchanged, so those are spared if they have passed.
         """
         checks, keys = tuple(checks), list(self.aggregates)
         have_passed = all(key in self._before and not self._before[key].counts for key in keys)
-        rest = {*census.counts, *census.trusted}.difference(covered, census.trusted if have_passed else ())
-        if not keys or not (rest or doubtful or census.undated or (census.later and not self._hides_later)):
+        rest = {*row_counts.by_bucket, *row_counts.trusted}.difference(
+            covered, row_counts.trusted if have_passed else ()
+        )
+        if not keys or not (rest or doubtful or row_counts.undated or (row_counts.later and not self._hides_later)):
             return checks
-        now = self._rows.outline.timeline.index_of_wall(self._now)
-        spared = set(range(min(census.counts, default=now), now)).difference(rest, doubtful)
-        rows = Rows(self._relation, self._rows.outline, self.aggregates)
+        now = self._rows.spec.timeline.index_of_wall(self._now)
+        spared = set(range(min(row_counts.by_bucket, default=now), now)).difference(rest, doubtful)
+        rows = Rows(self._relation, self._rows.spec, self.aggregates)
         item = partial(self._visible, rows, but_for=spared if rows.can_skip or rows.is_by_file else ())
         counts, stored = queries.rule_counts(rows, item, self._bucket), self._history.buckets
         self.outdated = {b for b in doubtful for key in keys if counts[key].get(b, 0) != stored[b].stat("", key)}
@@ -118,7 +121,7 @@ class Checker:
         if rule.metric:
             self._require_metric(rule.metric.lower(), next(iter(fields), None))
         if rule.metric and rule.metric.lower() not in (TOTAL_ROWS, catalogue.ROW_COUNT.name):
-            self._watch(rule.key, [field for field in fields if not field.private] or self._rows.outline.fields)
+            self._watch(rule.key, [field for field in fields if not field.private] or self._rows.spec.fields)
         return check
 
     def _is_json_number(self, field: Field) -> bool:
@@ -135,7 +138,7 @@ class Checker:
             "COUNT(CASE WHEN COALESCE(TRIED(COALESCE(:x, FALSE)), TRUE) THEN 1 END)", x=failing
         )
         if check.key not in self._before:
-            rows = Rows(self._relation, self._rows.outline, {check.key: count})
+            rows = Rows(self._relation, self._rows.spec, {check.key: count})
             try:
                 self._relation.query(f"SELECT {count} FROM {rows.sample(rows.named_in(count), 10)} AS r")
             except QueryError as error:
@@ -153,10 +156,10 @@ class Checker:
     def _of_expression(self, check: Check, text: str) -> Check:
         from headwater.measure import users_check, users_sql
 
-        outline, dialect = self._rows.outline, self._dialect
-        tree = users_sql.parsed(text, outline, dialect)
+        spec, dialect = self._rows.spec, self._dialect
+        tree = users_sql.parsed(text, spec, dialect)
         columns = tuple(dict.fromkeys(self._field(name).name for name in (users_sql.names_in(tree) if tree else ())))
-        tree = users_sql.checked(text, "it", outline, dialect)
+        tree = users_sql.checked(text, "it", spec, dialect)
         for called, sql in () if check.key in self._before else users_check.constants(tree, dialect):
             self._try_alone(called, sql)
         failing = users_check.breaks(tree, dialect, lambda name: self._both(self._field(name))[0])
@@ -165,7 +168,7 @@ class Checker:
 
     def _of_type(self, check: Check, name: str, type_: str) -> Check:
         """The detector judges the catalogue's word. Here the values are counted, where that does not settle it."""
-        field = next((each for each in self._rows.outline.fields if each.name.casefold() == name.casefold()), None)
+        field = next((each for each in self._rows.spec.fields if each.name.casefold() == name.casefold()), None)
         listed = next((c for c in self._history.schemas[-1].columns or () if field and c.name == field.name), None)
         wanted = left_to_values(type_, self._columns.get(field.name)) if field else None
         if not (field and wanted and satisfies(type_, listed, field)):
@@ -183,7 +186,7 @@ class Checker:
 
     def _both(self, field: Field) -> tuple[Operand, Operand]:
         """As the scan's queries name it, and as a person's own query does."""
-        dialect, zone, symbols = self._dialect, self._rows.outline.timeline.zone, self._rows.symbols(field)
+        dialect, zone, symbols = self._dialect, self._rows.spec.timeline.zone, self._rows.symbols(field)
         column = self._columns[field.column]
         declared = "" if field.path or column.loose else column.type.lower()
         ours = Operand(dialect, zone, field, self._rows.stored_text(field), symbols["raw"], symbols["any"], declared)
@@ -209,7 +212,7 @@ class Checker:
 
     def _require_metric(self, name: str, field: Field | None) -> None:
         """A bound on a series that does not exist would pass for ever."""
-        measured = {metric.name for metric in catalogue.metrics_of(self._rows.outline, field)}
+        measured = {metric.name for metric in catalogue.metrics_of(self._rows.spec, field)}
         if name in catalogue.BY_NAME and name not in measured and not (field and field.role == "empty"):
             raise SourceError(
                 f"{name} is not measured for {field.name if field else 'the table as a whole'}",
@@ -218,16 +221,16 @@ class Checker:
 
     def _with_counts(self, check: Check, counts: _Counts) -> Check:
         """Rows that are in no bucket, or in one that has been let go, count from when they were first seen."""
-        outline = self._rows.outline
+        spec = self._rows.spec
         before = next((each for each in self._history.checks if each.key == check.key), None)
-        dated = tuple(sorted((b, n) for b, n in counts if b is not None and n and not outline.whole))
-        undated = sum(n for b, n in counts if b is None or outline.whole)
-        since = before.since if before and before.since is not None else outline.timeline.index_of_wall(self._now)
+        dated = tuple(sorted((b, n) for b, n in counts if b is not None and n and not spec.whole))
+        undated = sum(n for b, n in counts if b is None or spec.whole)
+        since = before.since if before and before.since is not None else spec.timeline.index_of_wall(self._now)
         has_no_period = undated or (dated and dated[0][0] < self._history.first_kept)
         return replace(check, counts=dated, undated=undated, since=since if has_no_period else None)
 
     def _field(self, name: str) -> Field:
-        fields = {field.name.casefold(): field for field in self._rows.outline.fields}
+        fields = {field.name.casefold(): field for field in self._rows.spec.fields}
         if field := fields.get(name.casefold()):
             self._require_all_rows(field)
             return field
@@ -248,7 +251,7 @@ class Checker:
         return self._dialect.call("JSON_FIELD", column, field.path) if field.path else column
 
     def _selecting(self, condition: str) -> str:
-        where = self._rows.outline.where
+        where = self._rows.spec.where
         return f"SELECT * FROM {self._address.table} WHERE {f'({where}) AND ' * bool(where)}{condition}"
 
     def _visible(self, rows: Rows, fields: Sequence[Field], but_for: Collection[int] = ()) -> str:
@@ -262,7 +265,7 @@ class Checker:
         keys, stored = ", ".join(parts), ", ".join(map(self._stored, fields))
         listed = ", ".join(f"{sql} AS {name}" for name, sql in parts.items())
         filled = " AND ".join(f"{each.raw} IS NOT NULL" for each in operands)
-        item = self._visible(Rows(self._relation, self._rows.outline, parts), fields)
+        item = self._visible(Rows(self._relation, self._rows.spec, parts), fields)
         rows = f"(SELECT {self._bucket} AS b, t, {listed} FROM {item} AS r WHERE {filled})"
         repeated = f"SELECT {keys} FROM {rows} AS r GROUP BY {keys} HAVING COUNT(*) > 1"
         number = f"ROW_NUMBER() OVER (PARTITION BY {keys} ORDER BY t)"
@@ -298,7 +301,7 @@ class Checker:
         except QueryError as error:
             raise ConfigError(error.message, "check that the query runs by itself") from None
         named = set() if self._relation.native_dialect else columns_read(sql, name)
-        read = [self._field(field.name) for field in rows.outline.fields if field.name.casefold() in named]
+        read = [self._field(field.name) for field in rows.spec.fields if field.name.casefold() in named]
         if not (fields := [field for field in read if field.parsed]):
             return given
         unreadable = " OR ".join(self._both(field)[0].unreadable for field in fields)
@@ -306,6 +309,6 @@ class Checker:
         return max(given, int(found[0][0]))
 
     def _as_table(self) -> str:
-        rows, fields = self._rows, self._rows.outline.fields
+        rows, fields = self._rows, self._rows.spec.fields
         read = (f"{rows.as_read(field)} AS {self._dialect.identifier(field.name)}" for field in fields)
         return f"(SELECT {', '.join(read)} FROM {self._visible(rows, fields)} AS r)"

@@ -8,7 +8,7 @@ from sqlglot import exp
 from headwater.measure.conditions import Operand, compared
 from headwater.measure.users_sql import as_read, name_of, written
 from headwater.model.bounds import Limit, limit_of
-from headwater.model.outline import Reading
+from headwater.model.spec import Reading
 from headwater.sources.dialect import Dialect
 
 _SIGNS: dict[type, str] = {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=", exp.EQ: "=", exp.NEQ: "<>"}

@@ -14,7 +14,7 @@ from headwater.measure.readings import FALSE_WORDS, NUMERIC_TIMES, TRUE_WORDS, a
 from headwater.model.bounds import limit_of
 from headwater.model.errors import ConfigError
 from headwater.model.names import nearest
-from headwater.model.outline import Field, Outline, Reading, Role
+from headwater.model.spec import Field, Reading, Role, TableSpec
 from headwater.sources.dialect import Dialect
 
 _SPELT_TIMES = (Reading.TIME, Reading.DAY_FIRST, Reading.MONTH_FIRST)
@@ -25,13 +25,13 @@ _TIME_WORDS = ("infinity", "epoch", "now", "today", "yesterday", "tomorrow")
 def users_sql(
     text: str,
     called: str,
-    outline: Outline,
+    spec: TableSpec,
     dialect: Dialect,
     symbols: Callable[[Field], dict[str, str]],
     aggregate: bool = False,
 ) -> tuple[str, list[Field]]:
     """One expression on the table's own columns, with the fields that it reads."""
-    tree, by_name = checked(text, called, outline, dialect, aggregate), _by_name(outline)
+    tree, by_name = checked(text, called, spec, dialect, aggregate), _by_name(spec)
     used = []
 
     def replaced(node: exp.Expr) -> exp.Expr:
@@ -43,9 +43,9 @@ def users_sql(
     return written(tree, dialect, replaced), used
 
 
-def checked(text: str, called: str, outline: Outline, dialect: Dialect, aggregate: bool = False) -> exp.Expr:
+def checked(text: str, called: str, spec: TableSpec, dialect: Dialect, aggregate: bool = False) -> exp.Expr:
     """Refuses what some engines would take in silence, and then find true or false of every row."""
-    tree, by_name = parsed(text, outline, dialect), _by_name(outline)
+    tree, by_name = parsed(text, spec, dialect), _by_name(spec)
     for name in names_in(tree) if tree else ():
         if name.casefold() not in by_name:
             raise ConfigError(f"{called} names an unknown column, {name}", nearest(name, by_name, "column"))
@@ -73,8 +73,8 @@ def written(tree: exp.Expr, dialect: Dialect, replaced: Callable[[exp.Expr], exp
     return f"({tree.transform(portable).sql(dialect.name, comments=False)})"
 
 
-def _by_name(outline: Outline) -> dict[str, Field]:
-    return {field.name.casefold(): field for field in outline.fields}
+def _by_name(spec: TableSpec) -> dict[str, Field]:
+    return {field.name.casefold(): field for field in spec.fields}
 
 
 def _is_condition(tree: exp.Expr, by_name: Mapping[str, Field]) -> bool:
@@ -99,9 +99,9 @@ def _may_hold(field: Field, text: str, is_ordered: bool) -> bool:
     return limit_of(day[0]) is not None or not int(day[0][:4]) if day else bool(re.search(r"\d", text))
 
 
-def parsed(text: str, outline: Outline, dialect: Dialect) -> exp.Expr | None:
+def parsed(text: str, spec: TableSpec, dialect: Dialect) -> exp.Expr | None:
     """As DuckDB's SQL, which imported rules are in, unless only the engine's own makes sense of it."""
-    trees, known = [], {field.name.casefold() for field in outline.fields}
+    trees, known = [], {field.name.casefold() for field in spec.fields}
     for name in dict.fromkeys(("duckdb", dialect.name)):
         with suppress(sqlglot.errors.SqlglotError, RecursionError, ValueError):
             (tree,) = sqlglot.parse(text, name)

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from headwater.model.lineage import Consumer
-from headwater.model.outline import Segment
+from headwater.model.spec import Segment
 
 
 @dataclass(frozen=True)

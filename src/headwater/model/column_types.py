@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from headwater.model.outline import Field, Reading
+from headwater.model.spec import Field, Reading
 from headwater.model.tables import Column, Kind
 
 ANY, OR, STORED_AS = "any", " or ", "stored as "

@@ -10,12 +10,12 @@ from functools import lru_cache
 from headwater.model.commits import Commit
 from headwater.model.files import FileReport
 from headwater.model.incidents import Mark
-from headwater.model.outline import Outline, Segment
 from headwater.model.runs import JOB_SUFFIX, JOBS
+from headwater.model.spec import Segment, TableSpec
 from headwater.model.tables import SchemaVersion, TableRef
 
 YOUNG_BUCKETS = 21  # for how long after its end a bucket may still be filling in the ordinary way
-TALLIES_KEPT = 200  # the newest, beside the very first
+TABLE_COUNTS_KEPT = 200  # the newest, beside the very first
 StatKey = tuple[str, str]  # (field, statistic); the field is "" for the table as a whole
 
 
@@ -64,7 +64,7 @@ def _places(layout: _Layout) -> dict[StatKey, int]:
 
 
 @dataclass(frozen=True)
-class Tally:
+class TableCount:
     """The whole table, from one scan until the counts changed."""
 
     at: datetime
@@ -107,12 +107,12 @@ class History:
     ref: TableRef
     first_scan: datetime
     last_scan: datetime  # the last that could measure it
-    outline: Outline | None = None
+    spec: TableSpec | None = None
     buckets: Mapping[int, Bucket] = field(default_factory=dict)
     commits: tuple[Commit, ...] = ()  # of a lake table, oldest first. Like the buckets, they are loaded on request
     unseen: tuple[tuple[int, int], ...] = ()  # half-open runs of buckets that came and expired between two scans
     schemas: tuple[SchemaVersion, ...] = ()
-    tallies: tuple[Tally, ...] = ()
+    table_counts: tuple[TableCount, ...] = ()
     latest: datetime | None = None  # when data last arrived
     looks: tuple[tuple[datetime, datetime], ...] = ()  # (a recent scan, the time of the newest row then)
     rewrites: tuple[Rewrite, ...] = ()
@@ -120,7 +120,7 @@ class History:
     reads: tuple[str, ...] = ()  # this and the next: for a job, its tables
     writes: tuple[str, ...] = ()
     marks: tuple[Mark, ...] = ()
-    token: str | None = None  # the source's change token, if the last census saw every row
+    token: str | None = None  # the source's change token, if the last count saw every row
     kept_from: datetime | None = None  # what is older has been let go, but for a run-up of buckets
     let_go: tuple[int, int] | None = None  # the first such bucket, and the rows in them all
     scans: int = 0  # that have read it
@@ -137,7 +137,7 @@ class History:
     @property
     def first_kept(self) -> int:
         """The oldest bucket that `retention` keeps, not counting the run-up."""
-        return self.outline.timeline.index(self.kept_from) if self.outline and self.kept_from else -sys.maxsize
+        return self.spec.timeline.index(self.kept_from) if self.spec and self.kept_from else -sys.maxsize
 
     @property
     def is_job(self) -> bool:

@@ -6,8 +6,8 @@ from enum import StrEnum
 
 from headwater.model.causes import Cause, Impact, Probe
 from headwater.model.commits import Suspect
-from headwater.model.metrics import Pillar
-from headwater.model.outline import Segment
+from headwater.model.pillars import Pillar
+from headwater.model.spec import Segment
 from headwater.model.timeline import Grain
 
 _SETTLED = 3  # buckets, by when any scan would have judged a period

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from headwater.model.outline import NULL_LABEL, Segment
+from headwater.model.spec import NULL_LABEL, Segment
 from headwater.model.timeline import Grain
 
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from headwater.model.incidents import Anomaly
-from headwater.model.outline import Outline
+from headwater.model.spec import TableSpec
 from headwater.model.tables import Kind
 from headwater.model.timeline import Timeline
 
 _INSTANT = timedelta(seconds=1)
 
 
-def rezoned(anomaly: Anomaly, old: Outline | None, new: Outline | None) -> Anomaly:
+def rezoned(anomaly: Anomaly, old: TableSpec | None, new: TableSpec | None) -> Anomaly:
     """Over the buckets that its rows can be in now."""
     if not old or not new or old.timeline.zone == new.timeline.zone:
         return anomaly

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from headwater.model.incidents import Incident, Marking, Outcome, Severity
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 
 Order = Literal["oldest", "newest", "gravest"]  # the last is by severity, and then by reach
 

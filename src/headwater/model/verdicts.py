@@ -74,4 +74,4 @@ def absence(history: History) -> str | None:
     """Why there is nothing to judge of a table, though no scan has failed."""
     if history.vanished:
         return "is not in its source"
-    return None if history.outline else "has never been measured"
+    return None if history.spec else "has never been measured"

@@ -8,12 +8,12 @@ from typing import Any
 from headwater.diagnose import story
 from headwater.diagnose.causes import WEAK
 from headwater.diagnose.wording import without_values
-from headwater.model.data_names import without_people, without_personal
 from headwater.model.incidents import Anomaly, Incident, Severity
 from headwater.model.names import short_name, without_partition_values
 from headwater.model.phrases import counted, listing
 from headwater.model.timeline import iso
 from headwater.model.triage import Delivery, Entry, Happening
+from headwater.privacy.data_names import without_people, without_personal
 
 _CLAUSES, _LISTED, _TITLE_LENGTH, _LINE_LENGTH = 2, 10, 150, 400
 _LABELS = {

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from headwater.detect.freshness import DORMANT, GAP
 from headwater.diagnose.wording import shown
 from headwater.model.incidents import Anomaly, Incident
-from headwater.model.metrics import Pillar
 from headwater.model.phrases import percent
+from headwater.model.pillars import Pillar
 from headwater.model.timeline import Timeline
 from headwater.results.series import Point, Series
 

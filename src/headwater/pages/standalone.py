@@ -7,10 +7,10 @@ from pathlib import Path
 from markupsafe import Markup, escape
 
 from headwater.diagnose.story import story
-from headwater.model.data_names import personal_among
 from headwater.model.errors import UsageError
 from headwater.model.incidents import Incident, Severity
 from headwater.pages.rendering import render
+from headwater.privacy.data_names import personal_among
 from headwater.results.report import Report
 
 MOST_IN_FULL = 100

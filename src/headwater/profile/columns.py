@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from headwater.measure.domains import domain_of
 from headwater.measure.rows import batches
-from headwater.measure.understand.domains import domain_of
-from headwater.model.outline import Reading, Role
-from headwater.model.privacy import is_private_value
+from headwater.model.spec import Reading, Role
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY
+from headwater.privacy import is_private_value
 from headwater.profile.findings import ColumnProfile, Value
 from headwater.profile.sample import Sample, Values
 from headwater.sources.functions import GRID

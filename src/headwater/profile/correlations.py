@@ -5,8 +5,8 @@ from itertools import combinations, product
 
 import numpy as np
 
-from headwater.model.outline import Role
-from headwater.model.series import Floats
+from headwater.detect.series import Floats
+from headwater.model.spec import Role
 from headwater.profile.findings import Correlation
 from headwater.profile.sample import Values
 

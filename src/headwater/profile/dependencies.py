@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from headwater.model.outline import Field, Role
+from headwater.detect.series import Ints
 from headwater.model.phrases import counted
-from headwater.model.series import Ints
+from headwater.model.spec import Field, Role
 from headwater.profile.findings import Dependency
 from headwater.profile.lattice import Lattice, members
 from headwater.profile.sample import Sample, Values

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from headwater.model.laws import Law
-from headwater.model.outline import Role
 from headwater.model.rules import Rule
+from headwater.model.spec import Role
 
 Value = float | datetime
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.cluster.vq import kmeans, vq
 from scipy.spatial import KDTree
 
-from headwater.model.privacy import is_private_value
-from headwater.model.series import Floats
+from headwater.detect.series import Floats
+from headwater.privacy import is_private_value
 from headwater.profile.correlations import measures
 from headwater.profile.findings import Cluster, Outlier
 from headwater.profile.sample import Values

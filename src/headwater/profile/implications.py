@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwater.model.outline import Role
-from headwater.model.privacy import is_private_value
-from headwater.model.series import Flags
+from headwater.detect.series import Flags
+from headwater.model.spec import Role
+from headwater.privacy import is_private_value
 from headwater.profile.correlations import categories
 from headwater.profile.findings import Association, Dependency, Ordering
 from headwater.profile.sample import Sample, Values

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from headwater.measure.orphans import KEY, as_key, unmatched
 from headwater.measure.rows import batches
 from headwater.model.errors import SourceError
-from headwater.model.outline import Field, Reading, Role
+from headwater.model.spec import Field, Reading, Role
 from headwater.model.tables import Column, Kind, TableRef
 from headwater.profile.findings import ColumnProfile, Inclusion
 from headwater.profile.key_names import is_key, is_own_key, likeness, points_upward

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from headwater.measure.understand.naming import is_identifier, is_own_identifier
+from headwater.measure.column_names import is_identifier, is_own_identifier
 from headwater.model.names import words
 
 _ALIAS = re.compile(r"^[A-Za-z]{1,2}_")

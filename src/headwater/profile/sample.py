@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from headwater.detect.series import Floats, Ints
 from headwater.measure.rows import Rows, batches
-from headwater.model.outline import Field, Reading
-from headwater.model.series import Floats, Ints
+from headwater.model.spec import Field, Reading
 
 _ROWS, _WHOLE_ROWS, _CELLS = 20_000, 50_000, 1_000_000
 _TEXT_LENGTH = 1000
@@ -42,8 +42,8 @@ class Values:
 class Sample:
     def __init__(self, rows: Rows) -> None:
         self.rows, self.dialect = rows, rows.dialect
-        opened = {field.column for field in rows.outline.fields if field.path}  # their fields stand for them
-        self.fields = [field for field in rows.outline.fields if field.path or field.column not in opened]
+        opened = {field.column for field in rows.spec.fields if field.path}  # their fields stand for them
+        self.fields = [field for field in rows.spec.fields if field.path or field.column not in opened]
         self.table_rows = int(self.aggregates([], ["COUNT(*)"])[0])
         most = max(_CELLS // max(len(self.fields), 1), 500)
         self.is_whole = self.table_rows <= min(_WHOLE_ROWS, most)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from headwater.measure.understand.domains import UUID
-from headwater.measure.understand.naming import is_identifier, is_own_identifier
+from headwater.measure.column_names import is_identifier, is_own_identifier
+from headwater.measure.domains import UUID
 from headwater.model.laws import Law
 from headwater.model.names import words
-from headwater.model.outline import Field, Reading, Role
 from headwater.model.phrases import counted
-from headwater.model.privacy import is_private_value
 from headwater.model.rules import Rule
+from headwater.model.spec import Field, Reading, Role
+from headwater.privacy import is_private_value
 from headwater.profile.correlations import PEARSON
 from headwater.profile.findings import ColumnProfile, Inclusion, Suggestion, TableProfile
 from headwater.profile.inclusions import LIKELY
@@ -27,7 +27,7 @@ _NEVER_NEGATIVE = {"price", "count", "age", "weight", "distance", "duration", "l
 def of_table(profile: TableProfile, sample: Sample, table: str) -> Iterator[Suggestion]:
     if profile.rows < _FEWEST_ROWS:
         return
-    fields, time = {field.name: field for field in sample.fields}, sample.rows.outline.time_column
+    fields, time = {field.name: field for field in sample.fields}, sample.rows.spec.time_column
     first, last = (profile.column(time).min, profile.column(time).max) if time else (None, None)
     span = (
         f" from {first:%Y-%m-%d} to {last:%Y-%m-%d}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from headwater.model.outline import Role
+from headwater.model.spec import Role
 from headwater.profile import columns, dependencies, implications
 from headwater.profile.correlations import correlations
 from headwater.profile.findings import TableProfile

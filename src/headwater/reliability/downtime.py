@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from headwater.model.data_names import without_personal
 from headwater.model.incidents import Marking, Severity
 from headwater.model.runs import SCAN_OF, job_of
 from headwater.model.triage import Brief, Entry, Happening
+from headwater.privacy.data_names import without_personal
 from headwater.reliability.evidence import Evidence, hours
 
 _SLACK = timedelta(days=2)  # a first scan leaves the latest buckets to be judged by the next

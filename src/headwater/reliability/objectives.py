@@ -6,8 +6,8 @@ from datetime import time
 
 from headwater.config.operations import Objective
 from headwater.model.incidents import Severity
-from headwater.model.metrics import Pillar
 from headwater.model.names import matches
+from headwater.model.pillars import Pillar
 from headwater.model.timeline import DAY, Grain, Timeline
 from headwater.reliability.evidence import Evidence
 

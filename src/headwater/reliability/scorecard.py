@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.rules import Dimension, Rule, RuleKind
 from headwater.model.triage import Spell
 from headwater.reliability.evidence import Evidence

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from headwater.model.outline import Segment
 from headwater.model.phrases import conditions, number, percent
+from headwater.model.spec import Segment
 from headwater.model.timeline import iso
 from headwater.results.base import Cells, Listing, arrow
 from headwater.results.sparkline import sparkline

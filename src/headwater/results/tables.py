@@ -7,9 +7,9 @@ from enum import StrEnum
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from headwater.model.metrics import Pillar
-from headwater.model.outline import Reading, Role
 from headwater.model.phrases import counted, listing
+from headwater.model.pillars import Pillar
+from headwater.model.spec import Reading, Role
 from headwater.model.tables import SchemaVersion
 from headwater.model.timeline import Grain
 from headwater.results.base import Cells, Listing, arrow, moment, plain

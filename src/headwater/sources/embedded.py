@@ -13,9 +13,9 @@ from typing import cast
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from headwater.model.data_names import private_among
 from headwater.model.errors import QueryError, SourceError
 from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind
+from headwater.privacy.data_names import private_among
 from headwater.sources.base import Address, DatedFiles, QueryListener, Row, Window, timed
 from headwater.sources.duckdb_dialect import DUCKDB, kind_of
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from headwater.model.data_names import without_private
 from headwater.model.tables import TableRef
+from headwater.privacy.data_names import without_private
 from headwater.sources.base import Relation, Source
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import DuckRelation, connect, engine_errors

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, false, insert, select, true, update
 
 from headwater.model.incidents import Anomaly, Outcome, Severity
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.triage import Spell
 from headwater.store.codec import decoder, encode
 from headwater.store.columns import among

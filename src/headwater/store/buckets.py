@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
 from headwater.model.history import Bucket, StatKey
-from headwater.model.outline import Segment
+from headwater.model.spec import Segment
 from headwater.store.codec import decoder, encode
 from headwater.store.columns import among
 from headwater.store.schema import buckets, layouts

@@ -1,4 +1,4 @@
-"""Tables, with their outlines and buckets."""
+"""Tables, with their specs and buckets."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
@@ -92,7 +92,7 @@ def _coverage(history: History) -> dict[str, Any]:
     newest = max((bucket.measured_at for bucket in filled), default=None)
     return {
         "filled": len(filled),
-        "begins": history.outline.timeline.start(min(b.index for b in filled)) if filled and history.outline else None,
+        "begins": history.spec.timeline.start(min(b.index for b in filled)) if filled and history.spec else None,
         "verified": min((bucket.measured_at for bucket in filled if not bucket.expired), default=newest),
     }
 

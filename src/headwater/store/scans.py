@@ -44,9 +44,9 @@ def last(connection: Connection) -> ScanRecord | None:
 
 
 def note_sighting(connection: Connection, table: int, history: History) -> None:
-    if not history.outline or history.is_job or not history.latest:
+    if not history.spec or history.is_job or not history.latest:
         return
-    day, at = Timeline(zone=history.outline.timeline.zone).index(history.latest), history.last_scan
+    day, at = Timeline(zone=history.spec.timeline.zone).index(history.latest), history.last_scan
     its = update(sightings).where(sightings.c.table_id == table, sightings.c.day == day)
     if not connection.execute(its.values(last=at)).rowcount:
         connection.execute(insert(sightings).values(table_id=table, day=day, first=at, last=at))

@@ -14,7 +14,7 @@ from sqlalchemy import (
 
 from headwater.store.columns import Json, Moment, Text
 
-REVISION = "0002"
+REVISION = "0003"
 metadata = MetaData()
 
 sources = Table(
@@ -37,10 +37,10 @@ tables = Table(
     Column("grouped", Boolean, nullable=False),  # false from when its anomalies change until they are in incidents
     Column("first_scan", Text, nullable=False),
     Column("last_scan", Text, nullable=False),
-    Column("outline", Json),
+    Column("spec", Json),
     Column("unseen", Json, nullable=False),
     Column("schemas", Json, nullable=False),
-    Column("tallies", Json, nullable=False),
+    Column("table_counts", Json, nullable=False),
     Column("latest", Text),
     Column("looks", Json, nullable=False),
     Column("rewrites", Json, nullable=False),

@@ -76,8 +76,8 @@ def with_comparisons(relation: Relation, history: History, before: History, requ
                 misspelt = isinstance(error, UsageError)
                 yield Check(key, since=earlier.get(key), error=error.message, hint=error.hint, is_misspelt=misspelt)
             else:
-                assert history.outline
-                since = earlier.get(key) or history.outline.timeline.index(request.clock)
+                assert history.spec
+                since = earlier.get(key) or history.spec.timeline.index(request.clock)
                 yield replace(check, since=since) if check.undated else check
 
     return replace(history, checks=tuple(checks()))

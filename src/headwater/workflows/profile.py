@@ -10,13 +10,13 @@ from functools import partial
 from headwater.config.settings import FILE_NAME, NO_TIME_COLUMN, Settings, TableSettings
 from headwater.measure.isolate import failing_at
 from headwater.measure.rows import Rows
-from headwater.measure.understand import revise
-from headwater.measure.understand.outline import draw_up
 from headwater.model.errors import QueryError, SourceError
 from headwater.model.names import words
-from headwater.model.outline import Outline
 from headwater.model.phrases import counted
+from headwater.model.spec import TableSpec
 from headwater.model.tables import Column, TableRef
+from headwater.plan.inference import revise
+from headwater.plan.inference.spec import infer_spec
 from headwater.profile import inclusions, suggestions
 from headwater.profile.columns import profiles as column_profiles
 from headwater.profile.findings import Inclusion, TableProfile
@@ -48,16 +48,16 @@ def profile(
     subjects: Sequence[TableRef],
     targets: Mapping[str, Target],
     settings: Settings,
-    outlines: Mapping[str, Outline],
+    specs: Mapping[str, TableSpec],
     search: Search,
     now: datetime,
 ) -> Profile:
-    """`outlines` are those that scans have stored, so that what is private there is private here."""
+    """`specs` are those that scans have stored, so that what is private there is private here."""
     profiles: dict[str, TableProfile] = {}
     children: list[inclusions.Child] = []
     unsearched = []
     for ref in subjects:
-        name, its = str(ref), _Table(ref, settings.table(str(ref)), outlines.get(str(ref)), search, now)
+        name, its = str(ref), _Table(ref, settings.table(str(ref)), specs.get(str(ref)), search, now)
         try:
             with targets[ref.source].source.open(ref) as relation:
                 profiles[name], sample = its.profiled(relation)
@@ -78,7 +78,7 @@ def profile(
 class _Table:
     ref: TableRef
     settings: TableSettings
-    stored: Outline | None
+    stored: TableSpec | None
     search: Search
     now: datetime
 
@@ -97,7 +97,7 @@ class _Table:
                 raise
             found, sample = self._of(relation, [each for each in columns if each.name not in failing])
         notes = (f"the column {name} is left out: {why}" for name, why in left_out.items())
-        return replace(found, notes=(*notes, *sample.rows.outline.notes, *relation.notes)), sample
+        return replace(found, notes=(*notes, *sample.rows.spec.notes, *relation.notes)), sample
 
     def _of(self, relation: Relation, columns: Sequence[Column]) -> tuple[TableProfile, Sample]:
         sample = self._sample(relation, columns, self.settings)
@@ -106,7 +106,7 @@ class _Table:
         return replace(found, suggestions=tuple(proposed)), sample
 
     def _sample(self, relation: Relation, columns: Sequence[Column], settings: TableSettings) -> Sample:
-        drawn = draw_up(relation, columns, self.ref.name, settings, self.now, self.now, keys=False)
+        drawn = infer_spec(relation, columns, self.ref.name, settings, self.now, self.now, keys=False)
         return Sample(Rows(relation, revise.reconciled(drawn, self.stored)))
 
     def _describe(self, relation: Relation, names: Sequence[str]) -> None:

@@ -74,9 +74,9 @@ def forget(connection: Connection, project: Path, source: str, settings: Setting
 def _is_exposed(connection: Connection, stored: Stored, settings: TableSettings) -> bool:
     """Whether anything is kept of a column that is marked private. Buckets are only read for a dropped one."""
     history = stored.history
-    if not history.outline or not any(column.private for column in settings.columns.values()):
+    if not history.spec or not any(column.private for column in settings.columns.values()):
         return False
-    fields = history.outline.fields
+    fields = history.spec.fields
     if any(not field.private and settings.column(field.name).private for field in fields):
         return True
     dropped = {column.name for each in history.schemas for column in each.columns or ()} - {f.column for f in fields}
@@ -89,15 +89,15 @@ def _is_exposed(connection: Connection, stored: Stored, settings: TableSettings)
 
 def _purge(connection: Connection, name: str, settings: TableSettings) -> None:
     stored = histories.load(connection, name)
-    assert stored and stored.history.outline
-    outline = stored.history.outline
+    assert stored and stored.history.spec
+    spec = stored.history.spec
     before = anomalies.of_tables(connection, [stored.id])
     history, kept = _purged(stored.history, before.values(), settings)
     histories.save(connection, stored, history)
     anomalies.exchange(connection, stored.id, before, kept)
     known = {column.name for each in history.schemas for column in each.columns or ()}
-    known |= {field.name for field in outline.fields}
-    already = {field.name for field in outline.fields if field.private}
+    known |= {field.name for field in spec.fields}
+    already = {field.name for field in spec.fields if field.private}
     breakers.conceal(connection, history.ref.name, {each for each in known - already if settings.column(each).private})
 
 
@@ -105,12 +105,12 @@ def _purged(history: History, found: Collection[Anomaly], settings: TableSetting
     from headwater.diagnose.continuity import without_values
     from headwater.measure import ledger
 
-    outline = history.outline
-    assert outline
+    spec = history.spec
+    assert spec
     names = (
-        ledger.measured_fields(history) | {f.name for f in outline.fields} | {name for a in found for name in a.columns}
+        ledger.measured_fields(history) | {f.name for f in spec.fields} | {name for a in found for name in a.columns}
     )
     private = {name for name in names if settings.column(name).private}
-    fields = tuple(replace(f, private=True, public=False) if f.name in private else f for f in outline.fields)
-    history = replace(history, outline=replace(outline, fields=fields))
+    fields = tuple(replace(f, private=True, public=False) if f.name in private else f for f in spec.fields)
+    history = replace(history, spec=replace(spec, fields=fields))
     return ledger.purged(history, private), without_values(found, private)

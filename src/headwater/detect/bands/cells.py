@@ -7,10 +7,10 @@ import numpy as np
 from headwater.detect.bands.policy import Policy
 from headwater.detect.bands.scales import Scale, angle, scale_of
 from headwater.detect.bands.steadiness import steady_counts
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Flags, Floats, Panel
 from headwater.detect.young import youth_of
-from headwater.model.metrics import Noise
-from headwater.model.series import Flags, Floats, Panel
+from headwater.metrics.metric import Noise
 
 _SPREADS_THAT_MATTER = 3  # a shift by this many interquartile ranges matters, however small beside the level
 _STEADY_SMALLEST = 0.5  # where the count never moves, half the usual change already means that something is missing
@@ -40,20 +40,18 @@ class Cells:
         return values
 
 
-def cells_of(panel: Panel, situation: Situation, policy: Policy) -> Cells:
+def cells_of(panel: Panel, context: DetectionContext, policy: Policy) -> Cells:
     scale, indexes = scale_of(panel), panel.indexes.tolist()
     metrics = [key.metric for key in panel.keys]
     # A short month, or a day that daylight saving cuts, is judged by its rows for a bucket of the usual length.
-    lengths = np.array([1 if situation.whole else situation.timeline.length(index) or 1 for index in indexes])
+    lengths = np.array([1 if context.whole else context.timeline.length(index) or 1 for index in indexes])
     values = np.where(panel.counts >= [metric.min_values for metric in metrics], panel.values, np.nan)
-    steady = steady_counts(panel, situation)
+    steady = steady_counts(panel, context)
     values[:, 0] /= lengths
-    values[[situation.is_quiet(index) for index in indexes]] = np.nan
-    values[np.ix_([situation.is_holiday(index) for index in indexes], [not each.invariant for each in metrics])] = (
-        np.nan
-    )
+    values[[context.is_quiet(index) for index in indexes]] = np.nan
+    values[np.ix_([context.is_holiday(index) for index in indexes], [not each.invariant for each in metrics])] = np.nan
     scaled = scale.to(values)
-    shifts, slacks = youth_of(panel, situation, scale, scaled)
+    shifts, slacks = youth_of(panel, context, scale, scaled)
     lows, highs, rates = scaled.copy(), scaled.copy(), scale.is_rate
     half = 0.5 / panel.counts[:, rates]
     lows[:, rates], highs[:, rates] = angle(values[:, rates] - half), angle(values[:, rates] + half)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from headwater.model.metrics import Noise
-from headwater.model.series import Flags, Floats, Panel
+from headwater.detect.series import Flags, Floats, Panel
+from headwater.metrics.metric import Noise
 
 _BEYOND = 2.3  # on the log scale: tenfold
 _ERRORS = 2  # of the bucket's own sampling errors, on top of that

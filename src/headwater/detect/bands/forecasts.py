@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from headwater.model.series import Floats, Ints
+from headwater.detect.series import Floats, Ints
 
 _ERROR_MEMORY = 0.04
 _DECISIVENESS = 3  # squarings: a forecast with a tenth more error than the best has half the say

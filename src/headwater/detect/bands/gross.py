@@ -3,8 +3,8 @@
 import numpy as np
 
 from headwater.detect.bands.cells import Cells
-from headwater.detect.situation import Situation
-from headwater.model.series import Flags, Floats, Panel
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Flags, Floats, Panel
 from headwater.model.units import TENFOLD, factor_between, is_gross
 
 _STEADY = 3  # its noise reaches less than this factor from the forecast, so a ratio means something
@@ -17,7 +17,7 @@ _SAMPLE = 10  # values that make a level more than a total or two
 
 
 def gross_breaks(
-    panel: Panel, situation: Situation, cells: Cells, row: int, expected: Floats, noise: Floats, miss: Floats
+    panel: Panel, context: DetectionContext, cells: Cells, row: int, expected: Floats, noise: Floats, miss: Floats
 ) -> Flags:
     """The last three are on the scale. `miss` is zero for the series that are not in question."""
     found = np.zeros(len(panel.keys), dtype=bool)
@@ -27,18 +27,18 @@ def gross_breaks(
     for place in (each for each in far if panel.keys[each].metric.is_level):
         value = panel.values[row, place]
         is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY
-        if not place and (usual[0] < _LEAST_COUNT or _may_be_reload(panel, situation, row, usual[0])):
+        if not place and (usual[0] < _LEAST_COUNT or _may_be_reload(panel, context, row, usual[0])):
             continue
-        may_fill = abs(value) < abs(usual[place]) and _is_total_so_far(panel, situation, cells, row, place)
+        may_fill = abs(value) < abs(usual[place]) and _is_total_so_far(panel, context, cells, row, place)
         is_moved = is_gross(panel.keys[place].column, value, usual[place])
         found[place] = is_steady and is_moved and not may_fill and not _is_ordinary(panel, cells, row, place, usual)
     return found
 
 
-def _may_be_reload(panel: Panel, situation: Situation, row: int, usual: float) -> bool:
+def _may_be_reload(panel: Panel, context: DetectionContext, row: int, usual: float) -> bool:
     """Whether a flood of rows may be old ones that were written again, or the backlog of an outage."""
     rows, periods = panel.values[row, 0], panel.indexes[row] - panel.indexes[max(row - 1, 0)]
-    is_dated_by_write = situation.outline.by_commit or situation.outline.time_moves
+    is_dated_by_write = context.spec.by_commit or context.spec.time_moves
     return bool(rows > usual and (is_dated_by_write or (periods > 1 and rows < TENFOLD * usual * periods)))
 
 
@@ -52,9 +52,9 @@ def _is_ordinary(panel: Panel, cells: Cells, row: int, place: int, usual: Floats
     return bool(not value or (low <= value <= high and factor_between(value, usual[place]) >= TENFOLD))
 
 
-def _is_total_so_far(panel: Panel, situation: Situation, cells: Cells, row: int, place: int) -> bool:
+def _is_total_so_far(panel: Panel, context: DetectionContext, cells: Cells, row: int, place: int) -> bool:
     """Such as today's revenue in a mart, which is small because the day is young."""
-    time = situation.outline.time_field
+    time = context.spec.time_field
     has_a_row_a_period = cells.steady[row] and not (time and time.has_clock)
     is_total = not panel.keys[place].column or has_a_row_a_period or panel.counts[row, place] < _SAMPLE
-    return bool(is_total) and situation.is_loading(int(panel.indexes[row]))
+    return bool(is_total) and context.is_loading(int(panel.indexes[row]))

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from headwater.model.series import Flags, Floats
+from headwater.detect.series import Flags, Floats
 from headwater.model.timeline import Grain, Timeline
 
 _REMEMBERED = 3

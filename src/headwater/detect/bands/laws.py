@@ -3,7 +3,7 @@
 import numpy as np
 
 from headwater.detect.bands.scales import angle
-from headwater.model.series import Flags, Floats, Ints, Panel
+from headwater.detect.series import Flags, Floats, Ints, Panel
 
 _NEVER = 0.001  # a rate below this has "never" happened
 _STANDING = 21  # buckets after which even a few rows can break a law

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headwater.model.series import Flags, Floats, Ints
+from headwater.detect.series import Flags, Floats, Ints
 
 _MEMORY = 64
 _HEAVY = 1.35  # noise that is not sampling's comes from the world, whose tails are heavier than a normal's

@@ -17,9 +17,9 @@ from headwater.detect.bands.forecasts import (
     RollingMedian,
 )
 from headwater.detect.bands.smoothing import Smoothing
-from headwater.detect.situation import Situation
-from headwater.model.metrics import Direction
-from headwater.model.series import Flags, Floats, Panel, SeriesKey
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Flags, Floats, Panel, SeriesKey
+from headwater.metrics.metric import Direction
 from headwater.model.timeline import DAY, Grain
 from headwater.model.tuning import Model, Monitor, Sensitivity
 
@@ -42,8 +42,8 @@ class Policy:
     ceilings: Floats
 
 
-def policy_of(panel: Panel, situation: Situation) -> Policy:
-    monitors = [_monitor(key, situation.tuning.monitors) for key in panel.keys]
+def policy_of(panel: Panel, context: DetectionContext) -> Policy:
+    monitors = [_monitor(key, context.tuning.monitors) for key in panel.keys]
     directions = [_direction(key, monitor) for key, monitor in zip(panel.keys, monitors, strict=True)]
     harms = np.array(
         [[each in (side, Direction.BOTH) for each in directions] for side in (Direction.DOWN, Direction.UP)]
@@ -55,9 +55,9 @@ def policy_of(panel: Panel, situation: Situation) -> Policy:
         monitors,
         harms,
         np.array([key.metric.supporting and monitor.metric != key.metric.name for key, monitor in pairs]),
-        np.array([_smallest(key, monitor, situation.tuning.sensitivity) for key, monitor in pairs]),
+        np.array([_smallest(key, monitor, context.tuning.sensitivity) for key, monitor in pairs]),
         np.array([monitor.smallest_change is not None for monitor in monitors]),
-        np.where(np.isnan(fixed), _budgeted(panel, situation), fixed),
+        np.where(np.isnan(fixed), _budgeted(panel, context), fixed),
         *bounds.T,
     )
 
@@ -92,9 +92,9 @@ def _bounds(monitor: Monitor) -> tuple[float, float]:
     return -np.inf if monitor.min is None else monitor.min, np.inf if monitor.max is None else monitor.max
 
 
-def _budgeted(panel: Panel, situation: Situation) -> Floats:
+def _budgeted(panel: Panel, context: DetectionContext) -> Floats:
     """The more columns a table has, and the more buckets a day, the wider each band. A new column changes no past."""
-    a_day = min(1, situation.timeline.grain.seconds / DAY) * situation.budget / 100
+    a_day = min(1, context.timeline.grain.seconds / DAY) * context.budget / 100
     counted = [key.metric.name == "null_rate" for key in panel.keys]
     columns = np.maximum(1, (panel.values[:, counted] < 1).sum(axis=1))
     by_columns = {n: _deviations((1 - _VOLUME_SHARE) * a_day / (_CHANCES_A_COLUMN * n)) for n in set(columns.tolist())}

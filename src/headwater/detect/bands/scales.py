@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headwater.model.metrics import Noise
-from headwater.model.series import Flags, Floats, Panel
+from headwater.detect.series import Flags, Floats, Panel
+from headwater.metrics.metric import Noise
 
 
 @dataclass(frozen=True)

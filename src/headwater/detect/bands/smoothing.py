@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from headwater.detect.bands.forecasts import Forecast, Scoreboard
-from headwater.model.series import Floats
+from headwater.detect.series import Floats
 
 _SPEEDS = {0.04: "a steady level", 0.25: "a slowly moving level", 0.75: "a quickly moving level"}
 _TREND_GAIN = 0.25

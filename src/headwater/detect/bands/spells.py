@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headwater.model.series import Flags, Floats
+from headwater.detect.series import Flags, Floats
 
 _LINGERS = 0.7  # of the band: a spell goes on beyond this, or while it is nearer to the spell than to normal
 _FAR = 3  # bands away: such a spell is no part of the series' tail, and teaches nothing

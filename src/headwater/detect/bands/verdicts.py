@@ -6,7 +6,7 @@ import numpy as np
 
 from headwater.detect.bands.cells import Cells
 from headwater.detect.bands.policy import Policy
-from headwater.model.series import Panel
+from headwater.detect.series import Panel
 
 FIXED_THRESHOLD = "a fixed threshold"
 

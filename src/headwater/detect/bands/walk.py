@@ -17,8 +17,8 @@ from headwater.detect.bands.policy import Chosen, policy_of
 from headwater.detect.bands.scales import angle, share
 from headwater.detect.bands.spells import Spells
 from headwater.detect.bands.verdicts import Verdicts
-from headwater.detect.situation import Situation
-from headwater.model.series import Flags, Floats, Panel
+from headwater.detect.context import DetectionContext
+from headwater.detect.series import Flags, Floats, Panel
 from headwater.model.timeline import Grain
 
 _LEARNED_MISS = 0.7  # of the band: the most that one bucket can pull a forecast
@@ -33,9 +33,9 @@ _STEADY_ERROR = 0.05  # of the Poisson noise, for a count that comes by schedule
 _HINDSIGHT = 3  # times the buckets that go unjudged, after which they are looked at again
 
 
-def judge(panel: Panel, situation: Situation) -> Verdicts:
+def judge(panel: Panel, context: DetectionContext) -> Verdicts:
     with np.errstate(all="ignore"):
-        return _Walk(panel, situation).run()
+        return _Walk(panel, context).run()
 
 
 @dataclass(frozen=True)
@@ -58,34 +58,32 @@ class _Step:
 
 
 class _Walk:
-    def __init__(self, panel: Panel, situation: Situation) -> None:
-        self.panel, self.situation = panel, situation
-        self.policy = policy = policy_of(panel, situation)
-        self.cells = cells_of(panel, situation, policy)
-        self.accepted, self.tolerated = feedback.lessons(panel, situation, self.cells.scale)
+    def __init__(self, panel: Panel, context: DetectionContext) -> None:
+        self.panel, self.context = panel, context
+        self.policy = policy = policy_of(panel, context)
+        self.cells = cells_of(panel, context, policy)
+        self.accepted, self.tolerated = feedback.lessons(panel, context, self.cells.scale)
         metrics, width = [key.metric for key in panel.keys], len(panel.keys)
         self.rates = np.flatnonzero(self.cells.scale.is_rate)
         self.is_mix = (np.array([metric.name == "share" for metric in metrics]) & ~policy.chosen_smallest)[self.rates]
         self.whole_bucket = np.array([metric.whole_bucket for metric in metrics])
         self.table_wide = np.array([metric.name in ("row_count", "duplicate_rate") for metric in metrics])
         self.columns = np.unique([key.column or "" for key in panel.keys], return_inverse=True)[1]
-        self.warm_up = np.full(width, min(situation.warm_up, _WARM_UP_HOURS))
-        self.warm_up[0] = situation.warm_up  # a count has to have seen a weekend
+        self.warm_up = np.full(width, min(context.warm_up, _WARM_UP_HOURS))
+        self.warm_up[0] = context.warm_up  # a count has to have seen a weekend
         self.excused = panel.excused & ~policy.chosen_smallest
-        self.least_angle = (
-            _LEAST_ANGLE * np.sqrt(situation.tuning.sensitivity.smallest_change) * ~policy.chosen_smallest
-        )
+        self.least_angle = _LEAST_ANGLE * np.sqrt(context.tuning.sensitivity.smallest_change) * ~policy.chosen_smallest
         self._begin()
 
     def _begin(self) -> None:
         """With nothing learned."""
-        panel, situation, policy = self.panel, self.situation, self.policy
-        grain, width = situation.timeline.grain, len(panel.keys)
+        panel, context, policy = self.panel, self.context, self.policy
+        grain, width = context.timeline.grain, len(panel.keys)
         self.forecaster, self.noise = Chosen(policy.monitors, grain), Noise(width, 24 if grain is Grain.HOUR else 7)
         self.spells, self.habits, self.laws = (
             Spells(width),
-            Habits(situation.timeline),
-            Laws(panel, situation.always_after),
+            Habits(context.timeline),
+            Laws(panel, context.always_after),
         )
         self.extremes = Extremes(panel)
         self.first = np.full(width, np.inf)  # the bucket that each series began in
@@ -95,7 +93,7 @@ class _Walk:
         self.out = Verdicts(panel, policy, self.forecaster.wordings)
 
     def run(self) -> Verdicts:
-        rows, early = len(self.panel.indexes), max(self.situation.warm_up, self.situation.least_buckets)
+        rows, early = len(self.panel.indexes), max(self.context.warm_up, self.context.least_buckets)
         review = min(rows, _HINDSIGHT * early)
         self._walk(range(review))
         if review < rows:
@@ -131,19 +129,19 @@ class _Walk:
             self._move(row)
 
     def _banded(self, row: int, index: int) -> _Step:
-        situation, cells, noise = self.situation, self.cells, self.noise
+        context, cells, noise = self.context, self.cells, self.noise
         value, error, deviations = cells.values[row], cells.errors[row], self.policy.deviations[row]
         forecast = self.forecaster.predict(index)
         expected = forecast.expected
         miss, known = value - expected, np.isfinite(value)
         count = 2 * np.sinh(expected[0] if self.first[0] < index else value[0])
         error[0] = max(1.0, count) ** -0.5 * (_STEADY_ERROR if cells.steady[row] else 1)  # Poisson, at what is expected
-        is_short, is_loading = situation.is_pending(index) and miss[0] < 0, situation.is_loading(index)
+        is_short, is_loading = context.is_pending(index) and miss[0] < 0, context.is_loading(index)
         partial = is_loading or (is_short and miss[0] < -_SHORT_BUCKET)
         known[0] &= not is_short or (self.spells.length[0] > 0 and not is_loading)
         known &= ~(self.whole_bucket & partial)
         self.first = np.where(known, np.minimum(self.first, index), self.first)
-        ready = (noise.seen >= situation.least_buckets - 1) & (index - self.first >= self.warm_up)
+        ready = (noise.seen >= context.least_buckets - 1) & (index - self.first >= self.warm_up)
 
         # A fault in a part of the rows spreads them out, which must not widen the band so far as to hide it.
         held, smallness = self.laws.held(noise.seen), np.fmin(noise.smallness(error), _SPREAD * cells.sparseness[row])
@@ -153,7 +151,7 @@ class _Walk:
         if partial:
             width *= np.where(self.laws.possible, 1, _LOADING_SLACK)
         reaches = self._reaches(row, expected, width, held & (smallness < 2))
-        limits = self.extremes.limits(expected, error, index - self.first >= situation.timeline.buckets_in(1))
+        limits = self.extremes.limits(expected, error, index - self.first >= context.timeline.buckets_in(1))
         limits[0] += np.inf if partial else cells.slacks.get(row, 0)  # a total is small while it fills
         reaches = np.where(ready | np.isinf(limits[1]), np.fmin(reaches, limits), limits)
         ready, limit = ready | np.isfinite(limits[1]), np.where(miss > 0, limits[1], limits[0])
@@ -210,23 +208,23 @@ class _Walk:
         noise = np.sqrt(np.fmax(step.reach**2 - cells.smallest[row] ** 2, 0))
         noise *= np.fmin(cells.sparseness[row] * self.noise.usual_error / cells.errors[row], 1)
         miss = np.where(asked, step.miss, 0)
-        is_gross = gross_breaks(self.panel, self.situation, cells, row, step.forecast.expected, noise, miss)
+        is_gross = gross_breaks(self.panel, self.context, cells, row, step.forecast.expected, noise, miss)
         return is_gross | (np.abs(miss) > step.limit)
 
     def _lasted(self, step: _Step, harmful: Flags) -> Flags:
         """The spells that become the new normal by themselves. One that blocks waits for a repair or a person."""
-        situation, spells = self.situation, self.spells
-        lasted = ~spells.breaks_law & (spells.length >= situation.adopt_after)
+        context, spells = self.context, self.spells
+        lasted = ~spells.breaks_law & (spells.length >= context.adopt_after)
         if not lasted.any():
             return np.asarray(lasted)
-        may_adopt = situation.may_adopt(situation.timeline.start(step.index + 1))
+        may_adopt = context.may_adopt(context.timeline.start(step.index + 1))
         for place in np.flatnonzero(lasted & (spells.is_gross | (harmful & (not may_adopt)))):
             lasted[place] = self._was_lived_with(place)
         return np.asarray(lasted)
 
     def _was_lived_with(self, place: np.intp) -> bool:
-        start = self.situation.timeline.start(int(self.panel.indexes[self.spells.first_row[place]]))
-        return self.situation.was_lived_with(self.panel.keys[place].column, start)
+        start = self.context.timeline.start(int(self.panel.indexes[self.spells.first_row[place]]))
+        return self.context.was_lived_with(self.panel.keys[place].column, start)
 
     def _show(self, step: _Step, allowed: Flags) -> None:
         """The band is stretched to take in a value that was let pass."""
@@ -249,7 +247,7 @@ class _Walk:
 
     def _tainted(self, row: int) -> Flags:
         """A fault in a column spoils its other series too, even those still in band; one in the rows spoils all."""
-        fresh = self.out.outside[row] & ~self.policy.supporting & (self.spells.length <= self.situation.adopt_after)
+        fresh = self.out.outside[row] & ~self.policy.supporting & (self.spells.length <= self.context.adopt_after)
         if not fresh.any():
             return np.asarray(fresh)
         return np.asarray((np.bincount(self.columns, fresh) > 0)[self.columns] | (fresh & self.table_wide).any())

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from math import isnan
 from statistics import median
 
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
+from headwater.metrics.metric import Noise
 from headwater.model.history import Bucket
 from headwater.model.incidents import Anomaly
-from headwater.model.metrics import Noise
-from headwater.model.outline import Field, Reading, Role
 from headwater.model.phrases import number
+from headwater.model.spec import Field, Reading, Role
 from headwater.sources.dialect import Dialect
 
 # A quantile of the healthy buckets, the side of it that is odd, and the share of healthy rows that are there.

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from headwater.measure import catalogue
 from headwater.measure.probe import company, losses, segments
 from headwater.measure.probe.conditions import Condition, candidates, repeated, states
 from headwater.measure.probe.segments import Cell
 from headwater.measure.probe.selection import selecting
 from headwater.measure.probe.tallies import Tallies
 from headwater.measure.rows import Rows
+from headwater.metrics import catalogue
 from headwater.model.causes import Probe
 from headwater.model.history import Bucket, History
 from headwater.model.incidents import Anomaly
-from headwater.model.outline import NULL_LABEL, Field, Role, Segment
+from headwater.model.spec import NULL_LABEL, Field, Role, Segment
 
 _BAD_BUCKETS, _HEALTHY_BUCKETS = 3, 7
 _MAX_SPLITS, _MAX_FAULTS, _MAX_STATES = 24, 12, 8  # columns of each sort that one probe takes in
@@ -35,16 +35,16 @@ class _Fault:
 
 def probe(rows: Rows, history: History, faults: Sequence[Sequence[Anomaly]], odd: Collection[int]) -> list[Probe]:
     """One for each fault, all of which began together. `odd` buckets have some anomaly, and are no baseline."""
-    outline, timeline = rows.outline, rows.outline.timeline
+    spec, timeline = rows.spec, rows.spec.timeline
     first = min(timeline.index(anomaly.start) for fault in faults for anomaly in fault)
     last = min(max(timeline.index(anomaly.last) for anomaly in fault) for fault in faults)
     filled = [bucket for _, bucket in sorted(history.buckets.items()) if bucket.rows and not bucket.expired]
-    bad = filled[-1:] if outline.whole else [b for b in filled if first <= b.index <= max(first, last)][:_BAD_BUCKETS]
+    bad = filled[-1:] if spec.whole else [b for b in filled if first <= b.index <= max(first, last)][:_BAD_BUCKETS]
     healthy = [bucket for bucket in filled if bucket.index < first and bucket.index not in odd][-_HEALTHY_BUCKETS:]
     if any(anomaly.rewritten for fault in faults for anomaly in fault):
         bad, healthy = filled[-_BAD_BUCKETS:], []
     if not bad:
-        return [Probe(selecting(rows.relation, outline, range(first, last + 1), (), None)) for _ in faults]
+        return [Probe(selecting(rows.relation, spec, range(first, last + 1), (), None)) for _ in faults]
     tallies = Tallies(rows, [b.index for b in bad], [b.index for b in healthy], timeline.wall(history.last_scan))
     usual = losses.usual_rows(bad, filled, odd, timeline.grain)
     return _Prober(rows, tallies, bad, healthy, usual).probes(faults)
@@ -55,7 +55,7 @@ class _Prober:
         self, rows: Rows, tallies: Tallies, bad: list[Bucket], healthy: list[Bucket], usual_rows: float | None
     ) -> None:
         self._rows, self._tallies, self._bad, self._healthy = rows, tallies, bad, healthy
-        self._outline, self._usual_rows = rows.outline, usual_rows
+        self._outline, self._usual_rows = rows.spec, usual_rows
         self._splits = [field for field in self._outline.fields if self._can_split(field)][:_MAX_SPLITS]
         measures = (field for field in self._outline.fields if field.role is Role.MEASURE and not field.private)
         self._modes = tallies.modes([field for field in measures if self._has_sentinel(field)])

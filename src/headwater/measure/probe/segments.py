@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import sqrt
 
-from headwater.model.outline import Segment
+from headwater.model.spec import Segment
 
 MAX_CONDITIONS = 3
 _SPILL = 0.15  # outside the segment, the fault may be this much of what it is inside, besides noise

@@ -4,7 +4,7 @@ import re
 
 from headwater.measure import readings
 from headwater.measure.probe.conditions import Condition
-from headwater.model.outline import NULL_LABEL, Field, Outline, Reading, Segment
+from headwater.model.spec import NULL_LABEL, Field, Reading, Segment, TableSpec
 from headwater.model.tables import Kind
 from headwater.model.timeline import DAY
 from headwater.sources.base import Relation, Window
@@ -13,7 +13,7 @@ from headwater.sources.dialect import Dialect
 
 def selecting(
     relation: Relation,
-    outline: Outline,
+    spec: TableSpec,
     buckets: range | None,
     segment: Segment,
     condition: Condition | None,
@@ -22,8 +22,8 @@ def selecting(
     """With no buckets, in all the table. `repeated` is a key whose duplicates are wanted."""
     dialect, timeline, time = (
         relation.dialect,
-        outline.timeline,
-        None if outline.whole or not buckets else outline.time_field,
+        spec.timeline,
+        None if spec.whole or not buckets else spec.time_field,
     )
     walls = (timeline.wall_start(buckets.start), timeline.wall_start(buckets.stop)) if buckets else (0, 0)
     low, high = (timeline.moment(wall).replace(tzinfo=None) for wall in walls)
@@ -42,13 +42,13 @@ def selecting(
             return dialect.render("CAST(:x AS DOUBLE)", x=stored(field))
         return readings.value(dialect, field, stored(field), timeline.zone)
 
-    tests = [f"({outline.where})"] if outline.where else []
+    tests = [f"({spec.where})"] if spec.where else []
     if time and time.column in address.columns:
-        bounds = [dialect.literal(bound) for wall in walls if (bound := _bound(time, outline, wall)) is not None]
+        bounds = [dialect.literal(bound) for wall in walls if (bound := _bound(time, spec, wall)) is not None]
         column, bounds = (stored(time), bounds) if bounds else (read(time), list(map(str, walls)))
         tests += [f"{column} >= {bounds[0]}", f"{column} < {bounds[1]}"]
     for name, value in segment:
-        if field := outline.field(name):
+        if field := spec.field(name):
             tests.append(f"{stored(field)} {_equals(dialect, field, value)}")
     if repeated:
         key = stored(repeated)
@@ -64,9 +64,9 @@ def _equals(dialect: Dialect, field: Field, value: str) -> str:
     return "IS NULL" if value == NULL_LABEL else f"= {value if is_bare else dialect.literal(value)}"
 
 
-def _bound(time: Field, outline: Outline, wall: int) -> str | float | None:
+def _bound(time: Field, spec: TableSpec, wall: int) -> str | float | None:
     """A moment as the column stores it, where that can be compared directly."""
-    moment = outline.timeline.moment(wall)
+    moment = spec.timeline.moment(wall)
     if time.reading in readings.NUMERIC_TIMES:
         unit, origin = readings.NUMERIC_TIMES[time.reading]
         value = (wall if time.reading is Reading.SERIAL_DAY else moment.timestamp()) / unit + origin

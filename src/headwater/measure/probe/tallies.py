@@ -6,8 +6,8 @@ from headwater.measure.probe.company import Patterns
 from headwater.measure.probe.conditions import Condition
 from headwater.measure.probe.segments import Cell
 from headwater.measure.rows import Rows, within
-from headwater.model.outline import Field, Segment
-from headwater.model.privacy import is_private_value
+from headwater.model.spec import Field, Segment
+from headwater.privacy import is_private_value
 
 _MOST_CELLS = 5000
 _LABEL_LENGTH = 200
@@ -17,7 +17,7 @@ class Tallies:
     def __init__(self, rows: Rows, bad: Collection[int], healthy: Collection[int], now: float) -> None:
         self._rows, self._query = rows, rows.relation.query
         self._buckets, self._now = [*bad, *healthy], now
-        self._is_bad = "TRUE" if rows.outline.whole else within(bad)
+        self._is_bad = "TRUE" if rows.spec.whole else within(bad)
 
     def _select(self, listed: Sequence[str], where: str) -> str:
         item = self._rows.select(self._rows.used_by(*listed, where), self._buckets, self._now)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from headwater.model.outline import NULL_WORDS
+from headwater.model.spec import NULL_WORDS
 
 NUMBER = re.compile(r"[-+(]?[$€£¥]? ?\.?\d[\d\s.,']*([eE][-+]?\d+)?[ %)$€£]*")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+([ T][\d:.+Z-]+)?")

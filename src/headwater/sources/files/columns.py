@@ -3,8 +3,8 @@
 import unicodedata
 from collections.abc import Iterable
 
-from headwater.model.data_names import private_among, without_private
 from headwater.model.tables import Column, Kind
+from headwater.privacy.data_names import private_among, without_private
 from headwater.sources.files.name_settings import KEEP_HINT
 
 UNTRIMMED = "\tuntrimmed\t"  # ends a name, as no tidied one does, that stands for its cells with their spaces

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
 
-from headwater.model.data_names import has_column_word, is_column_name, is_personal, pattern_of, person_in
-from headwater.model.privacy import are_sensitive, is_private, is_private_value
+from headwater.privacy import are_sensitive, is_private, is_private_value
+from headwater.privacy.data_names import has_column_word, is_column_name, is_personal, pattern_of, person_in
 from headwater.sources.files.cells import is_missing, names_values, shape, values_at
 from headwater.sources.files.dates import YEAR
 

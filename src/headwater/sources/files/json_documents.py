@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import IO, Any
 
-from headwater.model.data_names import are_data, private_among
 from headwater.model.tables import MAX_DEPTH
+from headwater.privacy.data_names import are_data, private_among
 from headwater.sources.files.cells import shape
 from headwater.sources.files.columns import distinct
 

@@ -9,9 +9,9 @@ from functools import partial
 from itertools import chain
 from typing import IO
 
-from headwater.model.data_names import data_keys
 from headwater.model.phrases import listing
 from headwater.model.tables import Column
+from headwater.privacy.data_names import data_keys
 from headwater.sources.base import Window
 from headwater.sources.embedded import Connection
 from headwater.sources.files.columns import distinct, folded, loose

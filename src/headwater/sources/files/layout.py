@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from urllib.parse import unquote
 
-from headwater.model.data_names import is_just_a_person, personal_among
 from headwater.model.errors import HeadwaterError, SourceError
+from headwater.privacy.data_names import is_just_a_person, personal_among
 from headwater.sources.files.columns import tidied
 from headwater.sources.files.dates import CUT, YEAR, Stamp, split_stamp
 from headwater.sources.files.discovery import Found, Refused, Skipped, discover, refused_above, root_of

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from headwater.model.data_names import person_in, private_among
 from headwater.model.errors import SourceError
-from headwater.model.privacy import is_private, is_private_value
+from headwater.privacy import is_private, is_private_value
+from headwater.privacy.data_names import person_in, private_among
 from headwater.sources.files.dates import CUT, split_stamp
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.file_names import without_serials

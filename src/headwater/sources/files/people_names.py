@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from headwater.model.data_names import people_among, person_in
+from headwater.privacy.data_names import people_among, person_in
 from headwater.sources.files.paths import AnyPath
 
 ColumnsOf = Callable[[AnyPath], frozenset[str]]  # none, where a file does not tell

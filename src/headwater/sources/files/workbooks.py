@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING
 
-from headwater.model.data_names import private_among
 from headwater.model.errors import require
+from headwater.privacy.data_names import private_among
 from headwater.sources.files.errors import FileError
 from headwater.sources.files.paths import AnyPath, size_of
 

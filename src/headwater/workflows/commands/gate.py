@@ -6,18 +6,18 @@ from functools import partial
 
 from headwater.model.timeline import parse_period
 from headwater.results.gate import BlockedJobs, GateResult
-from headwater.workflows.commands.scan import orders_at
+from headwater.workflows.commands.scan import request_at
 from headwater.workflows.gating.gate import Ask, Gate
 from headwater.workflows.triage import alerts
 from headwater.workflows.workspace import GateRequest, Moment, Workspace, table_named
 
 
-def gate(workspace: Workspace, request: GateRequest, as_of: Moment | None, sources: Sequence[object]) -> GateResult:
+def gate(workspace: Workspace, gated: GateRequest, as_of: Moment | None, sources: Sequence[object]) -> GateResult:
     settings = workspace.settings()
-    period_in = None if request.period is None else partial(parse_period, request.period)
-    span = period_in(settings.table(request.table or "").timezone or "UTC") if period_in else None
-    its = Gate(workspace.folder, settings, replace(orders_at(workspace, settings, as_of, sources), is_gate=True))
-    result = its.ask(Ask(request.table, request.columns, request.job, request.inputs, request.outputs, span, period_in))
+    period_in = None if gated.period is None else partial(parse_period, gated.period)
+    span = period_in(settings.table(gated.table or "").timezone or "UTC") if period_in else None
+    its = Gate(workspace.folder, settings, replace(request_at(workspace, settings, as_of, sources), is_gate=True))
+    result = its.ask(Ask(gated.table, gated.columns, gated.job, gated.inputs, gated.outputs, span, period_in))
     alerts.deliver(its.store, settings, workspace.now, alerts.TIME_LIMIT_IN_A_PIPELINE)
     return result
 
@@ -32,7 +32,7 @@ def check_before_writing(workspace: Workspace, frame: object, table: str, is_par
 
 def blocked(workspace: Workspace, as_of: Moment | None) -> BlockedJobs:
     settings = workspace.settings()
-    its = Gate(workspace.folder, settings, replace(orders_at(workspace, settings, as_of), is_gate=True))
+    its = Gate(workspace.folder, settings, replace(request_at(workspace, settings, as_of), is_gate=True))
     found = its.blocked_jobs()
     alerts.deliver(its.store, settings, workspace.now, alerts.TIME_LIMIT_IN_A_PIPELINE)
     return found

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from headwater.model.incidents import Severity
 from headwater.results.gate import BlockedError
 from headwater.results.lakes import Publication, Rollback, Stage
-from headwater.workflows.commands.scan import orders_at
+from headwater.workflows.commands.scan import request_at
 from headwater.workflows.lakes import publish as publishing
 from headwater.workflows.lakes.lake_table import LakeTable, up_to_date
 from headwater.workflows.lakes.rollback import carry_out, plan
@@ -53,7 +53,7 @@ def rollback(
 @contextmanager
 def _scanned(workspace: Workspace, table: str) -> Iterator[LakeTable]:
     settings = workspace.settings()
-    with up_to_date(workspace.folder, settings, orders_at(workspace, settings, None), table) as its:
+    with up_to_date(workspace.folder, settings, request_at(workspace, settings, None), table) as its:
         try:
             yield its
         finally:

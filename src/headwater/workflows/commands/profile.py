@@ -15,7 +15,7 @@ def profile_subject(workspace: Workspace, subject: object, table: str | None, se
     with workspace.store().reading() as connection:
         known = known_targets(workspace.folder, settings, sources.every(connection))
         stored = {name: each.history for name, each in histories.every(connection).items() if each.watched}
-    outlines = {name: history.outline for name, history in stored.items() if history.outline}
+    specs = {name: history.spec for name, history in stored.items() if history.spec}
     targets = dict(known)
     with closing(targets.values()):
         target, refs = subjects.located(subject, known, workspace.folder, stored.keys(), table)
@@ -26,7 +26,7 @@ def profile_subject(workspace: Workspace, subject: object, table: str | None, se
             raise UsageError(f"{target.address or target.name} has no tables", "check that it is the right source")
         if write and target.name not in known:
             raise UsageError(f"{target.name} is not a source of this project", "scan it first")
-        result = profile(refs, targets, settings, outlines, search, workspace.now())
+        result = profile(refs, targets, settings, specs, search, workspace.now())
         names = subjects.names_in(targets.values()) | stored.keys() if write else set()
     if write:
         from headwater.config.rewrite import add_for_table

@@ -11,15 +11,17 @@ from headwater.results.scan import ScanResult
 from headwater.workflows import upkeep
 from headwater.workflows.scanning import scan as scanning
 from headwater.workflows.scanning.failure import record_failure
-from headwater.workflows.scanning.orders import Orders, open_store
+from headwater.workflows.scanning.request import ScanRequest, open_store
 from headwater.workflows.triage import alerts
 from headwater.workflows.workspace import Moment, Workspace
 
 
-def orders_at(workspace: Workspace, settings: Settings, as_of: Moment | None, sources: Sequence[object] = ()) -> Orders:
+def request_at(
+    workspace: Workspace, settings: Settings, as_of: Moment | None, sources: Sequence[object] = ()
+) -> ScanRequest:
     if as_of is None:
-        return Orders(sources, workspace.now())
-    return Orders(sources, parse_moment(as_of, settings.timezone), real_time=workspace.now())
+        return ScanRequest(sources, workspace.now())
+    return ScanRequest(sources, parse_moment(as_of, settings.timezone), real_time=workspace.now())
 
 
 def scan(
@@ -32,10 +34,10 @@ def scan(
     progress: Callable[[str, float], None],
 ) -> ScanResult:
     try:
-        orders = orders_at(workspace, settings := workspace.settings(), as_of, sources)
-        orders = replace(orders, tables=tables, full=full, dry_run=dry_run, progress=progress)
-        store = open_store(workspace.folder, settings, orders)
-        result = scanning.scan(workspace.folder, settings, orders, store)
+        request = request_at(workspace, settings := workspace.settings(), as_of, sources)
+        request = replace(request, tables=tables, full=full, dry_run=dry_run, progress=progress)
+        store = open_store(workspace.folder, settings, request)
+        result = scanning.scan(workspace.folder, settings, request, store)
     except Exception as error:
         is_bad_argument = type(error) in (UsageError, NotFoundError) and (sources or tables)
         if not dry_run and not is_bad_argument:
@@ -57,6 +59,6 @@ def _report_failure(workspace: Workspace, error: Exception, as_of: Moment | None
         settings, is_whole = salvage(workspace.folder / FILE_NAME), False
     store = upkeep.store_of(workspace.folder, settings, create=False)
     if not isinstance(error, SourceError):  # where no source answers, the scan has recorded that
-        record_failure(store, settings, error, orders_at(workspace, settings, as_of))
+        record_failure(store, settings, error, request_at(workspace, settings, as_of))
     if is_whole or settings.alerts:
         alerts.deliver(store, settings, workspace.now)

@@ -14,16 +14,16 @@ from headwater.config.settings import Settings
 from headwater.detect import schema
 from headwater.lineage.graph import Graph
 from headwater.measure import buckets
-from headwater.measure.census import Census, take_census
+from headwater.measure.row_counts import RowCounts, count_rows
 from headwater.measure.rows import Rows
 from headwater.measure.rules import Checker
 from headwater.model.errors import UsageError
-from headwater.model.history import History, Tally
+from headwater.model.history import History, TableCount
 from headwater.model.incidents import Anomaly
 from headwater.model.lineage import Lineage, Node
-from headwater.model.metrics import Pillar
-from headwater.model.outline import Field, Reading
+from headwater.model.pillars import Pillar
 from headwater.model.rules import TOTAL_ROWS, RuleKind
+from headwater.model.spec import Field, Reading
 from headwater.model.tables import Column, Kind, SchemaVersion
 from headwater.model.verdicts import Verdict
 from headwater.sources.frames import Frames, is_frame
@@ -48,34 +48,34 @@ def check_frame(
     """Its rows replace those of the buckets that they fall in. With `partial_load`, too few of them is no fault."""
     stored = histories.load(connection, name)
     assert stored
-    history, outline = stored.history, stored.history.outline
+    history, spec = stored.history, stored.history.spec
     settings = rules.settings_of(name, everything, rules.imported(project, everything))
     targets, policy = known_targets(project, everything, sources.every(connection)), policy_of(settings)
-    if not is_frame(frame) or not outline:
+    if not is_frame(frame) or not spec:
         raise UsageError(f"this cannot be checked against {name}", "give a frame, and a table that has been scanned")
     source = Frames(history.ref.source, {history.ref.name: frame})
     with closing(targets.values()), source.open(source.tables()[0]) as relation:
         columns = {column.name: column for column in relation.columns}
-        fields = tuple(_for(field, columns[field.column]) for field in outline.fields if field.column in columns)
-        its = replace(
-            outline, fields=fields, segments=(), custom=outline.custom if len(fields) == len(outline.fields) else ()
-        )
-        if outline.time_column and not its.time_field:
-            raise UsageError(f"the frame has no column {outline.time_column}", f"{name} is watched by that column")
-        rows, timeline = Rows(relation, its), outline.timeline
-        census = take_census(rows, _END_OF_TIME)
+        fields = tuple(_for(field, columns[field.column]) for field in spec.fields if field.column in columns)
+        its = replace(spec, fields=fields, segments=(), custom=spec.custom if len(fields) == len(spec.fields) else ())
+        if spec.time_column and not its.time_field:
+            raise UsageError(f"the frame has no column {spec.time_column}", f"{name} is watched by that column")
+        rows, timeline = Rows(relation, its), spec.timeline
+        row_counts = count_rows(rows, _END_OF_TIME)
         opener = partial(rules.other_table, targets, history.ref.source)
         checker = Checker(rows, replace(history, checks=(), kept_from=None), opener, _END_OF_TIME)
         about_rows = [
             r for r in settings.rules if r.kind not in (RuleKind.FRESH_WITHIN, RuleKind.SQL) and r.metric != TOTAL_ROWS
         ]
-        checks = checker.with_the_rest(checker.checks(about_rows), census, census.counts)
-        until = timeline.start(max(census.counts, default=0) + 2) if not outline.whole and census.counts else now
+        checks = checker.with_the_rest(checker.checks(about_rows), row_counts, row_counts.by_bucket)
+        until = (
+            timeline.start(max(row_counts.by_bucket, default=0) + 2) if not spec.whole and row_counts.by_bucket else now
+        )
         measured = buckets.measure(
-            Rows(relation, its, checker.aggregates), census.counts, census.rows, until, lambda _: None
+            Rows(relation, its, checker.aggregates), row_counts.by_bucket, row_counts.rows, until, lambda _: None
         )
     new = {
-        (index := timeline.index(now) if outline.whole else each.index): replace(each, index=index) for each in measured
+        (index := timeline.index(now) if spec.whole else each.index): replace(each, index=index) for each in measured
     }
     first, last = (pick(new, default=timeline.index(until)) for pick in (min, max))
     before = {
@@ -84,7 +84,7 @@ def check_frame(
         if index < last
     }
     was = tuple(
-        column for column in history.schemas[-1].columns or () if column.name in {f.column for f in outline.fields}
+        column for column in history.schemas[-1].columns or () if column.name in {f.column for f in spec.fields}
     )
     kept = {
         column.name: column for column in was
@@ -98,7 +98,7 @@ def check_frame(
         its,
         before | new,
         schemas=schemas,
-        tallies=() if outline.whole else _with_undated(history, census, until),
+        table_counts=() if spec.whole else _with_undated(history, row_counts, until),
         checks=checks,
         marks=history.marks,
     )
@@ -112,15 +112,15 @@ def check_frame(
         if _is_in(each, starts) and _is_the_frames(each, partial_load)
     ]
     facts = Facts({name: staged}, own, Graph(Lineage()), {})
-    lacks = f"no rows with a usable {outline.time_column}" if census.rows else "no rows"
-    unmeasured = {} if new or (partial_load and not census.rows) else {name: f"the frame has {lacks}"}
+    lacks = f"no rows with a usable {spec.time_column}" if row_counts.rows else "no rows"
+    unmeasured = {} if new or (partial_load and not row_counts.rows) else {name: f"the frame has {lacks}"}
     return decide(Question(name, [Node(name)]), facts, unmeasured, lambda _: policy, ())
 
 
-def _with_undated(history: History, census: Census, at: datetime) -> tuple[Tally, ...]:
+def _with_undated(history: History, row_counts: RowCounts, at: datetime) -> tuple[TableCount, ...]:
     """The table as it is, and as it would be with the frame's rows that have no time."""
-    was = history.tallies[-1] if history.tallies else Tally(at, 0)
-    return was, replace(was, at=at, rows=was.rows + census.rows, undated=was.undated + census.undated)
+    was = history.table_counts[-1] if history.table_counts else TableCount(at, 0)
+    return was, replace(was, at=at, rows=was.rows + row_counts.rows, undated=was.undated + row_counts.undated)
 
 
 def _for(field: Field, column: Column) -> Field:

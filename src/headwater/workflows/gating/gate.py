@@ -21,7 +21,7 @@ from headwater.results.gate import BlockedJobs, GateResult
 from headwater.store import anomalies, breakers, histories, sources
 from headwater.workflows.gating.breaker import Breaker, concerned, result_of, transition
 from headwater.workflows.locating.targets import GIVEN
-from headwater.workflows.scanning.orders import Orders, open_store
+from headwater.workflows.scanning.request import ScanRequest, open_store
 from headwater.workflows.scanning.scan import scan
 from headwater.workflows.tracing.graph import graph_of
 
@@ -38,9 +38,9 @@ class Ask:
 
 
 class Gate:
-    def __init__(self, project: Path, settings: Settings, orders: Orders) -> None:
-        self._project, self._settings, self._orders = project, settings, orders
-        self.store = open_store(project, settings, orders)
+    def __init__(self, project: Path, settings: Settings, request: ScanRequest) -> None:
+        self._project, self._settings, self._request = project, settings, request
+        self.store = open_store(project, settings, request)
         self._measured: set[str] = set()
         self._behind: dict[str, timedelta] = {}
         self._unreachable: SourceError | None = None
@@ -49,7 +49,7 @@ class Gate:
     def ask(self, ask: Ask) -> GateResult:
         """Lineage may itself be new, so it measures until nothing upstream is left."""
         named = [ask.table] if ask.table else [*ask.inputs, *self._job_settings(ask.job or "").inputs]
-        is_first = not self._tables and bool(self._settings.sources or self._orders.sources)
+        is_first = not self._tables and bool(self._settings.sources or self._request.sources)
         if ask.table and not self._matching(ask.table):
             self._measure([ask.table], ask.period)
         elif is_first or not all(self._matching(name) or self._matching(name.rpartition(".")[0]) for name in named):
@@ -115,15 +115,15 @@ class Gate:
             found = anomalies.of_tables(connection, [self._stored[name].id for name in tables if name in self._stored])
         marked = [(a.start, a.last) for a in found.values() if a.severity is Severity.HARD and a.is_unsettled]
         are_known = tables and set(tables) <= self._tables.keys() | self._listed
-        orders = replace(
-            self._orders,
+        request = replace(
+            self._request,
             tables=tables,
             only_sources={name.partition(".")[0] for name in tables} if are_known else None,
             again=[*marked, *([period] if period else [])],
             complete_until=period[1] if period else None,
         )
         try:
-            result = scan(self._project, self._settings, orders, self.store)
+            result = scan(self._project, self._settings, request, self.store)
             self._measured |= {table.name for table in result.tables}
             self._behind |= result.behind
             fatal = (each for each in result.errors if not isinstance(each, LostLineageError))
@@ -166,12 +166,12 @@ class Gate:
         """One that was dropped can still be asked about, and a struct stands for its fields."""
         history = self._tables[table]
         known = {column.name for version in history.schemas for column in version.columns or ()}
-        known |= {field.name for field in history.outline.fields} if history.outline else set()
+        known |= {field.name for field in history.spec.fields} if history.spec else set()
         return resolve(name, known | {each.partition(".")[0] for each in known}, "column") if known else name
 
     def _facts(self, names: set[str]) -> Facts:
         with self.store.reading() as connection:
-            self._breaker = Breaker(connection, self._settings, self._orders.clock)
+            self._breaker = Breaker(connection, self._settings, self._request.clock)
             facts = self._breaker.facts(names)
         self._tables |= {name: history for name, history in facts.histories.items() if name in self._tables}
         return facts
@@ -192,14 +192,14 @@ class Gate:
         return replace(verdict, state=state, reasons=verdict.reasons + lags)
 
     def _is_stale_frame(self, history: History) -> bool:
-        return history.ref.source in GIVEN and history.last_scan < self._orders.clock
+        return history.ref.source in GIVEN and history.last_scan < self._request.clock
 
     def _note(self, verdict: Verdict, ask: Ask) -> None:
         """An answer about some columns or one period says nothing of the table's breaker as a whole."""
         part = [*ask.columns, *([spans([ask.period])] if ask.period else [])]
         subject = f"{verdict.subject} ({', '.join(part)})" if part else verdict.subject
         with self.store.writing() as connection:
-            breakers.note_state(connection, transition(replace(verdict, subject=subject), self._orders.clock))
+            breakers.note_state(connection, transition(replace(verdict, subject=subject), self._request.clock))
 
 
 def _names_of(job: Job) -> set[str]:

@@ -14,7 +14,7 @@ from headwater.store import anomalies, histories, sources
 from headwater.store.database import Store
 from headwater.workflows.gating.gate import Ask, Gate
 from headwater.workflows.locating.targets import Target, closing, known_targets
-from headwater.workflows.scanning.orders import Orders
+from headwater.workflows.scanning.request import ScanRequest
 
 if TYPE_CHECKING:
     from headwater.sources.lake.iceberg.branches import Branches
@@ -54,14 +54,14 @@ class LakeTable:
 
 
 @contextmanager
-def up_to_date(project: Path, settings: Settings, orders: Orders, table: str) -> Iterator[LakeTable]:
-    gate = Gate(project, settings, replace(orders, is_gate=True))
+def up_to_date(project: Path, settings: Settings, request: ScanRequest, table: str) -> Iterator[LakeTable]:
+    gate = Gate(project, settings, replace(request, is_gate=True))
     result = gate.ask(Ask(table))
     with gate.store.reading() as connection:
         stored = histories.load(connection, result.subject)
         known = list(anomalies.of_tables(connection, [stored.id]).values()) if stored else []
         targets = known_targets(project, settings, sources.every(connection))
-    if not stored or (stored.history.error and not stored.history.outline):
+    if not stored or (stored.history.error and not stored.history.spec):
         raise SourceError("; ".join(result.reasons))
     if not stored.history.is_lake:
         raise UsageError(f"{result.subject} is not an Iceberg or Delta table")

@@ -11,15 +11,15 @@ from headwater.breaker.decide import Policy, Question, decide
 from headwater.breaker.faults import Facts
 from headwater.config.settings import Settings
 from headwater.detect.commits import SHRANK
+from headwater.detect.context import DetectionContext
 from headwater.detect.rules import FAILING_ROWS
-from headwater.detect.situation import Situation
 from headwater.lineage.graph import Graph
-from headwater.measure import catalogue
+from headwater.metrics import catalogue
 from headwater.model.errors import MovedError
 from headwater.model.history import Bucket, History
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.lineage import Lineage, Node
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.tuning import Tuning
 from headwater.model.verdicts import Verdict
 from headwater.results.gate import GateResult
@@ -99,7 +99,7 @@ def _audit(
     staged, found, error = examined(listing, table.history, table.anomalies, request, tuning)
     own = [replace(each, end=None, outcome=None) for each in found if _is_the_branchs(each, table, staged)]
     if not error and not any(each.pillar is Pillar.VOLUME for each in own):
-        own += _rows_lost(table, judge.situations(staged, settings, Tuning())[0])
+        own += _rows_lost(table, judge.contexts(staged, settings, Tuning())[0])
     with table.store.reading() as connection:
         overrides = breakers.in_force(connection, now)
     facts = Facts({name: staged}, own, Graph(Lineage()), {})
@@ -108,12 +108,12 @@ def _audit(
     return replace(verdict, backfill=())
 
 
-def _rows_lost(table: LakeTable, staged: Situation) -> list[Anomaly]:
+def _rows_lost(table: LakeTable, staged: DetectionContext) -> list[Anomaly]:
     """By the counts alone, which need no history. Fewer rows may be the table's habit, or a repair."""
-    counts = [each.rows for each in table.history.tallies]
+    counts = [each.rows for each in table.history.table_counts]
     if not counts or any(each.is_unsettled and not each.repaired for each in table.anomalies if _can_be_deleted(each)):
         return []
-    before, after = counts[-1], staged.history.tallies[-1].rows
+    before, after = counts[-1], staged.history.table_counts[-1].rows
     usual = max((1 - later / earlier for earlier, later in pairwise(counts) if earlier), default=0)
     main, now = ({} if staged.whole else each.buckets for each in (table.history, staged.history))
     lost = max(before - after, sum(max(main[index].rows - now[index].rows, 0) for index in main.keys() & now.keys()))
@@ -131,9 +131,9 @@ def _can_be_deleted(anomaly: Anomaly) -> bool:
 
 def _is_the_branchs(anomaly: Anomaly, table: LakeTable, staged: History) -> bool:
     """What is wrong with main already must not hold back the data that ends a gap, or that repairs it."""
-    if anomaly.pillar is Pillar.FRESHNESS or anomaly.outcome in _ACCEPTED or not staged.outline:
+    if anomaly.pillar is Pillar.FRESHNESS or anomaly.outcome in _ACCEPTED or not staged.spec:
         return False
-    index, main = staged.outline.timeline.index, table.history.buckets
+    index, main = staged.spec.timeline.index, table.history.buckets
     span = range(index(anomaly.start), index(anomaly.last) + 1)
     pairs = ((main.get(i), its) for i, its in staged.buckets.items() if i in span)
     touched = [(before, after) for before, after in pairs if not before or before.changed_at != after.changed_at]

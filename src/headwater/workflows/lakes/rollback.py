@@ -11,7 +11,7 @@ from headwater.model.commits import Commit
 from headwater.model.errors import MovedError, NotFoundError, UsageError
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Lineage, Node
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.results.lakes import Rollback
 from headwater.workflows.lakes.lake_table import LakeTable
 

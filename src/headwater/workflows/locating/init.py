@@ -6,9 +6,9 @@ from pathlib import Path
 
 from headwater.config.settings import FILE_NAME, Settings
 from headwater.config.template import first_config
-from headwater.measure.understand.outline import draw_up
 from headwater.model.errors import SourceError, UsageError
 from headwater.model.names import ends_with
+from headwater.plan.inference.spec import infer_spec
 from headwater.workflows.locating.targets import Target
 
 
@@ -27,7 +27,7 @@ def init(project: Path, targets: Sequence[Target], now: datetime) -> Path:
         ):
             try:
                 with source.open(ref) as relation:
-                    found[ref] = draw_up(relation, relation.columns, ref.name, defaults.table(str(ref)), now, now)
+                    found[ref] = infer_spec(relation, relation.columns, ref.name, defaults.table(str(ref)), now, now)
             except SourceError:
                 continue  # the first scan says what is wrong with it
     names = [str(ref) for ref in found]

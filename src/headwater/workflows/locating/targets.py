@@ -127,7 +127,7 @@ def chosen_targets(given: Sequence[object], known: Mapping[str, Target], project
         elif isinstance(source, Mapping) and source and all(map(is_frame, source.values())):
             frames |= {str(name): frame for name, frame in source.items()}
         else:
-            hint = 'give paths, or frames by name: scan({"orders": frame})'
+            hint = 'give paths, or frames by name: scan({"request": frame})'
             raise UsageError(f"this {type(source).__name__} cannot be scanned", hint)
     if frames:
         chosen[FRAMES] = Target(FRAMES, given=frames)

@@ -17,7 +17,7 @@ from headwater.lineage.files import Unreadable
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Problem
-from headwater.model.metrics import Pillar
+from headwater.model.pillars import Pillar
 from headwater.model.runs import ASSERTION, SCAN_OF, Run, job_ref
 from headwater.model.tuning import Model, Monitor
 from headwater.store import anomalies, histories
@@ -101,7 +101,7 @@ def _judge(
     history = replace(
         history, reads=matched(chosen.inputs or latest.inputs), writes=matched(chosen.outputs or latest.outputs)
     )
-    today = history.outline.timeline.index(history.last_scan) if history.outline else 0
+    today = history.spec.timeline.index(history.last_scan) if history.spec else 0
     _commit(
         connection,
         stored,
@@ -125,7 +125,7 @@ def _commit(
     tuning = tuning_of(own)
     learned = [_of_a_job(each) for each in judge.judge(history, own, tuning, since, before)]
     limits = Limits(chosen.max_retries, chosen.max_duration, chosen.may_write_nothing)
-    events = run_events(with_retries(runs), limits, judge.situations(history, own, tuning)[0])
+    events = run_events(with_retries(runs), limits, judge.contexts(history, own, tuning)[0])
     found = [*learned, *(feedback.as_marked(each, history.marks) for each in events)]
     commit(connection, stored, history, found, own, history.last_scan)
 

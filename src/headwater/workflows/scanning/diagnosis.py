@@ -9,12 +9,12 @@ from pathlib import Path
 
 from headwater.config.settings import FILE_NAME, LineageSettings, Settings
 from headwater.detect import second_look
+from headwater.detect.panel import panel_of
 from headwater.diagnose.grouping import groups
 from headwater.lineage.cache import Cache
 from headwater.lineage.catalog import Catalog
 from headwater.lineage.graph import Graph
 from headwater.lineage.query_history import read_query_history
-from headwater.measure.panel import panel_of
 from headwater.model.errors import ConfigError, SourceError
 from headwater.model.incidents import Anomaly
 from headwater.model.lineage import Lineage, LostLineageError, Node
@@ -125,8 +125,8 @@ def _look_at(
         stored = histories.load(connection, name)
     assert stored
     history, chosen = stored.history, settings.table(name)
-    situation = judge.situations(history, chosen, judge.checked_tuning(chosen))[0]
-    faint = second_look.faint_anomalies(panel_of(history.buckets, situation.outline), situation)
+    context = judge.contexts(history, chosen, judge.checked_tuning(chosen))[0]
+    faint = second_look.faint_anomalies(panel_of(history.buckets, context.spec), context)
     wanted: set[Anomaly] = set()
     for table, columns, effects in asked:
         wanted.update(second_look.foreshadowing(faint, columns, effects))
@@ -135,9 +135,9 @@ def _look_at(
     if not (hints := [each for each in faint if each in wanted]):
         return
     source = next((each.source for each in listings if history.ref in each.tables), None)
-    if source and not situation.outline.by_commit:
+    if source and not context.spec.by_commit:
         with suppress(SourceError), source.open(history.ref) as relation:
-            hints = with_probes(relation, situation, hints, ())
+            hints = with_probes(relation, context, hints, ())
     with store.writing() as connection:
         before = anomalies.of_tables(connection, [stored.id])
         new = [

@@ -11,17 +11,17 @@ from pathlib import Path
 
 from headwater.breaker.faults import predates_monitoring
 from headwater.config.settings import FILE_NAME, Settings, TableSettings
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
 from headwater.measure import ledger
-from headwater.measure.understand.revise import with_privacy
 from headwater.model.errors import ConfigError, HeadwaterError, SourceError, unexpected
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
-from headwater.model.metrics import Pillar
-from headwater.model.outline import OUTLINE_VERSION
+from headwater.model.pillars import Pillar
+from headwater.model.spec import SPEC_VERSION
 from headwater.model.tables import TableRef
 from headwater.model.triage import QueryRecord
 from headwater.model.tuning import Tuning
+from headwater.plan.inference.revise import with_privacy
 from headwater.store import anomalies, histories, scans, unfinished
 from headwater.store.database import Store
 from headwater.store.histories import Stored
@@ -29,7 +29,7 @@ from headwater.store.sources import Seen
 from headwater.workflows import rules
 from headwater.workflows.locating.listing import Listing
 from headwater.workflows.locating.targets import FRAMES, Target
-from headwater.workflows.scanning.orders import Orders
+from headwater.workflows.scanning.request import ScanRequest
 from headwater.workflows.scanning.resuming import StoredStash
 from headwater.workflows.table import judge
 from headwater.workflows.table.commit import commit
@@ -55,13 +55,13 @@ class TableScans:
         project: Path,
         settings: Settings,
         store: Store,
-        orders: Orders,
+        asked: ScanRequest,
         known: Mapping[str, Target],
         stored: Mapping[str, Stored],
         seen: Mapping[str, Seen],
     ) -> None:
         """`stored` and `seen` are the store as the scan found it."""
-        self._settings, self._store, self._orders = settings, store, orders
+        self._settings, self._store, self._request = settings, store, asked
         self._known, self._stored, self._seen = known, stored, seen
         self._imported = rules.imported(project, settings)
 
@@ -81,8 +81,8 @@ class TableScans:
                     scans.note_sighting(connection, stored.id, history)
 
     def _attempt(self, found: Listing, ref: TableRef, progress: Callable[[float], None], outcome: Outcome) -> bool:
-        name, orders = str(ref), self._orders
-        clock = orders.clock if orders.real_time else orders.clock - found.behind  # a replica is judged as it stands
+        name, asked = str(ref), self._request
+        clock = asked.clock if asked.real_time else asked.clock - found.behind  # a replica is judged as it stands
         with self._store.reading() as connection:
             stored = histories.load(connection, name, self._stored.get(name))
             known = anomalies.of_tables(connection, [stored.id]).values() if stored else ()
@@ -93,10 +93,10 @@ class TableScans:
             return True
         if clock < history.last_scan < clock + _OVERTAKEN:  # it was set back a little, or another machine's is ahead
             clock = history.last_scan
-        tuning = replace(judge.checked_tuning(settings), complete_until=orders.complete_until)
-        judged_by = sha256(repr((settings, self._settings.kept_for, OUTLINE_VERSION)).encode()).hexdigest()[:16]
+        tuning = replace(judge.checked_tuning(settings), complete_until=asked.complete_until)
+        judged_by = sha256(repr((settings, self._settings.kept_for, SPEC_VERSION)).encode()).hexdigest()[:16]
         is_as_stored = stored and stored.watched and history is stored.history
-        is_routine = is_as_stored and not (orders.full or orders.is_gate or orders.dry_run)
+        is_routine = is_as_stored and not (asked.full or asked.is_gate or asked.dry_run)
         same = (
             is_routine
             and history.judged_by == judged_by
@@ -105,7 +105,7 @@ class TableScans:
         if stored and same:
             outcome.unchanged = replace(stored, history=_light(history)), _light(same)
             return True
-        request = self._request(history, known, settings, found, clock, progress, outcome)
+        request = self._table_request(history, known, settings, found, clock, progress, outcome)
         try:
             observed, judged, error = examined(found, history, known, request, tuning)
         except Exception as bug:  # whatever odd data has set it off, the other tables are still worth a scan
@@ -117,8 +117,8 @@ class TableScans:
                 f"first repair the data, or run `headwater mark {hidden.incident} expected`",
             )
             observed, judged = replace(history, error=error.message), list(known)
-        observed = replace(observed, judged_by=None if orders.is_gate else judged_by)  # a gate replays only part
-        if not orders.dry_run:
+        observed = replace(observed, judged_by=None if asked.is_gate else judged_by)  # a gate replays only part
+        if not asked.dry_run:
             with self._store.writing() as connection:
                 if not commit(connection, stored, observed, judged, settings, clock):
                     return False
@@ -128,13 +128,13 @@ class TableScans:
 
     def _is_done(self, stored: Stored, clock: datetime, found: Listing) -> bool:
         """By a scan that began later, or by another scanner of a shared store since this one began."""
-        orders, last, before = self._orders, stored.history.last_scan, self._stored.get(str(stored.history.ref))
+        asked, last, before = self._request, stored.history.last_scan, self._stored.get(str(stored.history.ref))
         is_by_another = not before or before.history.last_scan != last
-        if clock < last and (orders.real_time or found.behind or (is_by_another and last < clock + _OVERTAKEN)):
+        if clock < last and (asked.real_time or found.behind or (is_by_another and last < clock + _OVERTAKEN)):
             return True
-        return self._store.is_shared and is_by_another and not (orders.is_gate or orders.full or orders.real_time)
+        return self._store.is_shared and is_by_another and not (asked.is_gate or asked.full or asked.real_time)
 
-    def _request(
+    def _table_request(
         self,
         history: History,
         known: Collection[Anomaly],
@@ -144,17 +144,17 @@ class TableScans:
         progress: Callable[[float], None],
         outcome: Outcome,
     ) -> Request:
-        name, orders = str(history.ref), self._orders
-        situation = Situation(history, judge.outline_of(history, settings), Tuning())
-        index = situation.timeline.index
+        name, asked = str(history.ref), self._request
+        context = DetectionContext(history, judge.spec_of(history, settings), Tuning())
+        index = context.timeline.index
         marked = (each for each in known if each.lower is not None or each.periods)
         return Request(
             settings,
             self._settings.named_columns(name),
             clock,
-            orders.real_time or (orders.clock if found.behind else None),
-            orders.full,
-            marked=situation.buckets_of(marked),
+            asked.real_time or (asked.clock if found.behind else None),
+            asked.full,
+            marked=context.buckets_of(marked),
             progress=progress,
             opener=partial(rules.other_table, self._known, history.ref.source),
             note_query=lambda sql, seconds, rows: outcome.queries.append(
@@ -162,10 +162,10 @@ class TableScans:
             ),
             retention=self._settings.kept_for,
             pinned=min((a.start for a in known if not a.end or _blocks(a, history, settings)), default=None),
-            again={each for first, last in orders.again for each in range(index(first), index(last) + 1)},
-            is_gate=orders.is_gate,
-            stash=None if orders.dry_run else StoredStash(self._store, name, clock),
-            planned=outcome.planned if orders.dry_run else None,
+            again={each for first, last in asked.again for each in range(index(first), index(last) + 1)},
+            is_gate=asked.is_gate,
+            stash=None if asked.dry_run else StoredStash(self._store, name, clock),
+            planned=outcome.planned if asked.dry_run else None,
         )
 
     def _first_history(self, ref: TableRef, clock: datetime) -> History:
@@ -186,7 +186,7 @@ def _hidden_by_new_buckets(
     before: History, after: History, known: Collection[Anomaly], found: Collection[Anomaly], settings: TableSettings
 ) -> Anomaly | None:
     """A fault in a column that blocked, and does not show now that settings put the same rows in other buckets."""
-    old, new = before.outline, after.outline
+    old, new = before.spec, after.spec
     if not old or not new or old.basis == new.basis or old.settings == new.settings or old.where != new.where:
         return None
     shown = {each.column for each in found if each.severity is Severity.HARD or settings.block_on is Severity.SOFT}

@@ -33,11 +33,11 @@ class StoredStash:
             for results in (chunk.whole, chunk.segments)
         ]
         with self.store.writing() as connection:
-            unfinished.add(connection, self.table, rows.outline.settings, _plan(rows), self.clock, stored)
+            unfinished.add(connection, self.table, rows.spec.settings, _plan(rows), self.clock, stored)
 
 
 def _plan(rows: Rows) -> str:
     """What the measurements mean. A sample of a table that has grown since gives slightly other leads."""
-    fields = tuple(replace(field, lead_days=round(field.lead_days)) for field in rows.outline.fields)
-    outline = replace(rows.outline, fields=fields, based_on=(0, 0), notes=())
-    return sha256(repr((outline, rows.checks)).encode()).hexdigest()
+    fields = tuple(replace(field, lead_days=round(field.lead_days)) for field in rows.spec.fields)
+    spec = replace(rows.spec, fields=fields, based_on=(0, 0), notes=())
+    return sha256(repr((spec, rows.checks)).encode()).hexdigest()

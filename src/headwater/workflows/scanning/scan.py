@@ -27,9 +27,9 @@ from headwater.workflows.locating.listing import Listing
 from headwater.workflows.locating.targets import GIVEN, Target, chosen_targets, closing, known_targets
 from headwater.workflows.runs import jobs
 from headwater.workflows.scanning import diagnosis, slips
-from headwater.workflows.scanning.crew import work_through
 from headwater.workflows.scanning.one_table import Outcome, TableScans
-from headwater.workflows.scanning.orders import Orders, open_store
+from headwater.workflows.scanning.request import ScanRequest, open_store
+from headwater.workflows.scanning.worker_pool import work_through
 from headwater.workflows.triage.group import regroup
 from headwater.workflows.triage.mark import approve_planned
 from headwater.workflows.views import status
@@ -49,30 +49,42 @@ class _Past:
     has_failed: bool  # the last run of a source's scan
 
 
-def scan(project: Path, settings: Settings, orders: Orders, store: Store | None = None) -> ScanResult:
-    store = store or open_store(project, settings, orders)
+def scan(project: Path, settings: Settings, request: ScanRequest, store: Store | None = None) -> ScanResult:
+    store = store or open_store(project, settings, request)
     with store.reading() as connection:
         seen = sources.every(connection)
         last_runs = stored_runs.latest(connection, [f"{SCAN_OF}{name}" for name in seen], 1).values()
         has_failed = any(run.failure for its in last_runs for run in its)
         past = _Past(histories.every(connection), seen, incidents.ended(connection), has_failed)
     known = known_targets(project, settings, past.sources)
-    targets = chosen_targets(orders.sources, known, project)
+    targets = chosen_targets(request.sources, known, project)
     known |= {target.name: target for target in targets}
-    if orders.only_sources is not None:
-        targets = [target for name, target in known.items() if name in orders.only_sources]
+    if request.only_sources is not None:
+        targets = [target for name, target in known.items() if name in request.only_sources]
     with closing(known.values()), store.scanning() as leases:
-        result = _Scan(project, settings, store, orders, known, past).run(
-            targets, Leases() if orders.is_gate or orders.dry_run else leases
+        result = _Scan(project, settings, store, request, known, past).run(
+            targets, Leases() if request.is_gate or request.dry_run else leases
         )
-    return replace(result, saved=store.is_saved and not orders.dry_run)
+    return replace(result, saved=store.is_saved and not request.dry_run)
 
 
 class _Scan:
     def __init__(
-        self, project: Path, settings: Settings, store: Store, orders: Orders, known: dict[str, Target], past: _Past
+        self,
+        project: Path,
+        settings: Settings,
+        store: Store,
+        request: ScanRequest,
+        known: dict[str, Target],
+        past: _Past,
     ) -> None:
-        self._project, self._settings, self._store, self._orders, self._known = project, settings, store, orders, known
+        self._project, self._settings, self._store, self._request, self._known = (
+            project,
+            settings,
+            store,
+            request,
+            known,
+        )
         self._covered: list[str] = []
         self._jobs: set[str] = set()
         self._errors: list[HeadwaterError] = []
@@ -88,17 +100,17 @@ class _Scan:
         for target in targets:
             listing.check_binding(target, self._seen.get(target.name))
         listings = [found for target in targets if (found := self._list(target))]
-        if not self._orders.tables:
+        if not self._request.tables:
             self._errors += (error for each in listings for error in each.source.listing_errors())
         listing.check_names(listings, self._known, self._settings, self._stored)
         self._check_slips(listings)
         work = self._work(listings)
-        if not self._orders.dry_run:
+        if not self._request.dry_run:
             self._remember(listings)
         self._scan_tables(listings, work, leases)
-        if not self._orders.dry_run:
+        if not self._request.dry_run:
             self._conclude(listings)
-            if not self._orders.is_gate:
+            if not self._request.is_gate:
                 self._record(time.monotonic() - started)
         result = self._result(listings)
         if not listings and self._errors:
@@ -113,19 +125,21 @@ class _Scan:
             found += slips.unmatched(self._project, settings, {*map(str, refs), *self._stored})
         if any(each.watched and listing.is_dropped(each, self._known, settings) for each in self._stored.values()):
             with self._store.reading() as connection:
-                found += slips.abandoned(Breaker(connection, settings, self._orders.clock), settings, self._known, refs)
+                found += slips.abandoned(
+                    Breaker(connection, settings, self._request.clock), settings, self._known, refs
+                )
         if found:
             raise found[0]
 
     def _scan_tables(self, listings: list[Listing], work: list[tuple[Listing, TableRef]], leases: Leases) -> None:
         tables = TableScans(
-            self._project, self._settings, self._store, self._orders, self._known, self._stored, self._seen
+            self._project, self._settings, self._store, self._request, self._known, self._stored, self._seen
         )
         shares: dict[TableRef, float] = {}
 
         def report(ref: TableRef, share: float) -> None:
             shares[ref] = share
-            self._orders.progress(ref.name, sum(shares.copy().values()) / len(work))
+            self._request.progress(ref.name, sum(shares.copy().values()) / len(work))
 
         def scan_table(found: Listing, refs: dict[str, TableRef], name: str) -> Outcome:
             report(refs[name], 0)
@@ -145,13 +159,15 @@ class _Scan:
 
     def _list(self, target: Target) -> Listing | None:
         try:
-            return listing.list_source(target, target.name in self._seen, self._orders.real_time and self._orders.clock)
+            return listing.list_source(
+                target, target.name in self._seen, self._request.real_time and self._request.clock
+            )
         except SourceError as error:
             self._errors.append(error)
             self._failed[target.name] = error
             its = {name: s.id for name, s in self._stored.items() if s.watched and s.history.ref.source == target.name}
             self._covered += its
-            if not self._orders.dry_run:
+            if not self._request.dry_run:
                 with self._store.writing() as connection:
                     histories.set_error(connection, its.values(), error.message)
             return None
@@ -160,16 +176,16 @@ class _Scan:
         work = {
             str(ref): (each, ref)
             for each in listings
-            for ref in listing.watched(each, self._settings, self._stored, self._orders.tables)
+            for ref in listing.watched(each, self._settings, self._stored, self._request.tables)
         }
-        if not self._orders.tables:
+        if not self._request.tables:
             if listings and not work and not self._errors:
                 raise ConfigError("every table is left out", f"check `include` and `exclude` in {FILE_NAME}")
             return list(work.values())
         # A name that matches nothing may be in the source that did not answer.
-        if self._errors or self._orders.only_sources is not None:
-            return [work[name] for name in work if any(matches(name, wanted) for wanted in self._orders.tables)]
-        return [work[name] for name in dict.fromkeys(resolve(wanted, work, "table") for wanted in self._orders.tables)]
+        if self._errors or self._request.only_sources is not None:
+            return [work[name] for name in work if any(matches(name, wanted) for wanted in self._request.tables)]
+        return [work[name] for name in dict.fromkeys(resolve(wanted, work, "table") for wanted in self._request.tables)]
 
     def _remember(self, listings: list[Listing]) -> None:
         """Before any table is saved, so that a kill leaves none without its source."""
@@ -185,7 +201,7 @@ class _Scan:
 
     def _conclude(self, listings: list[Listing]) -> None:
         with self._store.writing() as connection:
-            for each in () if self._orders.tables else listings:
+            for each in () if self._request.tables else listings:
                 seen = sources.Seen(
                     each.target.remembered_as(self._project), frozenset(map(str, each.tables)), each.source.identity()
                 )
@@ -193,12 +209,12 @@ class _Scan:
                     sources.save(connection, each.target.name, seen)
             for stored in self._stored.values():
                 if stored.watched and listing.is_dropped(stored, self._known, self._settings):
-                    upkeep.retire(connection, stored, self._orders.clock)
+                    upkeep.retire(connection, stored, self._request.clock)
         scanned = (each.history.last_scan for each in self._stored.values() if not each.history.is_job)
         last_scan = max(scanned, default=None)
         try:
             found = diagnosis.refresh_lineage(
-                self._store, self._project, self._settings, self._known, listings, self._orders.clock, last_scan
+                self._store, self._project, self._settings, self._known, listings, self._request.clock, last_scan
             )
         except UsageError as error:  # the tables are still worth grouping, by the lineage that was stored
             self._errors.append(error)
@@ -212,35 +228,41 @@ class _Scan:
         self._problems += tuple(unread)
         with self._store.writing() as connection:
             judged = jobs.record(
-                connection, self._settings, runs, self._orders.clock, every_job=not self._orders.tables
+                connection, self._settings, runs, self._request.clock, every_job=not self._request.tables
             )
-            self._jobs = set(() if self._orders.tables else judged)
+            self._jobs = set(() if self._request.tables else judged)
             regroup(connection)
-            approve_planned(connection, self._project, self._settings, self._orders.clock)
+            approve_planned(connection, self._project, self._settings, self._request.clock)
 
     def _record(self, seconds: float) -> None:
-        orders, errors = self._orders, tuple(error.message for error in self._errors[:_RECORDED_ERRORS])
+        request, errors = self._request, tuple(error.message for error in self._errors[:_RECORDED_ERRORS])
         queries = [query for each in self._outcomes.values() for query in each.queries]
         asked = len(queries), sum(query.seconds for query in queries)
-        note_states(self._store, self._settings, orders.clock)
+        note_states(self._store, self._settings, request.clock)
         with self._store.writing() as connection:
             scans.add(
                 connection,
                 ScanRecord(
-                    orders.clock, seconds, len(self._covered), bool(orders.tables), errors, *asked, self._wrong_lineage
+                    request.clock,
+                    seconds,
+                    len(self._covered),
+                    bool(request.tables),
+                    errors,
+                    *asked,
+                    self._wrong_lineage,
                 ),
                 queries,
             )
             if kept_for := self._settings.kept_for:
-                retention.trim(connection, orders.clock - kept_for)
+                retention.trim(connection, request.clock - kept_for)
 
     def _own_runs(self, listings: list[Listing]) -> Iterator[Run]:
         """A source's scans are a job, so that it shows when the source is unreachable or slow, or scans had stopped."""
-        orders = self._orders
-        if orders.tables or orders.is_gate:
+        request = self._request
+        if request.tables or request.is_gate:
             return
         is_wrong = any(isinstance(error, UsageError) for error in self._errors)
-        if orders.real_time and not is_wrong and not self._has_failed:  # --as-of says nothing of when scans run
+        if request.real_time and not is_wrong and not self._has_failed:  # --as-of says nothing of when scans run
             return
         failures: dict[str, Failure | None] = dict.fromkeys(self._failed.keys() & self._seen.keys(), Failure.READ)
         failures |= {
@@ -250,20 +272,20 @@ class _Scan:
         }
         for name, failure in failures.items():
             seconds = sum(each.seconds for table, each in self._outcomes.items() if table.startswith(f"{name}."))
-            ended = orders.clock + timedelta(seconds=round(seconds))
-            yield Run(f"{SCAN_OF}{name}", orders.clock.isoformat(), orders.clock, ended, failure, warns_only=True)
+            ended = request.clock + timedelta(seconds=round(seconds))
+            yield Run(f"{SCAN_OF}{name}", request.clock.isoformat(), request.clock, ended, failure, warns_only=True)
 
     def _result(self, listings: list[Listing]) -> ScanResult:
         covered = {*self._covered, *self._jobs}
         with self._store.reading() as connection:
-            tables = status.tables(connection, states(connection, self._settings, self._orders.clock, self._covered))
-            news = [] if self._orders.dry_run else incidents.every(connection, but=self._ended)
+            tables = status.tables(connection, states(connection, self._settings, self._request.clock, self._covered))
+            news = [] if self._request.dry_run else incidents.every(connection, but=self._ended)
         relevant = Incidents([incident for incident in news if not covered.isdisjoint(incident.tables)])
-        queries = {name: each.planned for name, each in self._outcomes.items()} if self._orders.dry_run else None
+        queries = {name: each.planned for name, each in self._outcomes.items()} if self._request.dry_run else None
         behind = {each.target.name: each.behind for each in listings if each.behind}
         skipped = tuple(f"{each.target.name}: {note}" for each in listings for note in each.source.notes())
         return ScanResult(
-            self._orders.clock,
+            self._request.clock,
             tables,
             relevant,
             tuple(self._errors),

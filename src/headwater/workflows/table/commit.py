@@ -27,7 +27,7 @@ def commit(
         return False
     table = histories.save(connection, before and replace(before, watched=True), history)
     stored = anomalies.of_tables(connection, [table])
-    old, new = before.history.outline if before else None, history.outline
+    old, new = before.history.spec if before else None, history.spec
     fields = new.fields if new else ()
     private = {field.name for field in fields if field.private}
     if old:

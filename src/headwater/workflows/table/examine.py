@@ -50,13 +50,13 @@ def examined(
             history, relation, error = replace(history, error=failure.message), None, failure
         if request.planned is not None:
             return history, [], error
-        marks = (replace(m, anomaly=rezoned(m.anomaly, before.outline, history.outline)) for m in history.marks)
+        marks = (replace(m, anomaly=rezoned(m.anomaly, before.spec, history.spec)) for m in history.marks)
         history = replace(history, marks=tuple(marks))
-        situation = judge.situations(history, request.settings, tuning)[0]
-        since = _first_changed(before, history, stored) if request.is_gate and before.outline else None
+        context = judge.contexts(history, request.settings, tuning)[0]
+        since = _first_changed(before, history, stored) if request.is_gate and before.spec else None
         judged = judge.judge(history, request.settings, tuning, since, stored)
-        judged = with_suspects(judged, stored, history, before.last_scan if before.outline else None)
-        return history, with_probes(None if situation.outline.by_commit else relation, situation, judged, stored), error
+        judged = with_suspects(judged, stored, history, before.last_scan if before.spec else None)
+        return history, with_probes(None if context.spec.by_commit else relation, context, judged, stored), error
 
 
 def _observed(relation: Relation, history: History, request: Request) -> History:
@@ -85,12 +85,12 @@ def if_unchanged(
     """Its history as of now, if its rows are the same and the time that has passed changes no verdict."""
     reads_more = any(rule.kind in _BEYOND_THE_ROWS for rule in settings.rules) or any(c.error for c in history.checks)
     reads_more |= any(law.references for law in settings.laws)
-    if reads_more or history.error or not history.token or not history.outline or history.ref not in found.tables:
+    if reads_more or history.error or not history.token or not history.spec or history.ref not in found.tables:
         return None
     if any(each.token != history.token for each in history.live.values()):
         return None  # some have not been verified since it last changed
     after = ledger.with_look(replace(history, last_scan=clock))
-    then, now = (judge.situations(each, settings, tuning) for each in (history, after))
+    then, now = (judge.contexts(each, settings, tuning) for each in (history, after))
     if [(each.now, each.first_pending) for each in then] != [(each.now, each.first_pending) for each in now]:
         return None
     if found.source.change_signal(history.ref) != history.token:
@@ -101,12 +101,12 @@ def if_unchanged(
 
 def _check_clock(history: History, request: Request) -> None:
     """By a clock that is far behind, measured rows would lie in the future, and go with their incidents."""
-    if request.full or request.clock >= history.last_scan or not history.outline:
+    if request.full or request.clock >= history.last_scan or not history.spec:
         return
-    now = history.outline.timeline.index(request.clock)
+    now = history.spec.timeline.index(request.clock)
     later = [bucket for index, bucket in history.buckets.items() if index > now]
     # A whole table's buckets are dated by the clock itself, so a single one may be from a scan when that was ahead.
-    if len(later) > 1 if history.outline.whole else any(bucket.rows for bucket in later):
+    if len(later) > 1 if history.spec.whole else any(bucket.rows for bucket in later):
         raise SourceError(
             f"the clock says {request.clock:%Y-%m-%d %H:%M}, which is before rows that were already measured",
             "set the clock right; if it was wrong at the last scan instead, run `headwater scan --full`",
@@ -115,9 +115,9 @@ def _check_clock(history: History, request: Request) -> None:
 
 def _first_changed(before: History, history: History, stored: Collection[Anomaly]) -> int | None:
     """The oldest bucket whose verdict can differ now: one that has changed, is young, or began an open anomaly."""
-    if not history.outline or not before.outline or history.outline.fields != before.outline.fields:
+    if not history.spec or not before.spec or history.spec.fields != before.spec.fields:
         return None
-    index, old = history.outline.timeline.index, before.buckets
+    index, old = history.spec.timeline.index, before.buckets
     changed = [i for i, bucket in history.buckets.items() if i not in old or bucket.changed_at != old[i].changed_at]
     changed += [
         i for i, bucket in history.buckets.items() if i in old and bucket.since is None and bucket is not old[i]

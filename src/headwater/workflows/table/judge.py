@@ -6,25 +6,26 @@ from fnmatch import fnmatchcase
 from headwater.config.settings import FILE_NAME, TableSettings
 from headwater.config.tuning import tuning_of
 from headwater.detect import freshness
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
+from headwater.detect.panel import panel_of
 from headwater.detect.table import anomalies_of, learned_of
-from headwater.measure import catalogue, commits
-from headwater.measure.panel import panel_of
+from headwater.measure import commits
+from headwater.metrics import catalogue
 from headwater.model.errors import ConfigError
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly
 from headwater.model.names import nearest
-from headwater.model.outline import Outline
 from headwater.model.rules import TOTAL_ROWS
+from headwater.model.spec import TableSpec
 from headwater.model.timeline import Timeline
 from headwater.model.tuning import Tuning
 
 _RUN_UP = 200  # buckets: a band has all but forgotten what came before
 
 
-def outline_of(history: History, settings: TableSettings) -> Outline:
+def spec_of(history: History, settings: TableSettings) -> TableSpec:
     """A table that has never been measured still has a schema to judge."""
-    return history.outline or Outline((), Timeline(zone=settings.timezone or "UTC"), whole=True)
+    return history.spec or TableSpec((), Timeline(zone=settings.timezone or "UTC"), whole=True)
 
 
 def checked_tuning(settings: TableSettings) -> Tuning:
@@ -36,12 +37,12 @@ def checked_tuning(settings: TableSettings) -> Tuning:
     return tuning_of(settings)
 
 
-def situations(
+def contexts(
     history: History, settings: TableSettings, tuning: Tuning, stored: Collection[Anomaly] = ()
-) -> list[Situation]:
+) -> list[DetectionContext]:
     """The table's, and then one for each segment."""
-    whole = Situation(history, outline_of(history, settings), tuning, stored=stored)
-    return [whole, *map(whole.of_segment, whole.outline.segments)]
+    whole = DetectionContext(history, spec_of(history, settings), tuning, stored=stored)
+    return [whole, *map(whole.of_segment, whole.spec.segments)]
 
 
 def judge(
@@ -55,13 +56,11 @@ def judge(
 
     That is what keeps a gate's cost flat. The next full scan has the last word.
     """
-    everywhere = situations(history, settings, tuning, stored)
+    everywhere = contexts(history, settings, tuning, stored)
     timeline, first = everywhere[0].timeline, min(history.buckets, default=0)
     if since is not None and not any(rule.metric for rule in tuning.rules):
         first = max(first, since - _RUN_UP) if since <= max(history.buckets, default=0) else since
-    panels = (
-        panel_of({i: b for i, b in each.history.buckets.items() if i >= first}, each.outline) for each in everywhere
-    )
+    panels = (panel_of({i: b for i, b in each.history.buckets.items() if i >= first}, each.spec) for each in everywhere)
     found = anomalies_of(list(zip(panels, everywhere, strict=True)))
     if since is not None and first > min(history.buckets, default=0):
         cut = timeline.start(since)
@@ -74,9 +73,9 @@ def judge(
 
 def _with_its_past(found: list[Anomaly], by_commit: History, tuning: Tuning) -> list[Anomaly]:
     """A lake table with no time column has the rhythm of its commits, and the past that they show."""
-    assert by_commit.outline
+    assert by_commit.spec
     learned = learned_of(
-        panel_of(by_commit.buckets, by_commit.outline), Situation(by_commit, by_commit.outline, tuning)
+        panel_of(by_commit.buckets, by_commit.spec), DetectionContext(by_commit, by_commit.spec, tuning)
     )
     own = [each for each in found if each.metric not in (freshness.GAP, freshness.DORMANT)]
     return [*(each for each in own if not any(map(each.overlaps, learned))), *learned]

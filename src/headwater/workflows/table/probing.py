@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
 from headwater.diagnose.episodes import Episode, episodes
 from headwater.measure.rows import Rows
 from headwater.model.causes import Probe
@@ -16,7 +16,7 @@ _OCCASIONS_A_SCAN = 30  # the newest; any others are left for later scans
 
 
 def with_probes(
-    relation: Relation | None, situation: Situation, found: list[Anomaly], stored: Collection[Anomaly]
+    relation: Relation | None, context: DetectionContext, found: list[Anomaly], stored: Collection[Anomaly]
 ) -> list[Anomaly]:
     """A probe stands for as long as its episode is unchanged, or where the rows are no longer to be had."""
     earlier = {(anomaly.series, anomaly.start): anomaly for anomaly in stored if anomaly.probe}
@@ -34,9 +34,9 @@ def with_probes(
             was and (was.last, was.observed) == (lead.last, lead.observed)
             for lead, was in zip(leads, before, strict=True)
         )
-        if relation and budget and not is_same and not (situation.whole and all(lead.end for lead in leads)):
+        if relation and budget and not is_same and not (context.whole and all(lead.end for lead in leads)):
             budget -= 1
-            probes |= zip(map(id, leads), _probed(relation, situation, together, found), strict=False)
+            probes |= zip(map(id, leads), _probed(relation, context, together, found), strict=False)
     return [replace(anomaly, probe=probes[id(anomaly)]) if id(anomaly) in probes else anomaly for anomaly in found]
 
 
@@ -45,14 +45,14 @@ def _with_rows(episode: Episode) -> list[Anomaly]:
     return [anomaly for anomaly in episode.anomalies if anomaly.strength]
 
 
-def _probed(relation: Relation, situation: Situation, together: Sequence[Episode], found: list[Anomaly]) -> list[Probe]:
+def _probed(
+    relation: Relation, context: DetectionContext, together: Sequence[Episode], found: list[Anomaly]
+) -> list[Probe]:
     from headwater.measure.probe.prober import probe
 
-    history, outline = situation.history, situation.outline
-    readable = replace(
-        outline, fields=tuple(field for field in outline.fields if field.column not in history.unmeasured)
-    )
-    odd = situation.buckets_of(anomaly for anomaly in found if anomaly.strength and not anomaly.hint)
+    history, spec = context.history, context.spec
+    readable = replace(spec, fields=tuple(field for field in spec.fields if field.column not in history.unmeasured))
+    odd = context.buckets_of(anomaly for anomaly in found if anomaly.strength and not anomaly.hint)
     try:
         return probe(Rows(relation, readable), history, [_with_rows(episode) for episode in together], odd)
     except SourceError:  # the anomalies stand without it, and the next scan tries again

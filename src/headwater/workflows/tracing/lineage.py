@@ -28,7 +28,7 @@ def known_tables(stored: Iterable[Stored], listed: Iterable[str]) -> dict[TableR
 def columns_of(history: History) -> list[Column]:
     """With those that were dropped, which scripts may still read, and the fields found inside JSON."""
     columns = {column.name: column for version in reversed(history.schemas) for column in version.columns or ()}
-    fields = history.outline.fields if history.outline else ()
+    fields = history.spec.fields if history.spec else ()
     return [*columns.values(), *(Column(field.name, "", field.kind) for field in fields if field.path)]
 
 

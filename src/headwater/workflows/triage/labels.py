@@ -10,8 +10,8 @@ from headwater.measure.ledger import measured_fields
 from headwater.model.errors import SourceError, UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Incident
-from headwater.model.metrics import Pillar
 from headwater.model.names import nearest
+from headwater.model.pillars import Pillar
 from headwater.model.timeline import parse_moment
 from headwater.sources.locate import open_source
 
@@ -71,8 +71,8 @@ def _rows(path: Path) -> list[dict[str, str | None]]:
 
 def check_labels(labels: Sequence[Label], history: History) -> None:
     """Labels that nothing could ever match would score every setting alike, and tune nothing."""
-    assert history.outline
-    table, timeline = history.ref.name, history.outline.timeline
+    assert history.spec
+    table, timeline = history.ref.name, history.spec.timeline
     columns = {name.casefold() for name in measured_fields(history) if name}
     for column in (label.column for label in labels if label.column):
         if column.casefold() not in columns:

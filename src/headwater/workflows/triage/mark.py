@@ -59,9 +59,9 @@ def _saved(
     else:
         chosen = rules.settings_of(str(history.ref), settings, rules.imported(project, settings))
         tuning, before = judge.checked_tuning(chosen), anomalies.of_tables(connection, [stored.id])
-        situation = judge.situations(history, chosen, tuning)[0]
+        context = judge.contexts(history, chosen, tuning)[0]
         found = with_probes(
-            None, situation, judge.judge(history, chosen, tuning, stored=before.values()), before.values()
+            None, context, judge.judge(history, chosen, tuning, stored=before.values()), before.values()
         )
         commit(connection, stored, history, found, chosen, history.last_scan)
     return replace(stored, version=stored.version + 1, history=history)

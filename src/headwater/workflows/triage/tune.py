@@ -8,10 +8,10 @@ from pathlib import Path
 from headwater.config.settings import FILE_NAME, Settings, TableSettings
 from headwater.detect import backtest, freshness
 from headwater.detect.backtest import Changes, Label
-from headwater.detect.situation import Situation
+from headwater.detect.context import DetectionContext
+from headwater.detect.panel import panel_of
 from headwater.detect.table import in_series
 from headwater.diagnose.grouping import groups
-from headwater.measure.panel import panel_of
 from headwater.model.errors import UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Marking
@@ -36,7 +36,7 @@ def tune(
         names = [
             name
             for name, each in histories.every(connection).items()
-            if each.watched and each.history.outline and not each.history.is_job
+            if each.watched and each.history.spec and not each.history.is_job
         ]
         marked = incidents.marked_tables(connection)
     if not names:
@@ -80,25 +80,25 @@ def _trials(
     beta: float,
 ) -> Iterator[Trial]:
     """Outages and bands are tuned apart, each only if some label is of its kind."""
-    situation = judge.situations(replace(history, marks=()), settings, judge.checked_tuning(settings))[0]
-    any_gap = timedelta(seconds=situation.timeline.grain.seconds)
-    every_gap = _gaps(replace(situation, tuning=replace(situation.tuning, max_silence=any_gap)))
+    context = judge.contexts(replace(history, marks=()), settings, judge.checked_tuning(settings))[0]
+    any_gap = timedelta(seconds=context.timeline.grain.seconds)
+    every_gap = _gaps(replace(context, tuning=replace(context.tuning, max_silence=any_gap)))
     labels = [_classified(label, every_gap) for label in labels]
-    panel = panel_of(history.buckets, situation.outline)
+    panel = panel_of(history.buckets, context.spec)
 
     def scored(
-        detector: str, options: Iterable[tuple[str, Changes, Tuning]], detect: Callable[[Situation], list[Anomaly]]
+        detector: str,
+        options: Iterable[tuple[str, Changes, Tuning]],
+        detect: Callable[[DetectionContext], list[Anomaly]],
     ) -> list[Trial]:
         is_outage = detector == "freshness"
         if not any(label.is_outage == is_outage for label in (*labels, *false)):
             return []
         trials = []
         for name, config, tuning in options:
-            raised = [
-                group.anomalies for group in groups(detect(replace(situation, tuning=tuning)), lambda table: table)
-            ]
+            raised = [group.anomalies for group in groups(detect(replace(context, tuning=tuning)), lambda table: table)]
             score = backtest.score(raised, [label for label in labels if label.is_outage == is_outage], unjudged)
-            is_current = tuning.max_silence == situation.tuning.max_silence and (
+            is_current = tuning.max_silence == context.tuning.max_silence and (
                 is_outage or config == {"model": settings.model or Model.SMOOTHING, "sensitivity": settings.sensitivity}
             )
             figures = score.raised, score.precision, score.recall, score.f(beta)
@@ -106,12 +106,12 @@ def _trials(
         best = max(trials, key=lambda trial: (round(trial.f_beta, 9), trial.current))
         return [replace(trial, best=trial is best) for trial in trials]
 
-    yield from scored("freshness", backtest.freshness_settings(situation), _gaps)
-    yield from scored("bands", backtest.band_settings(situation.tuning), lambda tried: in_series(panel, tried))
+    yield from scored("freshness", backtest.freshness_settings(context), _gaps)
+    yield from scored("bands", backtest.band_settings(context.tuning), lambda tried: in_series(panel, tried))
 
 
-def _gaps(situation: Situation) -> list[Anomaly]:
-    return [gap for gap in freshness.gaps(situation) if gap.metric == freshness.GAP]
+def _gaps(context: DetectionContext) -> list[Anomaly]:
+    return [gap for gap in freshness.gaps(context) if gap.metric == freshness.GAP]
 
 
 def _classified(label: Label, gaps: Sequence[Anomaly]) -> Label:

@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from headwater.config.settings import Settings
 from headwater.model.history import History
 from headwater.model.incidents import Severity
-from headwater.model.metrics import Pillar
 from headwater.model.phrases import duration
+from headwater.model.pillars import Pillar
 from headwater.model.triage import ScanRecord, Spell
 from headwater.model.verdicts import State, Verdict, absence
 from headwater.results.tables import Health
@@ -57,10 +57,10 @@ def states(
 
 
 def is_young(stored: Stored) -> bool:
-    outline = stored.history.outline
-    if not outline or outline.is_job:
+    spec = stored.history.spec
+    if not spec or spec.is_job:
         return False
-    return stored.filled < (_YOUNG_AS_A_WHOLE if outline.whole else _YOUNG)
+    return stored.filled < (_YOUNG_AS_A_WHOLE if spec.whole else _YOUNG)
 
 
 def _state(

@@ -41,9 +41,9 @@ def _dated(now: Transition, noted: Transition | None) -> Transition:
 
 
 def calendar(history: History, anomalies: Iterable[Anomaly]) -> Iterator[Day]:
-    if not history.outline or not history.buckets:
+    if not history.spec or not history.buckets:
         return
-    timeline = history.outline.timeline
+    timeline = history.spec.timeline
     days, worst = Timeline(zone=timeline.zone), dict[int, Anomaly]()
     today = days.index(history.last_scan)
     first = max(today - _CALENDAR_DAYS + 1, days.index(timeline.start(min(history.buckets))))

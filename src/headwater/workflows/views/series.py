@@ -13,18 +13,18 @@ from sqlalchemy import Connection
 from headwater.config.settings import Settings, TableSettings
 from headwater.detect.bands import walk
 from headwater.detect.bands.verdicts import Verdicts
-from headwater.detect.situation import Situation
-from headwater.measure import catalogue
-from headwater.measure.panel import panel_of
+from headwater.detect.context import DetectionContext
+from headwater.detect.panel import panel_of
+from headwater.detect.series import Panel
+from headwater.metrics import catalogue
 from headwater.model.errors import NotFoundError
 from headwater.model.names import nearest, resolve
-from headwater.model.series import Panel
 from headwater.results.series import Metrics, Point, Series
 from headwater.store import histories
 from headwater.store.database import memo
 from headwater.store.histories import Stored
 from headwater.workflows.runs.jobs import job_settings
-from headwater.workflows.table.judge import checked_tuning, situations
+from headwater.workflows.table.judge import checked_tuning, contexts
 
 _PLAIN = ("null_rate", "zero_rate", "median", "share", "mean_length")  # those that best say what a column is like
 _REMEMBERED = 500_000  # numbers, in the tables before the latest, so that going back to one does not replay it
@@ -45,17 +45,17 @@ class Selection:
 class _Replay:
     """One table's, or one segment's. Each part is worked out when it is first needed."""
 
-    def __init__(self, situation: Situation) -> None:
-        self.situation = situation
-        self.size = sum(len(bucket.numbers) for bucket in situation.history.buckets.values())
+    def __init__(self, context: DetectionContext) -> None:
+        self.context = context
+        self.size = sum(len(bucket.numbers) for bucket in context.history.buckets.values())
 
     @cached_property
     def panel(self) -> Panel:
-        return panel_of(self.situation.history.buckets, self.situation.outline)
+        return panel_of(self.context.history.buckets, self.context.spec)
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        return walk.judge(self.panel, self.situation)
+        return walk.judge(self.panel, self.context)
 
     def places(self, column: str | None, metric: str | None) -> Iterator[int]:
         """A column's series stay together."""
@@ -64,12 +64,12 @@ class _Replay:
         for place in sorted(range(len(keys)), key=lambda n: order[keys[n].column]):
             key = keys[place]
             is_wanted = column in (None, key.column) and metric in (None, key.metric.name)
-            if is_wanted and (has_values[place] or (key.metric is catalogue.ROW_COUNT and _empty(self.situation))):
+            if is_wanted and (has_values[place] or (key.metric is catalogue.ROW_COUNT and _empty(self.context))):
                 yield place
 
     def ranks(self, last: int | None) -> list[int]:
         """The count of rows, what has been anomalous, what describes a column, the rest, and then the segments."""
-        if self.situation.segment:
+        if self.context.segment:
             return [4] * len(self.panel.keys)
         recent = slice(-(last or 0), None)
         values, is_plain = self.panel.values[recent], np.array([key.metric.name in _PLAIN for key in self.panel.keys])
@@ -78,9 +78,9 @@ class _Replay:
         return [0, *ranks[1:].tolist()]
 
     def series(self, place: int, last: int | None, only_judged: bool) -> Series:
-        panel, verdicts, situation = self.panel, self.verdicts, self.situation
+        panel, verdicts, context = self.panel, self.verdicts, self.context
         key, rows = panel.keys[place], np.flatnonzero(~np.isnan(panel.values[:, place]))[-(last or 0) :]
-        if only_judged and key.metric.whole_bucket and len(rows) > 1 and situation.is_loading(panel.indexes[rows[-1]]):
+        if only_judged and key.metric.whole_bucket and len(rows) > 1 and context.is_loading(panel.indexes[rows[-1]]):
             rows = rows[:-1]
         parts = (panel.values, verdicts.expected, verdicts.lower, verdicts.upper)
         numbers = np.stack([each[rows, place] for each in parts], 1)
@@ -88,14 +88,14 @@ class _Replay:
         starts, odd = self._starts[rows].tolist(), verdicts.outside[rows, place].tolist()
         points = [Point(at, its[0], its[1], its[2], its[3], o) for at, its, o in zip(starts, cells, odd, strict=True)]
         if key.metric is catalogue.ROW_COUNT:
-            points = sorted([*points, *_empty(situation)], key=lambda point: point.start)[-(last or 0) :]
+            points = sorted([*points, *_empty(context)], key=lambda point: point.start)[-(last or 0) :]
         model = verdicts.wordings[verdicts.models[-1, place]] if len(panel.indexes) else None
-        shown = key.detail, situation.segment, key.metric.is_share, model, tuple(points)
+        shown = key.detail, context.segment, key.metric.is_share, model, tuple(points)
         return Series(key.column, key.metric.name, *shown)
 
     @cached_property
     def _starts(self) -> NDArray[np.object_]:
-        return np.array([self.situation.timeline.start(index) for index in self.panel.indexes.tolist()], dtype=object)
+        return np.array([self.context.timeline.start(index) for index in self.panel.indexes.tolist()], dtype=object)
 
 
 def metrics(connection: Connection, table: str, everything: Settings, wanted: Selection) -> Metrics:
@@ -105,12 +105,12 @@ def metrics(connection: Connection, table: str, everything: Settings, wanted: Se
     replays = _replays(connection, stored, settings)
     column, metric = wanted.column, wanted.metric
     if column is not None:
-        column = resolve(column, (field.name for field in replays[0].situation.outline.fields), "column")
+        column = resolve(column, (field.name for field in replays[0].context.spec.fields), "column")
     known = {name.lower(): name for name in (*catalogue.BY_NAME, *settings.metrics)}
     if metric is not None and not (metric := known.get(name := metric.lower())):
         raise NotFoundError(f"unknown metric {name}", nearest(name, known, "metric"))
     if wanted.segment is not None:
-        named = {",".join(value for _, value in each.situation.segment): each for each in replays[1:]}
+        named = {",".join(value for _, value in each.context.segment): each for each in replays[1:]}
         replays = [named[resolve(re.sub(r"[^,=]*=", "", wanted.segment), named, "segment")]]
     places = [(replay, place) for replay in replays for place in replay.places(column, metric)]
     if wanted.at_a_glance:
@@ -128,7 +128,7 @@ def _replays(connection: Connection, stored: Stored, settings: TableSettings) ->
     if not (replays := next((its for s, chosen, its in recent if s is stored and chosen == settings), None)):
         loaded = histories.load(connection, str(stored.history.ref))
         assert loaded
-        replays = list(map(_Replay, situations(loaded.history, settings, checked_tuning(settings))))
+        replays = list(map(_Replay, contexts(loaded.history, settings, checked_tuning(settings))))
         others = [each for each in recent if each[0].id != stored.id]
         sizes = accumulate(sum(replay.size for replay in its) for _, _, its in others)
         kept = [each for each, size in zip(others, sizes, strict=True) if size <= _REMEMBERED]
@@ -136,14 +136,14 @@ def _replays(connection: Connection, stored: Stored, settings: TableSettings) ->
     return replays
 
 
-def _empty(situation: Situation) -> list[Point]:
+def _empty(context: DetectionContext) -> list[Point]:
     """No rows is a count of zero, which is not the same as no measurement."""
-    history = situation.history
+    history = context.history
     empty = {index for index, bucket in history.buckets.items() if not bucket.rows}
-    if not situation.whole:
+    if not context.whole:
         filled = sorted(history.buckets.keys() - empty)
-        for index, following in zip(filled, [*filled[1:], situation.now], strict=False):
+        for index, following in zip(filled, [*filled[1:], context.now], strict=False):
             if following - index <= _EMPTY_BUCKETS:
                 empty.update(range(index + 1, following))
         empty -= {index for low, high in history.unseen for index in range(low, high)}
-    return [Point(situation.timeline.start(index), 0, None, None, None, False) for index in empty]
+    return [Point(context.timeline.start(index), 0, None, None, None, False) for index in empty]

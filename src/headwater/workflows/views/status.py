@@ -61,9 +61,9 @@ def rules(connection: Connection, settings_of: Callable[[str], TableSettings], t
 
 def _status(stored: Stored, state: TableState) -> TableStatus:
     history = stored.history
-    name, outline = str(history.ref), history.outline
-    tally = history.tallies[-1] if history.tallies and not history.vanished else None
-    learning = outline is not None and stored.filled < (_LEARNED_AS_A_WHOLE if outline.whole else _LEARNED)
+    name, spec = str(history.ref), history.spec
+    count = history.table_counts[-1] if history.table_counts and not history.vanished else None
+    learning = spec is not None and stored.filled < (_LEARNED_AS_A_WHOLE if spec.whole else _LEARNED)
     types = {column.name: column.type for version in history.schemas for column in version.columns or ()}
     columns = (
         ColumnStatus(
@@ -75,30 +75,30 @@ def _status(stored: Stored, state: TableState) -> TableStatus:
             if field.reading.is_time != field.kind.is_time or field.reading.is_number > field.kind.is_number
             else None,
         )
-        for field in (outline.fields if outline else ())
+        for field in (spec.fields if spec else ())
     )
     return TableStatus(
         name=name,
-        rows=tally.rows if tally else None,
+        rows=count.rows if count else None,
         is_lake=history.is_lake,
-        by_commit=bool(outline and outline.by_commit),
-        time_column=outline.time_column if outline else None,
-        grain=outline.timeline.grain if outline else None,
-        timezone=outline.timeline.zone if outline else None,
-        whole=bool(outline and outline.whole),
+        by_commit=bool(spec and spec.by_commit),
+        time_column=spec.time_column if spec else None,
+        grain=spec.timeline.grain if spec else None,
+        timezone=spec.timeline.zone if spec else None,
+        whole=bool(spec and spec.whole),
         last_update=history.latest,
-        last_scan=history.last_scan if outline else None,
-        verified=history.last_scan if outline and outline.whole else stored.verified,
+        last_scan=history.last_scan if spec else None,
+        verified=history.last_scan if spec and spec.whole else stored.verified,
         health=state.health,
         reason=state.reason,
         pillars=state.pillars,
         learning=learning,
         error=history.error,
         unmeasured=dict(history.unmeasured),
-        undated_rows=tally.undated if tally else 0,
-        future_rows=tally.future if tally else 0,
-        notes=outline.notes if outline else (),
-        sample_rows=outline.sample_rows if outline else None,
+        undated_rows=count.undated if count else 0,
+        future_rows=count.future if count else 0,
+        notes=spec.notes if spec else (),
+        sample_rows=spec.sample_rows if spec else None,
         columns=tuple(columns),
         schema_versions=history.schemas,
     )

@@ -1,0 +1,58 @@
+"""The cheapest look at a table: how many rows each bucket holds now."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from headwater.measure.rows import Rows
+from headwater.model.tables import Kind
+from headwater.model.timeline import Grain
+from headwater.sources.base import Row
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    by_bucket: Mapping[int, int]
+    undated: int = 0
+    later: int = 0  # rows dated at or after the clock
+    earliest: float | None = None  # wall seconds, as is the next
+    latest: float | None = None
+    trusted: Collection[int] = frozenset()  # buckets that were not counted, and are taken to be as they were
+
+    @property
+    def rows(self) -> int:
+        return sum(self.by_bucket.values()) + self.undated
+
+
+def count_rows(rows: Rows, now: float, buckets: Collection[int] | None = None, outside: bool = False) -> RowCounts:
+    """A table that is watched as a whole has one bucket, numbered 0, which holds every row."""
+    timeline, item = rows.spec.timeline, rows.select([], buckets, outside=outside)
+    found = _groups(rows, item, _cheapest_grouping(rows))
+    spans = ((first, last) for _, dated, first, last in found if dated and first < now)
+    # The clock may cut a bucket in two, and a cast to a date rounds a day's last nanoseconds up.
+    if any(last >= now or timeline.index_of_wall(first) != timeline.index_of_wall(last) for first, last in spans):
+        found = _groups(rows, item, f"b, CASE WHEN t < {now!r} THEN 1 ELSE 0 END")
+    past, counts = [row for row in found if row[1] and row[3] < now], Counter[int]()
+    for _, dated, first, _ in past:
+        counts[timeline.index_of_wall(first)] += dated
+    total, dated, whole = sum(row[0] for row in found), sum(row[1] for row in found), rows.spec.whole
+    return RowCounts(
+        by_bucket={0: total} if whole and found else dict(counts),
+        undated=0 if whole else total - dated,
+        later=0 if whole else dated - counts.total(),
+        earliest=min((row[2] for row in past), default=None),
+        latest=max((row[3] for row in past), default=None),
+    )
+
+
+def _cheapest_grouping(rows: Rows) -> str:
+    time, grain = rows.spec.time_field, rows.spec.timeline.grain
+    is_on_the_wall = time and not time.parsed and time.kind in (Kind.DATE, Kind.TIMESTAMP)
+    if time and is_on_the_wall and "DAY_OF" in rows.dialect.functions and grain is not Grain.HOUR:
+        return rows.dialect.call("DAY_OF", rows.symbols(time)["raw"])
+    return "b"
+
+
+def _groups(rows: Rows, item: str, by: str) -> list[Row]:
+    """Each one's rows, those that are dated, and its first and last times."""
+    return rows.relation.query(f"SELECT COUNT(*), COUNT(t), MIN(t), MAX(t) FROM {item} AS r GROUP BY {by}")

@@ -1,0 +1,373 @@
+"""Every metric, declared once. Within a column, the metrics that name a fault best come first.
+
+In the SQL, :raw is the value as stored, :any the value as read, and :x the same without NaN or infinity.
+`t` is the row's time and `h` its digest.
+"""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from functools import cache
+
+from headwater.metrics.metric import Direction, Metric, Noise
+from headwater.model.incidents import Anomaly
+from headwater.model.laws import CORRELATION, ORPHANS, VIOLATIONS
+from headwater.model.pillars import Pillar
+from headwater.model.rules import BOUND_ON_VALUES
+from headwater.model.spec import NULL_WORDS, Field, Reading, Role, TableSpec, names_any
+from headwater.model.timeline import Grain
+
+UP, DOWN, BOTH, NEITHER = Direction
+
+# The smallest changes that matter. For rates, as shares of rows:
+_WRONG_ROWS = 0.015  # with a value that is wrong in itself
+_ODD_ROWS = 0.04  # with a value that may well be right
+_MIX = 0.1  # between values that are all right
+# For the rest, as log ratios:
+_QUARTER, _DOUBLE, _TENFOLD = 0.22, 0.69, 2.3
+
+_NULL_WORDS = ", ".join(f"'{word}'" for word in NULL_WORDS)
+QUANTILES = ("p01", "p05", "p25", "median", "p75", "p95", "p99")
+# What a text's format is made of. Each is counted, and together they are its shape.
+FORMAT_MARKS = {
+    "a space": " ",
+    "a hyphen": "-",
+    "a slash": "/",
+    "a full stop": ".",
+    "a comma": ",",
+    "a colon": ":",
+    "an underscore": "_",
+    "a plus sign": "+",
+    "a bracket": "(",
+    "a quote": '"',
+    "a tag": "<",
+}
+FORMAT_TESTS = {name: f"STRPOS(:x, '{mark}') > 0" for name, mark in FORMAT_MARKS.items()} | {
+    "a digit": "MATCHES(:x, '[0-9]')",
+    "a non-ASCII character": "STORED_BYTES(:x) > LENGTH(:x)",
+}
+
+
+def _count(*tests: str) -> str:
+    """Those before the last only spare it: a pattern costs far more than a test that rules most values out."""
+    return f"COUNT({''.join(f'CASE WHEN {test} THEN ' for test in tests)}1{' END' * len(tests)})"
+
+
+def _rate(name: str, suits: str, tests: Sequence[str], state: str, direction: Direction, smallest: float) -> Metric:
+    """The share of rows that pass the tests. With none, it is worked out from other figures."""
+    says = f"{{column}} was {state} in {{value}} of rows"
+    sql, condition = (_count(*tests), tests[-1]) if tests else (None, None)
+    return Metric(name, suits, sql, Noise.RATE, direction, says, smallest, condition=condition)
+
+
+def _wrong(name: str, suits: str, state: str, *tests: str) -> Metric:
+    """Where it has never happened, that is a law of the column."""
+    return replace(_rate(name, suits, tests, state, UP, _WRONG_ROWS), invariant=True)
+
+
+def _shape(name: str, state: str, *tests: str, direction: Direction = BOTH, smallest: float = _MIX) -> Metric:
+    return replace(_rate(name, "words", tests, state, direction, smallest), over="sampled", sampled=True)
+
+
+def _level(name: str, sql: str, called: str, smallest: float, direction: Direction = BOTH) -> Metric:
+    says = f"the {called} of {{column}} was {{value}}"
+    return Metric(name, "measure", sql, Noise.LEVEL, direction, says, smallest, over="finite", reveals=True)
+
+
+def _length(name: str, aggregate: str, called: str, direction: Direction) -> Metric:
+    says = f"the {called} length of {{column}} was {{value}}"
+    return Metric(name, "words", f"{aggregate}(LENGTH(:x))", Noise.SIZE, direction, says, _QUARTER)
+
+
+def _quantile(name: str, called: str, direction: Direction = NEITHER) -> Metric:
+    level = _level(name, "SORTED(:x)", called, _QUARTER, direction)
+    return replace(
+        level,
+        then=f"ON_GRID(:x, {QUANTILES.index(name) + 1})",
+        over="sampled",
+        sampled=True,
+        supporting=True,
+        min_values=5,
+    )
+
+
+def _tail(name: str, called: str, direction: Direction) -> Metric:
+    """A few percent of sentinels move it, and one wild value does not."""
+    return replace(_quantile(name, called, direction), smallest=_TENFOLD, supporting=False, min_values=100)
+
+
+def _distance(name: str, suits: str, says: str, smallest: float) -> Metric:
+    """How far a whole distribution is from that of the weeks before."""
+    return Metric(name, suits, None, Noise.DISTANCE, UP, says, smallest, "sampled", min_values=50, relative=True)
+
+
+def _hours(first: int) -> Metric:
+    test = f"AS_WHOLE(:x / 14400) - 6 * AS_WHOLE(:x / 86400) = {first // 4}"
+    share = _rate("hour_share", "clock", [test], "in the hours {detail}", BOTH, _MIX)
+    return replace(share, detail=f"{first:02}:00-{first + 4:02}:00", over="sampled", sampled=True, whole_bucket=True)
+
+
+ROW_COUNT = Metric(
+    "row_count",
+    "table",
+    "COUNT(*)",
+    Noise.COUNT,
+    BOTH,
+    "there were {value} rows {per}",
+    0.3,
+    "rows",
+    is_level=True,
+    pillar=Pillar.VOLUME,
+)
+DUPLICATE_KEYS = replace(_wrong("duplicate_rate", "key", "a duplicate"), sql="COUNT(:raw) - DISTINCT_COUNT(:raw)")
+DUPLICATE_ROWS = replace(
+    DUPLICATE_KEYS,
+    suits="keyless",
+    sql="COUNT(*) - COUNT(DISTINCT h)",
+    says="{value} of rows were duplicates",
+    over="rows",
+)
+NULL_RATE = replace(_wrong("null_rate", "any", "null", ":raw IS NULL"), sql="COUNT(*) - COUNT(:raw)", over="rows")
+SHARE = replace(_rate("share", "category", (), "{detail}", BOTH, _MIX), reveals=True)
+NEW_VALUES = replace(
+    _rate("new_value_rate", "category", (), "a new value, {detail},", UP, _ODD_ROWS), reveals=True, relative=True
+)
+VANISHED_VALUES = replace(
+    NEW_VALUES,
+    name="vanished_value_rate",
+    says="{column} lacked values that had been {value} of rows, such as {detail},",
+    smallest=_WRONG_ROWS,
+    whole_bucket=True,
+)
+MIX_CHANGE = replace(
+    _distance("mix_change", "category", "the mix of {column} changed by {value} of rows, most in {detail},", 0.15),
+    over="filled",
+    reveals=True,
+    whole_bucket=True,
+)
+FORMAT_CHANGE = _distance(
+    "format_change", "words", "the format of {column} changed in {value} of rows, as to {detail},", 0.15
+)
+SHAPE_CHANGE = replace(
+    _distance("shape_change", "measure", "the values of {column} moved by {value} of their usual range", 0.2),
+    reveals=True,
+    whole_bucket=True,
+)
+# It goes by the count of digits alone, so it tells no more than a length. One digit more is any counter's due.
+MAGNITUDE = Metric(
+    "magnitude",
+    "unrevealed number",
+    "EXP(2.302585092994046 * AVG(AS_WHOLE(LN(ABS(NULLIF(:x, 0))) / 2.302585)))",
+    Noise.SIZE,
+    BOTH,
+    "the order of magnitude of {column} was {value}",
+    _TENFOLD + _DOUBLE,
+    over="sampled",
+    sampled=True,
+    is_level=True,
+    min_values=5,
+)
+COMMONEST = replace(
+    _rate("commonest_share", "any", (), "one and the same value", UP, _ODD_ROWS), over="sampled", min_values=10
+)
+DISTINCT = replace(
+    _rate("distinct_share", "any", (), "a distinct value", DOWN, _DOUBLE),
+    noise=Noise.SIZE,
+    over="sampled",
+    whole_bucket=True,
+    min_values=30,
+)
+
+
+def _of_jobs(name: str, says: str, unit: float | None, smallest: float, direction: Direction = UP) -> Metric:
+    return Metric(name, "job", None, Noise.LEVEL, direction, says, smallest, "rows", pillar=Pillar.JOB, unit=unit)
+
+
+METRICS = (
+    ROW_COUNT,
+    DUPLICATE_ROWS,
+    DUPLICATE_KEYS,
+    NULL_RATE,
+    _wrong("unreadable_rate", "parsed", "not of its usual type", ":any IS NULL AND :raw IS NOT NULL"),
+    replace(
+        _wrong("nonfinite_rate", "measure", "NaN or infinite", "NOT ABS(:any) < 1e150"), sql="COUNT(:any) - COUNT(:x)"
+    ),
+    _wrong("zero_rate", "number", "zero", ":x = 0"),
+    _wrong("negative_rate", "number", "negative", ":x < 0"),
+    replace(_wrong("blank_rate", "text", "blank", ":x < '!'", r"MATCHES(:x, '^\s*$')"), condition="TRIM(:x) = ''"),
+    _wrong(
+        "null_word_rate",
+        "text",
+        "a word for null, such as N/A,",
+        "STORED_BYTES(:x) < 12",
+        f"STRPOS('{' '.join(NULL_WORDS)}', LOWER(TRIM(:x))) > 0",
+        f"LOWER(TRIM(:x)) IN ({_NULL_WORDS})",
+    ),
+    _wrong("epoch_zero_rate", "other time", "1970-01-01", "ABS(:x) < 86400"),
+    _rate("future_rate", "other time", [":x > :horizon"], "in the future", UP, _ODD_ROWS),
+    _rate("backdated_rate", "second time", [":x < :earliest"], "earlier than the row's own time", UP, _ODD_ROWS),
+    NEW_VALUES,
+    VANISHED_VALUES,
+    SHARE,
+    MIX_CHANGE,
+    _shape(
+        "padded_rate",
+        "padded with spaces",
+        ":x < '!' OR RIGHT(:x, 1) < '!'",
+        r"MATCHES(:x, '^\s|\s$')",
+        direction=UP,
+        smallest=_ODD_ROWS,
+    ),
+    _length("mean_length", "AVG", "mean", BOTH),
+    _shape(
+        "uuid_rate",
+        "a UUID",
+        "STORED_BYTES(:x) = 36",
+        "MATCHES(:x, '^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$')",
+        smallest=_ODD_ROWS,
+    ),
+    _shape(
+        "email_rate",
+        "an email address",
+        "STRPOS(:x, '@') > 0",
+        "MATCHES(:x, '^[^@ ]+@[^@ ]+[.][^@ ]+$')",
+        smallest=_ODD_ROWS,
+    ),
+    _shape("url_rate", "a URL", "STRPOS(:x, '://') > 0", "MATCHES(:x, '^[A-Za-z]+://')"),
+    _shape("digits_rate", "all digits", ":x < ':'", "MATCHES(:x, '^[0-9]+$')"),
+    _shape("upper_case_rate", "in upper case", ":x = UPPER_CASE(:x) AND :x <> LOWER_CASE(:x)"),
+    _shape("lower_case_rate", "in lower case", ":x = LOWER_CASE(:x) AND :x <> UPPER_CASE(:x)"),
+    FORMAT_CHANGE,
+    _length("min_length", "MIN", "least", NEITHER),
+    _length("max_length", "MAX", "greatest", NEITHER),
+    COMMONEST,
+    replace(_quantile("median", "median", BOTH), is_level=True),
+    replace(_level("mean", "AVG(:x)", "mean", _QUARTER), supporting=True, is_level=True),
+    replace(
+        _level("geometric_mean", "EXP(AVG(LN(ABS(NULLIF(:x, 0)))))", "typical size", _QUARTER),
+        noise=Noise.SIZE,
+        over="sampled",
+        sampled=True,
+        is_level=True,
+    ),
+    _level("max", "MAX(:x)", "maximum", _TENFOLD, UP),
+    _level("min", "MIN(:x)", "minimum", _TENFOLD, DOWN),
+    _tail("p99", "99th percentile", UP),
+    _tail("p01", "1st percentile", DOWN),
+    replace(_quantile("p95", "95th percentile", BOTH), is_level=True),  # these two show a part of the rows that moves
+    replace(_quantile("p05", "5th percentile", BOTH), is_level=True),
+    _quantile("p75", "75th percentile"),
+    _quantile("p25", "25th percentile"),
+    replace(_level("stddev", "STDDEV_SAMP(:x)", "standard deviation", _DOUBLE), noise=Noise.SIZE, supporting=True),
+    SHAPE_CHANGE,
+    MAGNITUDE,
+    DISTINCT,
+    *map(_hours, range(0, 24, 4)),
+    _wrong(ORPHANS, "law", "missing from {detail}"),
+    _wrong(VIOLATIONS, "law", "not the one that goes with its {detail}"),
+    Metric(
+        CORRELATION,
+        "law",
+        None,
+        Noise.LEVEL,
+        BOTH,
+        "the correlation of {column} with {detail} was {value}",
+        0.1,
+        unit=2,
+    ),
+    _of_jobs("run_seconds", "it ran for {value} seconds", 30, _DOUBLE, BOTH),
+    _of_jobs("start_minute", "it started {value} minutes after midnight", 2000, 0.015),  # half an hour late
+    _of_jobs("retries", "it needed {value} retries", 2, 0.4),
+    replace(_of_jobs("rows_written", "it wrote {value} rows {per}", None, _DOUBLE, BOTH), whole_bucket=True),
+)
+
+# What is stored but is not a series: (name, trait, aggregate, sampled).
+SUPPORT = (
+    ("filled", "any", "COUNT(:raw)", False),
+    ("finite", "measure", "COUNT(:x)", False),
+    ("sampled", "any", "COUNT(:x)", True),
+    ("log_stddev", "revealed measure", "STDDEV_SAMP(LN(ABS(NULLIF(:x, 0))))", True),
+    ("length_stddev", "words", "STDDEV_SAMP(LENGTH(:x))", True),
+    *((name, "words", _count(test), True) for name, test in FORMAT_TESTS.items()),
+    ("hours", "hourly", "HOURS_SEEN(AS_WHOLE(t / 3600) - 24 * AS_WHOLE(t / 86400))", False),  # with rows
+    ("first", "dated", "MIN(t)", False),
+    ("checksum", "whole", "SUM(h % 1000003)", False),
+)
+_IN_METADATA = ("row_count", "null_rate", "min", "max")
+REVEALING = {metric.stat for metric in METRICS if metric.reveals} | {"log_stddev"}
+BY_NAME = {metric.name: metric for metric in METRICS if metric is not DUPLICATE_ROWS}
+
+
+def custom(name: str) -> Metric:
+    """A user's own aggregate. Nothing is known of its noise, so all of it is learned."""
+    says = f"{name} was {{value}}"
+    return Metric(name, "table", None, Noise.LEVEL, BOTH, says, 0.1, "rows", whole_bucket=True, is_level=True)
+
+
+def declared(name: str, column: str | None) -> Metric:
+    return DUPLICATE_ROWS if (name, column) == (DUPLICATE_ROWS.name, None) else BY_NAME.get(name) or custom(name)
+
+
+def reveals(anomaly: Anomaly, private: Container[str]) -> bool:
+    """Whether it says something of the values of these fields."""
+    has_values = anomaly.metric in REVEALING or anomaly.model == BOUND_ON_VALUES
+    return ((anomaly.column or "") in private and has_values) or names_any(anomaly.segment, private)
+
+
+def traits(spec: TableSpec, field: Field | None) -> frozenset[str]:
+    """What a field is, in the terms that metrics suit. None is the table as a whole."""
+    if field is None:
+        time = None if spec.whole else spec.time_field
+        has = {
+            "table": True,
+            "job": spec.is_job,
+            "keyless": not spec.keys and bool(spec.fields),
+            "whole": spec.whole,
+            "dated": time and not time.private,
+            "hourly": time and time.has_clock and spec.timeline.grain is Grain.DAY,
+        }
+        return frozenset(trait for trait, holds in has.items() if holds)
+    is_time = field.role is Role.TIME and field.reading.is_time
+    is_bucket = field.name == spec.time_column and not spec.whole
+    is_measure = field.role is Role.MEASURE and field.reading.is_number
+    is_category = field.role in (Role.CATEGORY, Role.FLAG)
+    is_text = field.reading is Reading.TEXT and field.role is not Role.CALENDAR
+    has = {
+        "any": True,
+        "key": field.role is Role.KEY,
+        "parsed": field.parsed and not is_bucket,
+        "number": field.reading.is_number and field.role in (Role.MEASURE, Role.REFERENCE),
+        "measure": is_measure,
+        "revealed measure": is_measure and not field.private,
+        "unrevealed number": (is_measure and field.private)
+        or (field.role is Role.REFERENCE and field.reading.is_number),
+        "category": is_category,
+        "text": is_text,
+        "words": is_text and (field.private or not is_category),
+        "other time": is_time and not is_bucket,
+        "second time": is_time and not is_bucket and not spec.whole,
+        "clock": is_time and field.has_clock and not spec.whole and spec.timeline.grain is not Grain.HOUR,
+    }
+    return frozenset(trait for trait, holds in has.items() if holds)
+
+
+def metrics_of(spec: TableSpec, field: Field | None) -> tuple[Metric, ...]:
+    suited = _suited(traits(spec, field), field is not None and field.private, _has_variety(field))
+    if spec.by_commit:
+        return tuple(metric for metric in suited if metric.name in _IN_METADATA)
+    laws = (replace(BY_NAME[law.metric], detail=law.detail) for law in spec.laws if field and law.column == field.name)
+    return (*suited, *laws) if field else (*suited, *(custom(name) for name, _ in spec.custom))
+
+
+def _has_variety(field: Field | None) -> bool:
+    """Whether repeats among a field's values are news. A category's shares say more, and a date repeats by nature."""
+    return field is not None and (field.private or field.role in (Role.REFERENCE, Role.MEASURE, Role.TEXT))
+
+
+@cache
+def _suited(has: frozenset[str], private: bool, has_variety: bool) -> tuple[Metric, ...]:
+    def fitted(metric: Metric) -> Metric:
+        if metric is MAGNITUDE and "measure" not in has:
+            return replace(metric, is_level=False)  # an id has no unit, and may leap to a new range
+        return replace(metric, direction=NEITHER) if metric in (COMMONEST, DISTINCT) and not has_variety else metric
+
+    return tuple(fitted(metric) for metric in METRICS if metric.suits in has and not (private and metric.reveals))

@@ -1,0 +1,59 @@
+"""The declaration of a metric, which the planner, the detector and the wording all read."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from headwater.model.pillars import Pillar
+
+
+class Noise(StrEnum):
+    """How a healthy series varies, which decides the scale that it is judged on."""
+
+    COUNT = "count"  # rows: Poisson, and in proportion to the level
+    RATE = "rate"  # a share of rows: binomial
+    LEVEL = "level"  # a value in the column's own units, of either sign
+    SIZE = "size"  # a positive quantity that varies by factors
+    DISTANCE = "distance"  # from a usual distribution, where 0 is the same and 1 is wholly apart
+
+
+class Direction(StrEnum):
+    """Which way a change does harm."""
+
+    UP = "up"
+    DOWN = "down"
+    BOTH = "both"
+    NEITHER = "neither"  # shown, never judged
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    suits: str  # the trait of the fields that have it; see measure.catalogue.traits
+    sql: str | None  # its aggregate over the value :x, or None where another query supplies it
+    noise: Noise
+    direction: Direction
+    says: str  # a clause with {column}, {value} and perhaps {detail}
+    smallest: float = 0  # the least change that matters: a share of rows for rates, else a log ratio
+    over: str = "filled"  # the statistic that counts the values behind it
+    sampled: bool = False
+    invariant: bool = False  # zero is a law: where it has always held, a break is hard
+    reveals: bool = False  # says something of the values, so a private column never has it
+    whole_bucket: bool = False  # means nothing until the bucket is complete
+    supporting: bool = False  # too jumpy to speak alone: it only describes what another metric of its column found
+    relative: bool = False  # compares a bucket with the weeks before, so it has no usual value worth quoting
+    is_level: bool = False  # says how large things are, so a tenfold move is a gross break
+    min_values: int = 1
+    pillar: Pillar = Pillar.DISTRIBUTION
+    unit: float | None = None  # for a level whose size is known beforehand: differences well below this are no ratio
+    condition: str | None = None  # for a rate: what holds of the rows that it counts
+    then: str = ":x"  # what is worked out from its aggregate :x
+    detail: str | None = None  # tells apart the metrics of one name
+
+    @property
+    def stat(self) -> str:
+        """The name that its aggregate is stored under."""
+        return f"{self.name} {self.detail}" if self.detail else self.name
+
+    @property
+    def is_share(self) -> bool:
+        return self.noise in (Noise.RATE, Noise.DISTANCE) or self.name.endswith("_share")

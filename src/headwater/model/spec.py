@@ -1,0 +1,128 @@
+"""What Headwater has understood of a table: its time column, its grain, and a role for each field."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from enum import StrEnum
+
+from headwater.model.laws import Law
+from headwater.model.tables import Kind
+from headwater.model.timeline import Timeline
+
+Segment = tuple[tuple[str, str], ...]  # (column, value) for each column that a table is segmented by
+NULL_LABEL = "(null)"  # stands for null among a category's or a segment's values
+MAX_SEGMENTS = 250
+SPEC_VERSION = 1  # rises when roles or private columns are recognised in a new way
+NULL_WORDS = ("null", "none", "nil", "na", "n/a", "#n/a", "nan", "undefined", "unknown", "\\n", "-", "?")
+
+
+class Role(StrEnum):
+    KEY = "key"
+    REFERENCE = "reference"
+    MEASURE = "measure"
+    CATEGORY = "category"
+    TEXT = "text"
+    FLAG = "flag"
+    TIME = "time"
+    CALENDAR = "calendar"  # follows from the time column, such as a month number
+    OTHER = "other"  # a list or a blob
+    EMPTY = "empty"  # no value seen yet; it gets a role with its first ones
+
+
+class Reading(StrEnum):
+    """How a stored value becomes the value that is measured."""
+
+    OPAQUE = "opaque"
+    TEXT = "text"
+    NUMBER = "number"
+    DECIMAL_COMMA = "number with a decimal comma"
+    BOOLEAN = "boolean"
+    TIME = "time"
+    DAY_FIRST = "time, day first"
+    MONTH_FIRST = "time, month first"
+    EPOCH_SECONDS = "epoch seconds"
+    EPOCH_MILLIS = "epoch milliseconds"
+    EPOCH_MICROS = "epoch microseconds"
+    EPOCH_NANOS = "epoch nanoseconds"
+    YYYYMMDD = "yyyymmdd"
+    SERIAL_DAY = "spreadsheet day number"
+    JULIAN_DAY = "Julian day"
+
+    @property
+    def is_number(self) -> bool:
+        return self in _NUMBERS
+
+    @property
+    def is_time(self) -> bool:
+        return self not in _NO_TIMES
+
+
+_NUMBERS = frozenset({Reading.NUMBER, Reading.DECIMAL_COMMA})
+_NO_TIMES = _NUMBERS | {Reading.OPAQUE, Reading.TEXT, Reading.BOOLEAN}
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column, or a value inside a column of JSON objects."""
+
+    column: str
+    kind: Kind  # the column's
+    path: tuple[str, ...] = ()
+    reading: Reading = Reading.OPAQUE
+    role: Role = Role.EMPTY
+    private: bool = False
+    public: bool = False  # the user has said so, so values that look private are stored too
+    parsed: bool = False  # its values have to be converted, and some may fail to
+    nested: bool = False  # holds JSON documents, whose fields follow it
+    has_clock: bool = False  # a time with hours, not only a date
+    fills_late: bool = False  # a time that is null until a later step has happened
+    lead_days: float = 0  # how long after its row's own time a time usually lies
+    unit: str = ""  # the word that follows its numbers, such as kg
+    has_both_marks: bool = False  # its files differ in their decimal mark, so 1.750 cannot be read
+
+    @property
+    def name(self) -> str:
+        return ".".join((self.column, *self.path))
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    fields: tuple[Field, ...]
+    timeline: Timeline
+    time_column: str | None = None
+    whole: bool = False  # observed as a whole, once a grain: it has no time column, or holds only the latest load
+    is_job: bool = False  # its rows are the runs of a job
+    by_commit: bool = False  # its buckets are of the rows that a lake table's commits added, as its metadata has them
+    time_moves: bool = False  # the time column is rewritten on update, so old buckets shrink
+    files_add_rows: bool = False  # each of its dated files holds new keys, and is no snapshot
+    where: str | None = None
+    sample_rows: int | None = None  # the most of a bucket that shapes are measured on
+    custom: tuple[tuple[str, str], ...] = ()  # the user's own metrics: (name, aggregate)
+    laws: tuple[Law, ...] = ()
+    segment_by: tuple[str, ...] = ()
+    segments: tuple[Segment, ...] = ()  # those that have series of their own, in the order that they were first seen
+    based_on: tuple[int, int] = (0, 0)  # the rows, and the days with rows, that these choices were made from
+    settings: str = ""  # fingerprint of the overrides that they obey
+    notes: tuple[str, ...] = ()
+    version: int = 0  # of the recognisers that last looked at the table's values
+
+    def field(self, name: str) -> Field | None:
+        return next((field for field in self.fields if field.name == name), None)
+
+    @property
+    def basis(self) -> tuple[object, ...]:
+        """What decides the rows of each bucket. Measurements taken on another basis say nothing of these."""
+        time = None if self.whole else self.time_field
+        return self.timeline, self.whole, self.by_commit, self.where, time and (time.name, time.reading)
+
+    @property
+    def time_field(self) -> Field | None:
+        return self.field(self.time_column) if self.time_column else None
+
+    @property
+    def keys(self) -> tuple[Field, ...]:
+        """The main key comes first."""
+        return tuple(field for field in self.fields if field.role is Role.KEY)
+
+
+def names_any(segment: Segment, columns: Container[str]) -> bool:
+    return any(column in columns for column, _ in segment)

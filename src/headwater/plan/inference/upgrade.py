@@ -1,0 +1,32 @@
+"""Brings a spec that an earlier release drew up into line with today's, and keeps its other choices."""
+
+from dataclasses import replace
+
+from headwater.model.spec import Field, Reading, Role, TableSpec
+from headwater.plan.inference.spelling import BOTH_MARKS, EITHER_MARK
+
+# Earlier releases gave these by a field's name alone, and each of them hides faults that the new role shows.
+_MISTAKEN = {
+    Role.CALENDAR: (Role.MEASURE, Role.CATEGORY, Role.FLAG, Role.TEXT, Role.REFERENCE),
+    Role.REFERENCE: (Role.MEASURE, Role.CATEGORY),
+    Role.CATEGORY: (Role.MEASURE,),
+    Role.TIME: (Role.MEASURE,),
+}
+
+
+def mended(stored: TableSpec, drawn: TableSpec) -> TableSpec:
+    """The time column, the grain and the keys stand, so that the history does, whatever state the table is in."""
+    today = {field.name: field for field in drawn.fields}
+
+    def field(old: Field) -> Field:
+        new = today.get(old.name, old)
+        is_mistaken = new.role in _MISTAKEN.get(old.role, ()) and old.name != stored.time_column
+        if old.reading is Reading.NUMBER and new.reading.is_number and old.parsed:  # by the other columns' decimal mark
+            old = replace(old, reading=new.reading, has_both_marks=new.has_both_marks)
+        return replace(new if is_mistaken else old, private=old.private or new.private, unit=new.unit)
+
+    notes = [note for note in stored.notes if EITHER_MARK not in note]
+    notes += (note for note in drawn.notes if EITHER_MARK in note or BOTH_MARKS in note)
+    return replace(
+        stored, fields=tuple(map(field, stored.fields)), notes=tuple(notes), files_add_rows=drawn.files_add_rows
+    )

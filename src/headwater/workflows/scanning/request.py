@@ -1,0 +1,55 @@
+"""What a scan is asked to do, and the store that it may then use."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from headwater.config.settings import Settings
+from headwater.model.verdicts import Span
+from headwater.store import breakers, histories, sources
+from headwater.store.database import Store
+from headwater.store.histories import Stored
+from headwater.store.local import LocalStore
+from headwater.workflows import upkeep
+from headwater.workflows.locating.targets import chosen_targets, known_targets
+
+
+@dataclass(frozen=True)
+class ScanRequest:
+    sources: Sequence[object]
+    clock: datetime
+    real_time: datetime | None = None  # only where --as-of has set the clock
+    tables: Sequence[str] = ()
+    full: bool = False
+    dry_run: bool = False
+    progress: Callable[[str, float], None] = lambda table, share: None  # the table in hand, and the share that is done
+    # For a gate, which must be quick and never stale:
+    is_gate: bool = False
+    only_sources: Collection[str] | None = None
+    again: Sequence[Span] = ()  # periods to measure whatever their counts say
+    complete_until: datetime | None = None
+
+    def looks_back(self, tables: Collection[Stored]) -> bool:
+        """Whether --as-of is before the last scan, so that nothing may be saved."""
+        scanned = (each.history.last_scan for each in tables if not each.history.is_job)
+        return bool(self.real_time) and any(last > self.clock for last in scanned)
+
+
+def open_store(project: Path, settings: Settings, request: ScanRequest) -> Store:
+    """A scan as of a time before the last one gets a store in memory with no history, so that it saves nothing."""
+    store = upkeep.store_of(project, settings, create=False)
+    upkeep.settle(store, settings)
+    with store.reading() as connection:
+        tables, seen = histories.every(connection).values(), sources.every(connection)
+        overrides = breakers.every_override(connection) if request.real_time else []
+    if request.looks_back(tables):
+        with (store := LocalStore()).writing() as connection:
+            for name, source in seen.items():
+                sources.save(connection, name, source)
+            for override in overrides:
+                breakers.add_override(connection, override)
+        return store
+    if request.sources or not request.is_gate:  # a slip must leave no state behind, but a job needs no source
+        chosen_targets(request.sources, known_targets(project, settings, seen), project)
+    return store if request.dry_run else upkeep.store_of(project, settings, create=True)
