@@ -183,7 +183,9 @@ def test_a_pattern_does_not_backtrack(capped):
     assert code == 1 and "1 row broke the rule" in said, said
 
 
-@pytest.mark.parametrize("rule", ["check: {} > 0", "sql: select * from small where {} < 0"])
+@pytest.mark.parametrize(
+    "rule", [pytest.param("check: {} > 0", marks=pytest.mark.slow), "sql: select * from small where {} < 0"]
+)
 def test_an_expression_of_too_many_terms(capped, rule):
     rule = rule.format("+".join(["id"] * 20_000))
     code, said = capped(SCAN, {"headwater.yml": f"tables: {{small: {{rules: [{{name: long, {rule}}}]}}}}"})

@@ -36,7 +36,7 @@ def query(project, sql):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")
-@pytest.mark.parametrize("scanned_before", [False, True])
+@pytest.mark.parametrize("scanned_before", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_a_kill_at_any_write_loses_and_duplicates_nothing(project, faulty, tmp_path, scanned_before):
     if scanned_before:
         project.scan(faulty, as_of=day(21))
