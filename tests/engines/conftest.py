@@ -69,7 +69,7 @@ def snowflake(fakesnow_port, monkeypatch):
         "postgres",
         "mariadb",
         MYSQL,
-        pytest.param("spark", marks=ON_SPARK),
+        pytest.param("spark", marks=[pytest.mark.slow, ON_SPARK]),
         pytest.param("snowflake", marks=pytest.mark.slow),
     ]
 )
