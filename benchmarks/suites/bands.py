@@ -8,10 +8,13 @@ import numpy as np
 from benchmarks.bench import Bench, apart
 from benchmarks.cost import Cost, of_work
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Panel, SeriesKey
-from headwater.detect.table import in_series
+from headwater.detect.detector import Detector
+from headwater.detect.panel.series import Panel, SeriesKey
+from headwater.detect.state import State
+from headwater.kinds.events import EVENTS
 from headwater.metrics.catalogue import BY_NAME
-from headwater.model.history import Bucket, History
+from headwater.model.buckets import BucketCount, Buckets
+from headwater.model.history import History
 from headwater.model.spec import TableSpec
 from headwater.model.tables import TableRef
 from headwater.model.timeline import Timeline
@@ -45,7 +48,10 @@ def _panel(first: int, series: int) -> Panel:
 def _judged(series: int, model: Model) -> Cost:
     now, timeline = datetime(2025, 1, 1, tzinfo=UTC), Timeline()
     first = timeline.index(now) - DAYS
-    buckets = {first + n: Bucket(first + n, ROWS, now) for n in range(DAYS)}
+    buckets = Buckets(BucketCount(first + n, ROWS, now) for n in range(DAYS))
     history = History(TableRef("bench", "main", "wide"), now, now, buckets=buckets)
-    context = DetectionContext(history, TableSpec((), timeline), Tuning(monitors=(Monitor(model=model),)))
-    return of_work(partial(in_series, _panel(first, series), context))
+    context = DetectionContext(
+        history, TableSpec((), timeline, EVENTS.traits), Tuning(monitors=(Monitor(model=model),))
+    )
+    panel = _panel(first, series)
+    return of_work(lambda: Detector(context, State()).learn_panel(panel).in_series())

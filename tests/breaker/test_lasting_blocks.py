@@ -101,8 +101,8 @@ def test_retention_does_not_forget_bad_rows(project, shop, clock):
 
 
 def test_a_loss_outlasts_the_counts_that_showed_it(project, shop, clock, monkeypatch):
-    for module in ("measure.ledger", "detect.revisions"):
-        monkeypatch.setattr(f"headwater.{module}.TALLIES_KEPT", 3)
+    for module in ("measure.updates", "detect.revisions"):
+        monkeypatch.setattr(f"headwater.{module}.TABLE_COUNTS_KEPT", 3)
     for scan, rows in enumerate([1000, 50, 51, 52, 53, 54, 55, 1000]):
         save(shop, [{"id": n} for n in range(rows)])
         clock.to(DAYS + scan / 24)

@@ -37,7 +37,7 @@ def test_an_acknowledgement_judges_nothing_again(project, monkeypatch):
     frame = visits(600, 42)
     frame.loc[during(frame, 40, 41, 0.3), "amount"] = None
     (incident,) = scan(project, frame, 42)
-    monkeypatch.delattr("headwater.workflows.table.judge.judge")
+    monkeypatch.delattr("headwater.workflows.runner.steps.judge")
     for _ in range(2):
         marked = project.mark(incident.id, "acknowledged").incident
         assert (marked.mark, marked.anomalies) == ("acknowledged", incident.anomalies)

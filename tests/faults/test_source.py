@@ -9,7 +9,7 @@ from faults.outcome import known
 from warehouse import DAYS, day, orders, save, spoil
 
 from headwater import Project
-from headwater.workflows.table import examine
+from headwater.workflows.runner import steps
 
 
 def rows():
@@ -37,7 +37,7 @@ def cut_short(path):
 def test_it_is_not_called_healthy_and_the_next_scan_is_right(project, clock, tmp_path, monkeypatch, name, change):
     monkeypatch.setenv("HEADWATER_DEBUG", "1")
     project.scan(save(project.folder / name, orders(DAYS - 1)), as_of=day(DAYS - 1))
-    start, timed = shutil.copytree(project.folder, tmp_path / "start"), examine._timed
+    start, timed = shutil.copytree(project.folder, tmp_path / "start"), steps._heard
     project.scan(save(project.folder / name, rows()))
     for fatal in count(1, 4):
         copy, asked = Project(shutil.copytree(start, tmp_path / str(fatal)), clock=clock), []
@@ -56,7 +56,7 @@ def test_it_is_not_called_healthy_and_the_next_scan_is_right(project, clock, tmp
             return timed(relation, request)
 
         with monkeypatch.context() as patch:
-            patch.setattr(examine, "_timed", disturbed)
+            patch.setattr(steps, "_heard", disturbed)
             result = copy.scan()
         if len(asked) < fatal:
             break

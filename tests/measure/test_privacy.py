@@ -269,7 +269,7 @@ def test_values_that_were_not_known_to_be_private_are_purged_at_the_next_scan(pr
     rows = [row | {"col3": ("E11.9", "J45.909")[n % 2]} for n, row in enumerate(orders())]
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr("headwater.plan.inference.fields.is_private", lambda *_: False)
-        earlier_release.setattr("headwater.workflows.table.observe.SPEC_VERSION", 0)
+        earlier_release.setattr("headwater.plan.planner.SPEC_VERSION", 0)
         assert project.scan(save(shop, spoil(rows, [30], col3="F32.1"))).incidents
     assert leaks(project, "J45.909", "F32.1") == ["J45.909", "F32.1"]
     clock.to(DAYS + 1)

@@ -274,7 +274,7 @@ def test_a_role_that_an_earlier_release_gave_by_name_is_mended(project, shop, cl
     rows = with_column("delivery_day", lambda draw, _: draw.randint(1, 7), DAYS + 1)
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr("headwater.plan.inference.roles.counts_in", lambda *_: True)
-        earlier_release.setattr("headwater.workflows.table.observe.SPEC_VERSION", 0)
+        earlier_release.setattr("headwater.plan.planner.SPEC_VERSION", 0)
         (before,) = project.scan(save(shop, spoil(rows[:-40], [20], amount=None))).incidents
     assert roles(project.tables("orders")[0])["delivery_day"] == "calendar"
     project.mark(before.id, "acknowledged")

@@ -219,7 +219,7 @@ def test_files_that_differ_in_their_decimal_mark_are_not_misread(project):
 def test_the_decimal_mark_of_an_earlier_release_is_mended(project, clock, monkeypatch):
     (path := project.folder / "orders.csv").write_text("day;price;amount\n" + "2025-01-06;3,50;1.750\n" * 40)
     with monkeypatch.context() as earlier:
-        earlier.setattr("headwater.workflows.table.observe.SPEC_VERSION", 0)
+        earlier.setattr("headwater.plan.planner.SPEC_VERSION", 0)
         earlier.setattr("headwater.plan.inference.spec.with_one_mark", lambda drafts, *_: drafts)
         project.scan(path)
     assert values(project, "mean", "amount")[0] == 1.75

@@ -13,7 +13,7 @@ from warehouse import DAYS, day, execute, orders, save, spoil
 from headwater import Project, StoreError
 from headwater.store.database import upgrade
 from headwater.store.schema import REVISION
-from headwater.workflows.table import judge
+from headwater.workflows.runner import steps
 
 
 @pytest.fixture
@@ -79,14 +79,14 @@ def test_a_scan_that_is_overtaken_before_it_saves(
 ):
     if scanned_before:
         project.scan(faulty, as_of=day(21))
-    rival, real = Project(project.folder, clock=lambda: clock.now + (day(lead) - day(0))), judge.judge
+    rival, real = Project(project.folder, clock=lambda: clock.now + (day(lead) - day(0))), steps.judge
 
     def overtaken(*arguments):
-        monkeypatch.setattr(judge, "judge", real)
+        monkeypatch.setattr(steps, "judge", real)
         rival.scan(faulty)
         return real(*arguments)
 
-    monkeypatch.setattr(judge, "judge", overtaken)
+    monkeypatch.setattr(steps, "judge", overtaken)
     assert project.scan(faulty).exit_code == 1
     alone = new_project("alone")
     alone.scan(faulty)

@@ -77,8 +77,20 @@ def test_the_store_held_one_of_everything(released):
     assert opened["alerts"]["silences"] and opened["breakers"]["overrides"] and opened["lineage"]["edges"]
 
 
+def measured(step):
+    """Without the series that compare an hour with what is usual, which is now the last 28 days and not 28 hours."""
+    compared = ("shape_change", "mix_change", "format_change", "vanished_value_rate")
+    series = step["metrics"].items()
+    return {name: its for name, its in series if not ("clicks" in name and json.loads(name)[2] in compared)}
+
+
+@pytest.mark.parametrize("step", ["opened", "next day"])
+def test_series_are_whole_and_go_on(released, today, step):
+    assert not differences(measured(released[step]), measured(today[step]))
+
+
 @pytest.mark.parametrize(
-    "record", ["metrics", "incidents", "tables", "alerts", "breakers", "jobs", "rules", "lineage", "scans", "commits"]
+    "record", ["incidents", "tables", "alerts", "breakers", "jobs", "rules", "lineage", "scans", "commits"]
 )
 def test_it_opens_whole(released, today, record):
     assert not differences(released["opened"][record], today["opened"][record], WORDING)
@@ -102,10 +114,6 @@ def test_the_unsent_alert_is_sent_once_and_nothing_new(released, today):
     sent = {step: messages(today[step]) for step in ("opened", *SCANS)}
     assert sent == {"opened": [], "same rows": [("opened", [11])], "next day": [("ended", [9])], "full scan": []}
     assert today["same rows"]["sent"][0]["key"] == released["same rows"]["sent"][0]["key"]
-
-
-def test_series_go_on_as_they_would_have(released, today):
-    assert not differences(released["next day"]["metrics"], today["next day"]["metrics"])
 
 
 def test_blocks_marks_and_overrides_still_decide_gates(released, today):

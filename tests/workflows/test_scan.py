@@ -8,7 +8,7 @@ from warehouse import DAYS, configure, day, execute, on, orders, save, spoil, ut
 from headwater import Project, SourceError, UsageError
 from headwater.plan import schedule
 from headwater.sources.embedded import DuckRelation
-from headwater.workflows.table import judge
+from headwater.workflows.runner import steps
 
 FAULTS = [
     lambda rows, days: spoil(rows, days, amount=None),
@@ -201,8 +201,8 @@ def test_exit_codes_take_precedence_in_the_order_2_1_3(project, shop):
 
 def test_a_bug_in_one_table_stops_no_other(project, shop, monkeypatch):
     monkeypatch.delenv("HEADWATER_DEBUG", raising=False)
-    real = judge.judge
-    monkeypatch.setattr(judge, "judge", lambda history, *rest: 1 / (history.ref.name != "a") and real(history, *rest))
+    real = steps.judge
+    monkeypatch.setattr(steps, "judge", lambda its, *rest: 1 / (its.history.ref.name != "a") and real(its, *rest))
     result = project.scan(save(save(shop, orders()), orders(), "a"))
     assert ([table.health for table in result.tables], result.exit_code) == (["unknown", "ok"], 3)
     assert "ZeroDivisionError" in result.errors[0].message

@@ -14,8 +14,6 @@ from headwater.model.phrases import spans
 from headwater.model.pillars import Pillar
 from headwater.model.verdicts import Override, Reason, Span, State, Step, Verdict, absence
 
-_CAN_JUDGE, _CAN_JUDGE_AS_A_WHOLE = 8, 4  # buckets
-
 
 @dataclass(frozen=True)
 class Policy:
@@ -140,7 +138,7 @@ def _doubts(
 
 def _emptiness(history: History | None, period: Span | None) -> Iterator[Reason]:
     """A period that has not begun to load has no bad rows, but its reader should know."""
-    if history and period and history.spec and not history.spec.whole:
+    if history and period and history.spec and not history.spec.kind.is_snapshot:
         first = history.spec.timeline.index(period[0])
         if not any(bucket.rows and index >= first for index, bucket in history.buckets.items()):
             yield Reason(State.WARNING, str(history.ref), f"{history.ref} has no rows for {spans([period])} yet")
@@ -153,7 +151,7 @@ def _inexperience(history: History, unknown: State) -> Iterator[Reason]:
     if buckets < 2:
         hint = "keep .headwater/ between runs, give the table a time column, or add rules"
         yield Reason(unknown, table, f"{table} has no history to be judged by: {hint}")
-    elif buckets < (_CAN_JUDGE_AS_A_WHOLE if history.spec.whole else _CAN_JUDGE):
+    elif buckets <= max(history.spec.kind.warm_up_days, history.spec.kind.least_buckets):
         yield Reason(State.WARNING, table, f"{table} is still learning, so only its schema is judged")
 
 

@@ -88,7 +88,7 @@ class Faults:
         spec = history.spec
         is_timeless = anomaly.pillar in (Pillar.SCHEMA, Pillar.JOB) or anomaly.metric in _TIMELESS or anomaly.rewritten
         is_undated = (anomaly.is_rule or anomaly.metric == files.UNREAD) and not anomaly.periods
-        if not spec or spec.whole or spec.is_job or is_timeless or is_undated:
+        if not spec or spec.kind.is_snapshot or history.is_job or is_timeless or is_undated:
             return ()
         timeline = Timeline(anomaly.grain, spec.timeline.zone)
         if anomaly.periods:
@@ -111,19 +111,19 @@ class Faults:
                 continue
             feeds = any(each.table == table or table in graph.above(each.table) for each in wanted)
             if feeds and (stale := list(self._built_from(anomaly, periods, table))):
-                yield Fault(anomaly, table, () if history.spec.whole else merged(stale))
+                yield Fault(anomaly, table, () if history.spec.kind.is_snapshot else merged(stale))
 
     def _built_from(self, anomaly: Anomaly, periods: tuple[Span, ...], table: str) -> Iterator[Span]:
         history, rebuilt = self._facts.histories[table], self._facts.rebuilt.get(table)
         assert history.spec and anomaly.repaired
         (last_bad, repaired), start = anomaly.repaired, history.spec.timeline.start
-        buckets = sorted(history.buckets.items())[-1 if history.spec.whole else 0 :]
+        buckets = sorted(history.buckets.items())[-1 if history.spec.kind.is_snapshot else 0 :]
         for index, bucket in buckets if not (rebuilt and rebuilt > last_bad) else ():
             span = start(index), start(index + 1)
             was_built = (
                 not anomaly.found_after or bucket.changed_at > anomaly.found_after
             ) and bucket.changed_at <= last_bad
-            overlaps = history.spec.whole or any(span[0] < end and first < span[1] for first, end in periods)
+            overlaps = history.spec.kind.is_snapshot or any(span[0] < end and first < span[1] for first, end in periods)
             if bucket.rows and was_built and bucket.changed_at < repaired and overlaps:
                 yield span
 

@@ -11,7 +11,7 @@ def safe_periods(verdict: Verdict, history: History, period: Span | None) -> tup
     """From the table's first rows to its last, without the periods that are blocked."""
     blocking = [reason for reason in verdict.reasons if reason.state.blocks]
     filled = [index for index, bucket in history.buckets.items() if bucket.rows]
-    if not history.spec or history.spec.whole or not filled or not all(each.periods for each in blocking):
+    if not history.spec or history.spec.kind.is_snapshot or not filled or not all(each.periods for each in blocking):
         return ()
     start, end = history.spec.timeline.start(min(filled)), history.spec.timeline.start(max(filled) + 1)
     start, end = (max(start, period[0]), min(end, period[1])) if period else (start, end)
@@ -25,7 +25,7 @@ def safe_periods(verdict: Verdict, history: History, period: Span | None) -> tup
 def safe_sql(history: History, periods: tuple[Span, ...]) -> str | None:
     """A condition that selects them, where the time column holds dates or times."""
     spec = history.spec
-    if not spec or spec.whole or not (time := spec.time_field) or time.reading != "time" or time.path:
+    if not spec or spec.kind.is_snapshot or not (time := spec.time_field) or time.reading != "time" or time.path:
         return None
     column, timeline = '"' + time.column.replace('"', '""') + '"', spec.timeline
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from headwater.compare.forms import Form, Pair
 from headwater.compare.side import Side
+from headwater.kinds.events import EVENTS
 from headwater.measure.rows import Rows, batches
 from headwater.model.spec import TableSpec
 from headwater.model.timeline import Timeline
@@ -100,5 +101,5 @@ class Tables:
         side, time = self.sides[n], self.named(self.time_column)
         fields = {field.name: field for field in (*side.spec.fields, *(pair.fields[n] for pair in self.pairs))}
         time_column = time.fields[n].name if time else None
-        spec = TableSpec(tuple(fields.values()), self.timeline, time_column, not time, where=side.spec.where)
+        spec = TableSpec(tuple(fields.values()), self.timeline, EVENTS.traits, time_column, where=side.spec.where)
         return Reader(Rows(side.relation, spec), n, self.as_stored)

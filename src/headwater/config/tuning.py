@@ -2,22 +2,32 @@
 
 from collections.abc import Container
 from datetime import date, datetime, timedelta
+from fnmatch import fnmatchcase
 from functools import cache
 
 from headwater.config.settings import FILE_NAME, QuietPeriod, TableSettings
+from headwater.metrics import catalogue
 from headwater.model.errors import ConfigError
 from headwater.model.incidents import Severity
+from headwater.model.names import nearest
+from headwater.model.rules import TOTAL_ROWS
 from headwater.model.timeline import parse_moment
 from headwater.model.tuning import Monitor, Sensitivity, Tuning
 
 
 def tuning_of(settings: TableSettings) -> Tuning:
+    known = [*catalogue.BY_NAME, *map(str.lower, settings.metrics)]
+    named = [each.metric for each in settings.monitors] + [each.metric for each in settings.rules]
+    for name in (each for each in named if each and each != TOTAL_ROWS):
+        if not any(fnmatchcase(each, name.lower()) for each in known):
+            raise ConfigError(f"{FILE_NAME} names an unknown metric, {name}", nearest(name, known, "metric"))
     return Tuning(
         sensitivity=settings.sensitivity or Sensitivity.MEDIUM,
         monitors=(*([Monitor(model=settings.model)] if settings.model else []), *settings.monitors),
         ready_by=settings.ready_by,
         max_silence=settings.max_silence or None,
         quiet=tuple(_span(period, settings.timezone or "UTC") for period in settings.quiet),
+        calendar=settings.holidays,
         holidays=_calendar(settings.holidays) if settings.holidays else None,
         rules=settings.rules,
         combinations=bool(settings.combinations),

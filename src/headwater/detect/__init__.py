@@ -1,1 +1,1 @@
-"""Measurements in, anomalies out, with no I/O. Each bucket is judged from earlier buckets alone."""
+"""Finds a table's anomalies, with no I/O. It is a fold over the buckets, so it can resume from a checkpoint."""

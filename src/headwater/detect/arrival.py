@@ -4,30 +4,30 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import datetime, time
 
+from headwater.model.buckets import Bucket
 from headwater.model.history import History
 from headwater.model.timeline import DAY, HOUR, Grain, Timeline
 
-_REMEMBERED = 28  # grains
+_REMEMBERED = 28  # grains, or hours where a grain is shorter
 _SURE_AFTER = 5  # grains in which all had arrived by this time, before a deadline is brought forward
 _HABITUAL = 2 / 3  # a rarer delay than this is an outage that was backfilled, not the table's way
 _SAME_TIME = 1.5 * HOUR
 _NIGHT_BATCH = (22, 6)  # a newest row between these hours looks like the cut-off of a nightly load
 
 
-def first_pending(history: History, timeline: Timeline, ready_by: time | None) -> int:
+def first_pending(history: History, filled: Sequence[int], timeline: Timeline, ready_by: time | None) -> int:
     """Yesterday's rows may land at 03:00, so until scans have shown otherwise a bucket has one more grain to fill."""
     wall = timeline.wall(history.last_scan)
     if ready_by is not None:
         return timeline.index_of_wall(
-            wall - ready_by.minute * 60 - (timeline.grain is not Grain.HOUR) * ready_by.hour * HOUR
+            wall - ready_by.minute * 60 - (timeline.grain.in_a_day == 1) * ready_by.hour * HOUR
         )
-    now = timeline.index_of_wall(wall)
-    filled = sorted(index for index, bucket in history.buckets.items() if bucket.rows)
+    now, grain = timeline.index_of_wall(wall), timeline.buckets_in(HOUR / DAY)
     phase = wall - timeline.wall_start(now) + timeline.grain.seconds / 24
     ages, earlier_in_the_grain = {}, set()
-    for at, latest in history.looks:
+    for at, latest in history.arrivals:
         then = timeline.index(at)
-        if now - _REMEMBERED <= then < now and latest != history.latest:
+        if now - _REMEMBERED * grain <= then < now and latest != history.latest:
             is_earlier = timeline.wall(at) - timeline.wall_start(then) <= phase
             if is_earlier or then not in ages:
                 ages[then] = then - min(_next(filled, timeline.index(latest), then), then)
@@ -35,21 +35,21 @@ def first_pending(history: History, timeline: Timeline, ready_by: time | None) -
     usual = _habitual(list(ages.values()))
     prompt = [ages[then] == 0 for then in earlier_in_the_grain]
     is_prompt = len(prompt) >= _SURE_AFTER and sum(prompt) >= 0.9 * len(prompt)
-    return now if is_prompt else now - max(1, round(usual) + (usual > 1))
+    return now if is_prompt else now - max(grain, round(usual) + (usual > 1))
 
 
-def first_rows_after(history: History, timeline: Timeline) -> int:
+def first_rows_after(buckets: Sequence[Bucket], timeline: Timeline) -> int:
     """Buckets that usually pass before one has any rows. A segment may always come later than the rest of its table."""
-    recent = [bucket for _, bucket in sorted(history.buckets.items())[-_REMEMBERED:] if bucket.earlier]
+    recent = [bucket for bucket in buckets[-_REMEMBERED:] if bucket.earlier]
     return int(_habitual([timeline.index(b.earlier[0][0]) - b.index for b in recent if not b.earlier[0][1]]))
 
 
-def is_overdue(history: History, timeline: Timeline, index: int) -> bool:
+def is_overdue(buckets: Sequence[Bucket], timeline: Timeline, index: int, now: datetime) -> bool:
     """For a week or a month that is still empty: whether rows have always begun earlier in it than this."""
-    recent = [bucket for _, bucket in sorted(history.buckets.items()) if bucket.rows][-12:]
+    recent = [bucket for bucket in buckets if bucket.rows][-12:]
     offsets = [first - timeline.wall_start(b.index) for b in recent if (first := b.stat("", "first")) is not None]
     grace = 2 * DAY if timeline.grain is Grain.WEEK else 4 * DAY  # the day itself, the night's load, and a weekend
-    return len(offsets) >= 4 and timeline.wall(history.last_scan) > timeline.wall_start(index) + max(offsets) + grace
+    return len(offsets) >= 4 and timeline.wall(now) > timeline.wall_start(index) + max(offsets) + grace
 
 
 def usual_lag(history: History, timeline: Timeline, hours: Sequence[int]) -> float | None:
@@ -64,10 +64,10 @@ def usual_lag(history: History, timeline: Timeline, hours: Sequence[int]) -> flo
         wall = timeline.wall(at)
         return max(0, wall - HOUR * _next(hours, int(timeline.wall(newest) // HOUR), int(wall // HOUR) + 1))
 
-    looks = [(now - timeline.wall(at), lag(at, newest)) for at, newest in history.looks if newest != latest]
-    if same_time := [lag for ago, lag in looks if ago > DAY / 2 and abs((ago + DAY / 2) % DAY - DAY / 2) <= _SAME_TIME]:
+    lags = [(now - timeline.wall(at), lag(at, newest)) for at, newest in history.arrivals if newest != latest]
+    if same_time := [lag for ago, lag in lags if ago > DAY / 2 and abs((ago + DAY / 2) % DAY - DAY / 2) <= _SAME_TIME]:
         return _habitual(same_time)
-    today = [lag for ago, lag in looks if ago <= DAY]
+    today = [lag for ago, lag in lags if ago <= DAY]
     if len(today) >= 2:
         return max(today)
     hour = timeline.wall(latest) % DAY / HOUR if latest else 0

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 from headwater.detect.context import DetectionContext
 from headwater.model.incidents import Anomaly
-from headwater.model.timeline import DAY, HOUR
+from headwater.model.timeline import DAY, HOUR, MINUTE
 from headwater.model.tuning import LEARNED, Model, Monitor, Sensitivity, Tuning
 
 _LEARNING_MODELS = (Model.SMOOTHING, Model.ROLLING_AVERAGE, Model.ROBUST_Z, Model.AUTOREGRESSIVE, Model.ENSEMBLE)
@@ -71,9 +71,9 @@ def freshness_settings(context: DetectionContext) -> Iterator[tuple[str, Changes
     """The learned rhythm, and every fixed limit up to the longest silence that there has been."""
     tuning, grain = context.tuning, context.timeline.grain.seconds
     yield "learned rhythm", {"max_silence": LEARNED}, replace(tuning, max_silence=None)
-    filled = sorted(index for index, bucket in context.history.buckets.items() if bucket.rows)
+    filled = context.history.buckets.filled
     silences = {after - before for before, after in pairwise(filled)}
-    unit, seconds = ("hour", HOUR) if grain < DAY else ("day", DAY)
+    unit, seconds = ("minute", MINUTE) if grain < HOUR else ("hour", HOUR) if grain < DAY else ("day", DAY)
     for buckets in sorted({1, *range(1, min(max(silences, default=1), 12)), *silences})[:_MOST_LIMITS]:
         count = buckets * grain // seconds
         name = f"more than {count} {unit}{'s' * (count > 1)} between arrivals"

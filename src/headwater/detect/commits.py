@@ -29,7 +29,7 @@ def events(context: DetectionContext) -> Iterator[Anomaly]:
     """Once scans read the rows, they see losses for themselves."""
     yield from _neglect(context)
     for anomaly in _shrinkings(context):
-        if context.spec.by_commit or (anomaly.suspect and anomaly.suspect.commit.at < context.history.first_scan):
+        if not context.kind.reads_rows or (anomaly.suspect and anomaly.suspect.commit.at < context.history.first_scan):
             yield anomaly
 
 
@@ -37,11 +37,11 @@ def _neglect(context: DetectionContext) -> Iterator[Anomaly]:
     seen = [(commit, commit.upkeep) for commit in context.history.commits if commit.upkeep]
     for metric, too_many in _TOO_MANY.items():
         counts = [(commit, too_many(upkeep)) for commit, upkeep in seen]
-        spells = [list(same) for _, same in groupby(counts, lambda each: each[1] > 0)]
-        for spell, following in pairwise([*spells, []]):
-            if spell[0][1]:
-                anomaly = context.anomaly(Pillar.SCHEMA, metric, None, context.timeline.index(spell[0][0].at))
-                anomaly = replace(anomaly, observed=spell[0][1], typical=spell[-1][1])
+        runs = [list(same) for _, same in groupby(counts, lambda each: each[1] > 0)]
+        for run, following in pairwise([*runs, []]):
+            if run[0][1]:
+                anomaly = context.anomaly(Pillar.SCHEMA, metric, None, context.timeline.index(run[0][0].at))
+                anomaly = replace(anomaly, observed=run[0][1], typical=run[-1][1])
                 yield anomaly.ended(following[0][0].at, Outcome.CLEARED) if following else anomaly
 
 
@@ -65,7 +65,7 @@ def _shrinkings(context: DetectionContext) -> Iterator[Anomaly]:
             suspect=Suspect(max(reversed(its), key=lambda each: each.lost)),
         )
         later = (each for _, rest in by_bucket[place:] for each in rest)
-        is_hard = share >= LARGE_FALL and context.spec.by_commit
+        is_hard = share >= LARGE_FALL and not context.kind.reads_rows
         if back := next((each for each in later if (each.rows or 0) >= _BACK * before), None):
             yield anomaly.ended(back.at, Outcome.CLEARED)
         else:

@@ -1,19 +1,20 @@
-"""The circumstances that a table is judged in: its timeline, its settings, and what time it is."""
+"""What a table is judged by, beside its measurements: its spec, its settings, and what time it is."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
 from headwater.detect import arrival
+from headwater.model.buckets import RECENT_BUCKETS, Bucket
 from headwater.model.history import History
-from headwater.model.incidents import Anomaly, Outcome
+from headwater.model.incidents import Anomaly, Marking, Outcome
 from headwater.model.pillars import Pillar
-from headwater.model.spec import Segment, TableSpec
-from headwater.model.timeline import Grain, Timeline
+from headwater.model.spec import KindTraits, Segment, TableSpec
+from headwater.model.timeline import DAY, Timeline
 from headwater.model.tuning import Tuning
 
-_A_WEEK = 7  # days: long enough to have seen each weekday, and for a change to count as lasting
+_A_WEEK = 7  # days: long enough for a change to count as lasting
 _LIVED_WITH = timedelta(weeks=2)
 
 
@@ -22,30 +23,32 @@ class DetectionContext:
     history: History
     spec: TableSpec
     tuning: Tuning
-    segment: Segment = ()  # where `history` holds the buckets of one segment
     stored: Collection[Anomaly] = ()  # as the last scan left them
+    measurements: Mapping[int, Bucket] = field(default_factory=dict)  # of the buckets to go through, oldest first
+    segment: Segment = ()  # where those are of one segment
+    has_segments: bool = True  # a frame is measured only as a whole
 
     @property
     def timeline(self) -> Timeline:
         return self.spec.timeline
 
     @property
-    def whole(self) -> bool:
-        return self.spec.whole
+    def kind(self) -> KindTraits:
+        return self.spec.kind
 
     @property
     def budget(self) -> float:
         """False alarms in 100 days. All of a table's segments together get as much as the table."""
         return self.tuning.sensitivity.budget / (len(self.spec.segments) if self.segment else 1)
 
-    def of_segment(self, segment: Segment) -> "DetectionContext":
+    def with_segments(self) -> list["DetectionContext"]:
+        return [self, *map(self._of_segment, self.spec.segments if self.has_segments else ())]
+
+    def _of_segment(self, segment: Segment) -> "DetectionContext":
         """Its series start when it was first seen. The columns that define it have none."""
-        buckets = {
-            i: bucket.segments[segment] for i, bucket in self.history.buckets.items() if segment in bucket.segments
-        }
-        fields = tuple(field for field in self.spec.fields if field.name not in self.spec.segment_by)
-        spec = replace(self.spec, fields=fields)
-        return replace(self, history=replace(self.history, buckets=buckets), spec=spec, segment=segment)
+        its = {i: bucket.segments[segment] for i, bucket in self.measurements.items() if segment in bucket.segments}
+        spec = replace(self.spec, fields=tuple(f for f in self.spec.fields if f.name not in self.spec.segment_by))
+        return replace(self, spec=spec, measurements=its, segment=segment)
 
     @cached_property
     def now(self) -> int:
@@ -55,21 +58,31 @@ class DetectionContext:
     @cached_property
     def first_pending(self) -> int:
         """From this bucket on, one that is absent or short may still fill."""
-        if self.spec.is_job:  # a run is recorded as it starts
-            return self.now
-        first, told = (
-            arrival.first_pending(self.history, self.timeline, self.tuning.ready_by),
-            self.tuning.complete_until,
-        )
+        first, told = self._first_pending(self.history.buckets.filled), self.tuning.complete_until
         if self.segment and self.tuning.ready_by is None:
-            first = min(first, self.now + 1 - arrival.first_rows_after(self.history, self.timeline))
+            own = self._first_pending([bucket.index for bucket in self.recent if bucket.rows])
+            first = max(min(own, self.now + 1 - arrival.first_rows_after(self.recent, self.timeline)), self.horizon)
         return max(first, min(self.timeline.index(told), self.now)) if told else first
 
+    def _first_pending(self, filled: list[int]) -> int:
+        if not self.kind.arrives_late:
+            return self.now
+        return arrival.first_pending(self.history, filled, self.timeline, self.tuning.ready_by)
+
+    @cached_property
+    def horizon(self) -> int:
+        """What is learned from the buckets before this one does not depend on what time it is."""
+        return min(self.now - RECENT_BUCKETS, self._first_pending(self.history.buckets.filled))
+
+    @cached_property
+    def recent(self) -> list[Bucket]:
+        return [bucket for index, bucket in self.measurements.items() if index >= self.horizon]
+
     def is_loading(self, index: int) -> bool:
-        return not self.whole and index >= self.now
+        return not self.kind.is_snapshot and index >= self.now
 
     def is_pending(self, index: int) -> bool:
-        return not self.whole and index >= self.first_pending
+        return not self.kind.is_snapshot and index >= self.first_pending
 
     def is_quiet(self, index: int, timeline: Timeline | None = None) -> bool:
         start = (timeline or self.timeline).start
@@ -77,26 +90,22 @@ class DetectionContext:
 
     def is_holiday(self, index: int, timeline: Timeline | None = None) -> bool:
         timeline = timeline or self.timeline
-        holidays = self.tuning.holidays if timeline.grain in (Grain.HOUR, Grain.DAY) else None
+        holidays = self.tuning.holidays if timeline.grain.seconds <= DAY else None
         return holidays is not None and timeline.start(index).date() in holidays
 
     @cached_property
     def warm_up(self) -> int:
-        """Buckets of time before a series is judged. A whole table is mostly the same rows each time, and needs few."""
-        return 0 if self.whole else self.timeline.buckets_in(_A_WEEK)
-
-    @property
-    def least_buckets(self) -> int:
-        return 3 if self.whole else 5
+        """Buckets of time before a series is judged."""
+        return self.timeline.buckets_in(self.kind.warm_up_days) if self.kind.warm_up_days else 0
 
     @cached_property
     def always_after(self) -> int:
         """Buckets without an exception, after which something has "always" held."""
-        return self.least_buckets if self.whole else max(10, self.timeline.buckets_in(_A_WEEK))
+        return self.timeline.buckets_in(_A_WEEK, at_least=10) if self.warm_up else self.kind.least_buckets
 
     @cached_property
     def adopt_after(self) -> int:
-        return max(3, self.timeline.buckets_in(_A_WEEK))
+        return self.timeline.buckets_in(_A_WEEK, at_least=3)
 
     def anomaly(self, pillar: Pillar, metric: str, column: str | None, first: int, last: int | None = None) -> Anomaly:
         """Open and soft, over these buckets."""
@@ -104,6 +113,9 @@ class DetectionContext:
         return Anomaly(
             str(self.history.ref), column, pillar, metric, *starts, self.timeline.grain, segment=self.segment
         )
+
+    def marked(self, marking: Marking) -> list[Anomaly]:
+        return [m.anomaly for m in self.history.marks if m.marking is marking and m.anomaly.segment == self.segment]
 
     def buckets_of(self, anomalies: Iterable[Anomaly]) -> set[int]:
         index = self.timeline.index

@@ -1,88 +1,91 @@
 """Slow drift, which a band follows without noticing: a series that was flat for weeks and has since crept away."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from headwater.detect.bands.scales import Scale, scale_of
+from headwater.detect.bands.scales import Scale
 from headwater.detect.bands.verdicts import Verdicts
 from headwater.detect.context import DetectionContext
-from headwater.detect.runs import trace
-from headwater.detect.series import Flags, Floats, Panel
-from headwater.metrics.metric import Metric
+from headwater.detect.evidence import trace
+from headwater.detect.panel.series import Panel
+from headwater.detect.state import State
+from headwater.metrics.metric import Direction
+from headwater.model.arrays import Floats, Ints
 from headwater.model.incidents import Anomaly
 
 _LEAST_BASELINE, _LONGEST = 4, 104  # weeks
 _RANGES = 3.5  # it must be this many times the baseline's own range away; a steady trend gets no further than 1.5
 _ERRORS = 6
 _FLAT = 0.025  # a series that moves more than this from day to day, beyond sampling, is like weather and has seasons
-# By metric: the least drift that matters on the scale, and its harmful sign (0 for either). Mixes drift by nature.
-_WATCHED = {"geometric_mean": (0.4, 0), "mean_length": (0.4, 0), "row_count": (0.5, -1)}
-_WRONG_VALUES = (0.15, 1)
 
 
-@dataclass(frozen=True)
-class _Weeks:
-    """One series, on the scale."""
-
-    levels: Floats
-    noise: Floats  # from one bucket to the next
-    errors: Floats  # of one bucket
-    stepped: Flags  # a step was reported that week
-
-
-def drifts(panel: Panel, verdicts: Verdicts, context: DetectionContext) -> Iterator[Anomaly]:
-    size = context.timeline.buckets_in(7)
-    count = int(np.searchsorted(panel.indexes, context.first_pending)) // size
-    if count < 2 * _LEAST_BASELINE or context.whole:
+def learn(panel: Panel, verdicts: Verdicts, context: DetectionContext, state: State) -> None:
+    if context.kind.is_snapshot:
         return
-    limits, scale = [_limit(key.metric) for key in panel.keys], scale_of(panel)
-    places = np.flatnonzero([limit is not None for limit in limits] & verdicts.learned)
+    places, size = _watched(panel, verdicts), context.timeline.buckets_in(7)
+    new, stepped, ends = _new_weeks(panel, verdicts, context, state, places)
+    count, since = state.array("count", np.zeros(1)), state.array("since", np.zeros(len(places)))
+    weeks, starts = state.with_past("weeks", new, _LONGEST), state.with_past("starts", ends[:, 0], _LONGEST)
+    smallest = np.array([panel.keys[n].metric.drift for n in places]) * context.tuning.sensitivity.smallest_change
+    for number, week in enumerate(range(int(count[0]), int(count[0]) + len(new))):
+        since[stepped[number]] = week + 2
+        shown = slice(number + max(_LONGEST - week, 0), number + _LONGEST + 1)
+        spans = np.fmax.reduce(weeks[shown, 0]) - np.fmin.reduce(weeks[shown, 0])
+        for column in np.flatnonzero((spans > smallest) & (week - since >= 2 * _LEAST_BASELINE)).tolist():
+            place, (levels, noise, errors, firsts) = int(places[column]), weeks[shown, :, column].T
+            if not (found := _search(levels, noise, errors[-1], int(week - since[column]), smallest[column], size)):
+                continue
+            (first, usual), since[column] = found, week + 1
+            if panel.keys[place].metric.drift_direction in (Direction.BOTH, _direction(levels[-1] - usual)):
+                natural = _natural(verdicts.scale.at(-1), place, np.append(levels, usual)).tolist()
+                figures = first, starts[shown].tolist(), int(ends[number, 1]), float(firsts[first]), natural
+                state.value("found", []).append([column, *figures])
+    count += len(new)
 
-    def by_week(matrix: Floats | Flags) -> Floats:
-        return np.asarray(matrix[: count * size, places], dtype=float).reshape(count, size, -1)
 
+def anomalies(panel: Panel, verdicts: Verdicts, context: DetectionContext, state: State) -> Iterator[Anomaly]:
+    for column, first, starts, last, observed, (*levels, usual) in state.value("found", []):
+        key, weeks = panel.keys[_watched(panel, verdicts)[column]], np.array(starts, dtype=np.int64)
+        anomaly = replace(
+            context.anomaly(key.metric.pillar, key.metric.name, key.column, int(weeks[first]), last),
+            observed=levels[-1] if np.isnan(observed) else observed,
+            typical=levels[-1],
+            expected=usual,
+            drift=True,
+            model="its own level of some months before, which had been steady",
+            trace=trace(np.array(levels), first, len(levels), context.timeline, weeks),
+        )
+        yield context.as_news(anomaly, context.timeline.start(last + 2))
+
+
+def _watched(panel: Panel, verdicts: Verdicts) -> Ints:
+    return np.flatnonzero([key.metric.drift > 0 for key in panel.keys] & verdicts.learned)
+
+
+def _new_weeks(
+    panel: Panel, verdicts: Verdicts, context: DetectionContext, state: State, places: Ints
+) -> tuple[Floats, Floats, Floats]:
+    """For each week that these buckets complete: its figures, whether a step was reported, its first and last buckets.
+
+    The figures are each series' level, its noise from one bucket to the next, one bucket's error, and its first value.
+    """
+    rows, size = int(np.searchsorted(panel.indexes, context.first_pending)), context.timeline.buckets_in(7)
     with np.errstate(all="ignore"):
-        scaled = np.where(verdicts.judged & ~verdicts.outside & ~panel.excused, scale.to(panel.values), np.nan)
-        levels, errors = _medians(by_week(scaled)), by_week(scale.errors(panel)).mean(axis=1)
-        noise = _medians(by_week(np.abs(np.diff(scaled, axis=0, prepend=np.nan))))
-    stepped = by_week(verdicts.adopted | verdicts.restored | verdicts.hard).sum(axis=1) > 0
-    spans = np.fmax.reduce(levels, axis=0) - np.fmin.reduce(levels, axis=0)
-    for column, place in enumerate(places.tolist()):
-        smallest, sign = limits[place] or _WRONG_VALUES
-        if not spans[column] > (smallest := smallest * context.tuning.sensitivity.smallest_change):
-            continue
-        weeks = _Weeks(levels[:, column], noise[:, column], errors[:, column], stepped[:, column])
-        for first, week, usual in _search(weeks, smallest, size):
-            if (weeks.levels[week] - usual) * sign >= 0:
-                shown = _natural(scale, place, np.append(weeks.levels[: week + 1], usual))
-                yield _anomaly(panel, context, place, range(first * size, (week + 1) * size), shown, first)
+        scaled = np.where(verdicts.judged & ~verdicts.outside & ~panel.excused, verdicts.scale.to(panel.values), np.nan)
+        errors, stepped = verdicts.scale.errors(panel), verdicts.adopted | verdicts.restored | verdicts.hard
+    cells = [each[:rows, places] for each in (scaled, errors, stepped, panel.values)]
+    cells.append(np.abs(np.diff(state.with_past("last", cells[0], 1), axis=0)))
 
+    def by_week(name: str, values: Floats) -> Floats:
+        waiting = state.appended(name, values)
+        state.put(name, waiting[(weeks := len(waiting) // size) * size :])
+        return waiting[: weeks * size].reshape(weeks, size, *values.shape[1:])
 
-def _limit(metric: Metric) -> tuple[float, int] | None:
-    return _WRONG_VALUES if metric.invariant else _WATCHED.get(metric.name)
-
-
-def _natural(scale: Scale, place: int, scaled: Floats) -> Floats:
-    its = Scale(scale.is_rate[[place]], scale.is_signed[[place]], scale.units[[place]])
-    return its.back(scaled[:, None])[:, 0]
-
-
-def _anomaly(panel: Panel, context: DetectionContext, place: int, rows: range, shown: Floats, first: int) -> Anomaly:
-    """`shown` is each week's level, and then the old one."""
-    key, indexes = panel.keys[place], panel.indexes[[rows[0], rows[-1]]].tolist()
-    weeks = panel.indexes[: rows.stop : context.timeline.buckets_in(7)]
-    anomaly = replace(
-        context.anomaly(key.metric.pillar, key.metric.name, key.column, *indexes),
-        observed=float(np.nan_to_num(panel.values[rows[0], place], nan=shown[-2])),
-        typical=float(shown[-2]),
-        expected=float(shown[-1]),
-        drift=True,
-        model="its own level of some months before, which had been steady",
-        trace=trace(shown[:-1], first, len(shown) - 1, context.timeline, weeks),
-    )
-    return context.as_news(anomaly, context.timeline.start(indexes[1] + 2))
+    levels, errors, steps, values, noise = np.moveaxis(by_week("cells", np.stack(cells, axis=1)), 2, 0)
+    figures = np.stack([_medians(levels), _medians(noise), errors.mean(axis=1), values[:, 0]], axis=1)
+    return figures, steps.any(axis=1), by_week("indexes", panel.indexes[:rows].astype(float))[:, [0, -1]]
 
 
 def _medians(blocks: Floats) -> Floats:
@@ -92,22 +95,31 @@ def _medians(blocks: Floats) -> Floats:
     return np.where(2 * known >= blocks.shape[1], middle, np.nan)[:, 0]
 
 
-def _search(weeks: _Weeks, smallest: float, size: int) -> Iterator[tuple[int, int, float]]:
-    """(The week it began, the week it was sure, the old level). The baseline is the older half of the past."""
-    levels, since = weeks.levels, 0
-    for week in range(len(levels)):
-        if weeks.stepped[week]:
-            since = week + 2
-        first = max(since, week - _LONGEST)
-        end = first + (week - first) // 2
-        baseline = levels[first:end][np.isfinite(levels[first:end])]
-        if len(baseline) < _LEAST_BASELINE:
-            continue
-        usual, wander, error = float(np.median(baseline)), np.ptp(baseline), weeks.errors[week]
-        away = (levels[: week + 1] - usual) * np.sign(levels[week] - usual)
-        least = max(smallest, _RANGES * wander, _ERRORS * error / np.sqrt(size))
-        is_flat = np.median(np.nan_to_num(weeks.noise[first:end])) < max(_FLAT, 2.5 * error)
-        if away[week] > least and away[week - 1] > 0.7 * least and is_flat:
-            within = np.flatnonzero(~(away[end:] > wander))
-            yield end + (int(within[-1]) + 1 if within.size else 0), week, usual
-            since = week + 1
+def _search(
+    levels: Floats, noise: Floats, error: float, weeks: int, smallest: float, size: int
+) -> tuple[int, float] | None:
+    """The week that it began, and the old level. The baseline is the older half of the `weeks` before the last."""
+    first = max(len(levels) - 1 - weeks, 0)
+    end = first + (len(levels) - 1 - first) // 2
+    baseline = levels[first:end][np.isfinite(levels[first:end])]
+    if len(baseline) < _LEAST_BASELINE:
+        return None
+    usual, wander = float(np.median(baseline)), np.ptp(baseline)
+    away = (levels - usual) * np.sign(levels[-1] - usual)
+    least = max(smallest, _RANGES * wander, _ERRORS * error / np.sqrt(size))
+    if (
+        away[-1] > least
+        and away[-2] > 0.7 * least
+        and np.median(np.nan_to_num(noise[first:end])) < max(_FLAT, 2.5 * error)
+    ):
+        within = np.flatnonzero(~(away[end:] > wander))
+        return end + (int(within[-1]) + 1 if within.size else 0), usual
+    return None
+
+
+def _direction(change: float) -> Direction:
+    return Direction.UP if change > 0 else Direction.DOWN
+
+
+def _natural(scale: Scale, place: int, scaled: Floats) -> Floats:
+    return Scale(scale.is_rate[[place]], scale.is_signed[[place]], scale.units[[place]]).back(scaled[:, None])[:, 0]

@@ -1,6 +1,6 @@
 """Gaps: runs of empty periods that a table's own rhythm does not explain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
@@ -8,34 +8,99 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwater.detect import arrival, feedback
+from headwater.detect import arrival
 from headwater.detect.context import DetectionContext
+from headwater.detect.evidence import stretches, trace
 from headwater.detect.rhythm import expectation, regular_silence
-from headwater.detect.runs import stretches, trace
-from headwater.detect.series import Floats, Ints
+from headwater.detect.state import State
+from headwater.model.arrays import Floats, Ints
+from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly, Marking, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.timeline import DAY, HOUR, Grain, Timeline
 
 GAP, DORMANT = "gap", "dormant"
 _HABIT = 3  # weeks in a row that the same slot is missed, before that is the schedule
-_LEAST_HOURS = 3  # of a gap within a day
+_LEAST_SHORT_PERIODS = 3  # of a gap by the minute, or by the hour in a daily table
 _DORMANT_DAYS = 30
 _CLOCKWORK_SLACK = 0.15  # a fortnightly load may slip over a weekend
 
 
-def gaps(context: DetectionContext) -> list[Anomaly]:
-    """By the table's grain, and by the hour too where a day's rows have times."""
-    timeline = context.timeline
-    first, rows = _arrivals(context)
-    due = context.first_pending
-    if timeline.grain in (Grain.WEEK, Grain.MONTH) and not context.whole:
-        overdue = (n + 1 for n in (context.now, context.now - 1) if arrival.is_overdue(context.history, timeline, n))
-        due = max(due, next(overdue, due))
-    found = list(_Search(context, timeline, first, rows).gaps(due))
-    if context.tuning.max_silence is None and (hours := _hours(context, first, rows)) is not None:
-        found = _joined(found, list(_hourly_gaps(context, first * 24, hours)))
-    return [_or_dormant(anomaly, context) for anomaly in found]
+def learn(buckets: Sequence[Bucket], context: DetectionContext, state: State) -> None:
+    """Judges the gaps that these buckets end."""
+    seen = [(b.index, b.rows, b.stat("", "hours"), b.stat("", "checksum")) for b in buckets if b.index <= context.now]
+    every = state.appended("arrivals", np.array(seen, dtype=float).reshape(-1, 4))
+    for search in _searches(context, state, int(every[-1, 0])) if seen else ():
+        search.judge_ended()
+
+
+def gaps(context: DetectionContext, state: State) -> list[Anomaly]:
+    """By the table's grain, and by the hour too where a day's rows have times. A segment that stays away has closed."""
+    by_grain, *by_hour = _searches(context, state, context.now)
+    found = list(by_grain.gaps(_first_not_due(context)))
+    for search in by_hour:
+        found = _joined(found, list(search.gaps(_first_hour_not_due(context, search))))
+    found = [_or_dormant(anomaly, context) for anomaly in found]
+    if context.segment:
+        return [gap if gap.end else context.as_news(gap, gap.start) for gap in found if gap.metric == GAP]
+    return found
+
+
+def _searches(context: DetectionContext, state: State, last: int) -> Iterator["_Search"]:
+    arrivals = state.array("arrivals", np.zeros((0, 4)))
+    first = int(arrivals[0, 0]) if len(arrivals) else last + 1
+    places, (counts, masks, checksums) = arrivals[:, 0].astype(np.int64) - first, arrivals.T[1:]
+    rows = np.zeros(last + 1 - first)
+    if context.kind.is_snapshot:
+        _note_changes(rows, places, checksums)
+    else:
+        rows[places] = counts
+        for low, high in context.history.unseen:
+            rows[max(low - first, 0) : max(high - first, 0)] = np.nan
+    yield _Search(context, context.timeline, first, rows, state.part("by grain"))
+    if (
+        context.tuning.max_silence is None
+        and context.timeline.grain is Grain.DAY
+        and not context.segment
+        and (masks > 0).any()
+    ):
+        now = int(context.timeline.wall(context.history.last_scan) // HOUR)
+        hours = _hours(rows, places, masks)[: now + 1 - first * 24]
+        yield _Search(context, replace(context.timeline, grain=Grain.HOUR), first * 24, hours, state.part("by hour"))
+
+
+def _note_changes(rows: Floats, places: Ints, checksums: Floats) -> None:
+    """A snapshot is an arrival when it differs from the one before. Nothing is known of the time between them."""
+    rows[:] = np.nan
+    for (before, old), (place, new) in pairwise(zip(places.tolist(), np.nan_to_num(checksums).tolist(), strict=True)):
+        if old == new:
+            rows[before + 1 : place + 1] = 0
+        else:
+            rows[place] = 1
+
+
+def _hours(rows: Floats, places: Ints, masks: Floats) -> Floats:
+    """Rows in each hour, as if a day's were spread evenly over the hours that have any."""
+    hours = np.zeros((len(rows), 24))
+    bits = np.nan_to_num(masks).astype(np.int64)[:, None] >> np.arange(24) & 1
+    hours[places] = np.where(np.isnan(masks)[:, None], np.nan, bits)
+    return np.asarray(hours * (rows / np.maximum(hours.sum(axis=1), 1))[:, None]).ravel()
+
+
+def _first_not_due(context: DetectionContext) -> int:
+    """An empty bucket from this one on may yet fill."""
+    due, timeline, now = context.first_pending, context.timeline, context.history.last_scan
+    is_long = timeline.grain.seconds > DAY and not context.kind.is_snapshot
+    newest = (context.now, context.now - 1) if is_long else ()
+    return max([due, *(n + 1 for n in newest if arrival.is_overdue(context.recent, timeline, n, now))])
+
+
+def _first_hour_not_due(context: DetectionContext, search: "_Search") -> int:
+    history, by_hour = context.history, search.timeline
+    lag = arrival.usual_lag(history, by_hour, (search.first + np.flatnonzero(search.rows > 0)).tolist())
+    if lag is None or context.tuning.ready_by:
+        return context.first_pending * 24
+    return by_hour.index_of_wall(by_hour.wall(history.last_scan) - lag)
 
 
 class _Missed(NamedTuple):
@@ -45,72 +110,85 @@ class _Missed(NamedTuple):
 
 
 class _Search:
-    def __init__(self, context: DetectionContext, timeline: Timeline, first: int, rows: Floats) -> None:
-        self._situation, self._timeline, self._first, self._rows = context, timeline, first, rows
-        self._within_days = timeline != context.timeline
-        self._week = timeline.buckets_in(7)
-        self._taught = rows.copy()  # an outage is taken out of it, or it would hide the next
-        marked = (
-            mark.anomaly for mark in feedback.marks_of(context, Marking.FALSE_ALARM) if mark.anomaly.metric == GAP
+    """`rows` are those of each period from `first` on, and NaN where nobody looked."""
+
+    def __init__(self, context: DetectionContext, timeline: Timeline, first: int, rows: Floats, state: State) -> None:
+        self._context, self.timeline, self.first, self.rows, self._state = context, timeline, first, rows, state
+        self._within_days, self._week = timeline != context.timeline, timeline.buckets_in(7)
+        self._least = _LEAST_SHORT_PERIODS if self._within_days or timeline.grain is Grain.MINUTE else 1
+        taught = state.array("taught", rows[:0])  # an outage is taken out of it, or it would hide the next
+        self._done, self._taught = len(taught), np.concatenate([taught, rows[len(taught) :]])
+        false, expected = (
+            [a for a in context.marked(m) if a.metric == GAP] for m in (Marking.FALSE_ALARM, Marking.EXPECTED)
         )
-        self._tolerated = [(each.last, each.last - each.start + _span(each.grain)) for each in marked]
-        self._given_up = {  # periods whose silence was expected, so that the same a week later is too
-            place - first
-            for mark in feedback.marks_of(context, Marking.EXPECTED)
-            if mark.anomaly.metric == GAP
-            for place in range(
-                timeline.index(mark.anomaly.start), timeline.index(mark.anomaly.last + _span(mark.anomaly.grain))
-            )
-        }
+        self._tolerated = [(each.last, each.last - each.start + _span(each.grain)) for each in false]
+        spans = (range(timeline.index(each.start), timeline.index(each.last + _span(each.grain))) for each in expected)
+        # Periods whose silence was expected, so that the same a week later is too.
+        self._given_up = {index - first for span in spans for index in span}.union(state.value("given up", []))
+
+    def judge_ended(self) -> None:
+        for start, end in stretches(self.rows[self._done :] == 0):
+            if (run := range(self._done + start, self._done + end)).stop < len(self.rows):
+                self._state.value("found", []).extend((*each, run.stop) for each in self._judge(run))
+                self._state.put("taught", self._taught[: run.stop])
 
     def gaps(self, due: int) -> Iterator[Anomaly]:
         """An empty period from `due` on may yet fill."""
-        for start, end in stretches(self._rows == 0):
-            ongoing = end == len(self._rows)
-            run = range(start, min(end, due - self._first) if ongoing else end)
-            if len(run) >= (_LEAST_HOURS if self._within_days else 1) and (anomaly := self._judge(run)):
-                yield anomaly if ongoing else anomaly.ended(self._timeline.start(self._first + end))
+        self.judge_ended()
+        for *gap, end in self._state.value("found", []):
+            yield self._anomaly(*gap).ended(self.timeline.start(self.first + end))
+        for start, end in stretches(self.rows == 0):
+            if end == len(self.rows):
+                yield from (self._anomaly(*gap) for gap in self._judge(range(start, min(end, due - self.first))))
 
-    def _judge(self, run: range) -> Anomaly | None:
-        context, timeline, rows = self._situation, self._timeline, self._rows
-        places = np.array([place for place in run if not self._is_excused(self._first + place)], dtype=np.int64)
+    def _judge(self, run: range) -> Iterator[tuple[int, int, bool, str]]:
+        """Its first and last missed periods, whether that is hard, and what it was judged by. Or nothing."""
+        if len(run) < self._least:
+            return
+        places = np.array([place for place in run if not self._is_excused(self.first + place)], dtype=np.int64)
         self._taught[np.setdiff1d(run, places)] = np.nan
         if not places.size:
-            return None
-        limit = context.tuning.max_silence
+            return
+        limit = self._context.tuning.max_silence
         if not (missed := self._against_rhythm(run, places) if limit is None else self._against_limit(places, limit)):
-            return None
+            return
         places, hard, model = missed
-        start, last = (timeline.start(self._first + int(place)) for place in places[[0, -1]])
-        length = last - start + _span(timeline.grain)
+        start, last = (self.timeline.start(self.first + int(place)) for place in places[[0, -1]])
+        length = last - start + _span(self.timeline.grain)
         if any(since < start and length <= tolerated for since, tolerated in self._tolerated):
-            return None
+            return
         self._unlearn(run, places)
         if self._week > 1 and len(places) < self._week / 2 and set((places - self._week).tolist()) <= self._given_up:
             self._given_up.update(places.tolist())
-            return None
-        before = rows[: run.start][rows[: run.start] > 0][-28:]
+            self._state.value("given up", []).extend(places.tolist())
+        else:
+            yield int(places[0]), int(places[-1]), hard, model
+
+    def _anomaly(self, first: int, last: int, hard: bool, model: str) -> Anomaly:
+        context, timeline, rows = self._context, self.timeline, self.rows
+        before = rows[:first][rows[:first] > 0][-28:]
+        has_usual_rows = before.size and not (context.kind.is_snapshot or self._within_days)
         return replace(
             context.anomaly(Pillar.FRESHNESS, GAP, None, context.now),
-            start=start,
-            last=last,
+            start=timeline.start(self.first + first),
+            last=timeline.start(self.first + last),
             grain=timeline.grain,
             severity=Severity.HARD if hard and not self._within_days and not context.segment else Severity.SOFT,
             observed=0,
             typical=0,
-            expected=None if context.whole or self._within_days or not before.size else float(np.median(before)),
+            expected=float(np.median(before)) if has_usual_rows else None,
             model=model,
-            trace=trace(rows, int(places[0]), int(places[-1]) + 1, timeline, self._first + np.arange(len(rows))),
+            trace=trace(rows, first, last + 1, timeline, self.first + np.arange(len(rows))),
         )
 
     def _against_limit(self, places: Ints, limit: timedelta) -> _Missed | None:
-        if (len(places) + 1) * _span(self._timeline.grain) <= limit:
+        if (len(places) + 1) * _span(self.timeline.grain) <= limit:
             return None
         return _Missed(places, False, f"a fixed limit of {_duration(limit)} between arrivals")
 
     def _against_rhythm(self, run: range, places: Ints) -> _Missed | None:
-        context, grain, past = self._situation, self._timeline.grain, self._taught[: run.start]
-        if run.start < (0 if context.whole else self._week):
+        context, grain, past = self._context, self.timeline.grain, self._taught[: run.start]
+        if run.start < (self._week if context.warm_up else 0):
             return None
         expected = expectation(past, len(run), grain, max(context.always_after, self._week))
         at = places - run.start
@@ -118,53 +196,28 @@ class _Search:
         missed = always if self._within_days else chance <= max(0.3, chance.min())
         if missed.sum() == 1 and edge[missed].all():  # daylight saving moves office hours that are kept in UTC
             return None
-        if always.sum() >= (_LEAST_HOURS if self._within_days else 1):
+        if always.sum() >= self._least:
             return _Missed(places[missed], True, "its rhythm: data had always come at such times")
         if self._within_days:  # hours go quiet together, so their chances would mislead
             return None
         if (usual := regular_silence(past)) is not None and len(places) > usual * (1 + _CLOCKWORK_SLACK):
             return _Missed(places[usual:], False, "its rhythm: data had come at regular intervals")
-        if chance.prod() < context.budget / 100 * (0.02 if grain is Grain.HOUR else 0.2):
+        if chance.prod() < context.budget / 100 * min(0.2, 0.48 / grain.in_a_day):
             return _Missed(places[missed], False, "its rhythm: it is seldom silent this long")
         return None
 
     def _is_excused(self, index: int) -> bool:
-        context, timeline = self._situation, self._timeline
-        is_skipped = timeline.grain is Grain.HOUR and timeline.zone != "UTC" and not timeline.length(index)  # in spring
+        context, timeline = self._context, self.timeline
+        is_skipped = timeline.grain.in_a_day > 1 and timeline.zone != "UTC" and not timeline.length(index)  # in spring
         return is_skipped or context.is_quiet(index, timeline) or context.is_holiday(index, timeline)
 
     def _unlearn(self, run: range, missed: Ints) -> None:
         """A slot that is missed week after week, while other days have data, has left the schedule."""
         self._taught[run.start : run.stop] = np.nan
         for place in missed.tolist() if len(run) < self._week / 2 else ():
-            same_slot = self._rows[place % self._week : place + 1 : self._week]
+            same_slot = self.rows[place % self._week : place + 1 : self._week]
             if len(same_slot) > _HABIT and not same_slot[-_HABIT:].any():
                 self._taught[place % self._week : place + 1 : self._week] = 0
-
-
-def _hours(context: DetectionContext, first: int, rows: Floats) -> Floats | None:
-    """Rows in each hour up to this one, as if a day's were spread evenly over the hours that have any."""
-    buckets = context.history.buckets
-    masks = np.array(
-        [buckets[first + n].stat("", "hours") if count > 0 else count for n, count in enumerate(rows)], dtype=float
-    )
-    if context.timeline.grain is not Grain.DAY or context.whole or context.segment or not (masks > 0).any():
-        return None
-    hours = np.where(
-        np.isnan(masks)[:, None], np.nan, np.nan_to_num(masks).astype(np.int64)[:, None] >> np.arange(24) & 1
-    )
-    hours *= (rows / np.maximum(hours.sum(axis=1), 1))[:, None]
-    return hours.ravel()[: int(context.timeline.wall(context.history.last_scan) // HOUR) + 1 - first * 24]
-
-
-def _hourly_gaps(context: DetectionContext, first: int, hours: Floats) -> Iterator[Anomaly]:
-    history, by_hour = context.history, replace(context.timeline, grain=Grain.HOUR)
-    lag = arrival.usual_lag(history, by_hour, (first + np.flatnonzero(hours > 0)).tolist())
-    if lag is None or context.tuning.ready_by:
-        due = context.first_pending * 24
-    else:
-        due = by_hour.index_of_wall(by_hour.wall(history.last_scan) - lag)
-    return _Search(context, by_hour, first, hours).gaps(due)
 
 
 def _joined(by_day: list[Anomaly], by_hour: list[Anomaly]) -> list[Anomaly]:
@@ -177,7 +230,7 @@ def _joined(by_day: list[Anomaly], by_hour: list[Anomaly]) -> list[Anomaly]:
         )
         if place is None:
             found.append(gap)
-        elif found[place].start - gap.start >= timedelta(hours=2 * _LEAST_HOURS):
+        elif found[place].start - gap.start >= timedelta(hours=2 * _LEAST_SHORT_PERIODS):
             found[place] = replace(found[place], start=gap.start)
     return found
 
@@ -196,25 +249,3 @@ def _span(grain: Grain) -> timedelta:
 def _duration(limit: timedelta) -> str:
     seconds = limit.total_seconds()
     return f"{seconds / DAY:g} days" if seconds >= 2 * DAY else f"{seconds / HOUR:g} hours"
-
-
-def _arrivals(context: DetectionContext) -> tuple[int, Floats]:
-    """Rows in each bucket from the first that had any until now. NaN where nobody looked."""
-    history = context.history
-    buckets = [bucket for index, bucket in sorted(history.buckets.items()) if bucket.rows and index <= context.now]
-    first = buckets[0].index if buckets else context.now + 1
-    rows = np.zeros(context.now + 1 - first)
-    if not context.whole:
-        rows[[bucket.index - first for bucket in buckets]] = [bucket.rows for bucket in buckets]
-        for low, high in history.unseen:
-            rows[max(low - first, 0) : max(high - first, 0)] = np.nan
-        return first, rows
-    # A whole table has had an arrival when its contents differ from the last time that it was seen.
-    rows[:1] = np.nan
-    for before, bucket in pairwise(buckets):
-        if bucket.stat("", "checksum") != before.stat("", "checksum"):
-            rows[before.index - first + 1 : bucket.index - first] = np.nan
-            rows[bucket.index - first] = 1
-    if buckets:
-        rows[buckets[-1].index - first + 1 :] = np.nan
-    return first, rows

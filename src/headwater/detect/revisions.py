@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 from math import inf
-from statistics import median
 
+from headwater.detect.bands.invariants import NEVER
 from headwater.detect.commits import LARGE_FALL, SHRANK
 from headwater.detect.context import DetectionContext
-from headwater.model.history import TABLE_COUNTS_KEPT, Bucket
+from headwater.metrics import catalogue
+from headwater.model.buckets import BucketCount
+from headwater.model.history import TABLE_COUNTS_KEPT
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.units import is_gross
@@ -19,7 +21,6 @@ DELETED, INSERTED, EMPTIED, UNDATED, FUTURE = "rows_deleted", "rows_inserted", "
 REWRITES = (DELETED, INSERTED)
 _NOT_MADE_GOOD = (None, Outcome.RESOLVED, Outcome.EXPECTED, Outcome.FALSE_ALARM)
 _CERTAIN = 10  # band widths: the same rows were compared, so there is no noise
-_NEVER = 0.001
 _SOME_ROWS = 5
 _SOME_SHARE = 0.05  # of a bucket
 _BULK_SHARE = 0.25  # rows that come late are commoner than rows that go
@@ -34,21 +35,17 @@ _HABIT = 3  # earlier scans that saw a change of much the same size
 
 @dataclass(frozen=True)
 class _Change:
-    bucket: Bucket
+    bucket: BucketCount
     before: int
     after: int
 
 
-def rewritten(context: DetectionContext, odd: Collection[int], missing: Collection[int]) -> Iterator[Anomaly]:
-    """`odd` buckets have an unusual row count now, and `missing` ones are in a gap.
-
-    A change that brings a bucket back to a usual count is a repair.
-    """
-    buckets = [bucket for _, bucket in sorted(context.history.buckets.items())]
-    counts = [bucket.rows for bucket in buckets if bucket.rows]
-    usual = median(counts) if counts else 0
+def rewritten(context: DetectionContext, learned: Collection[Anomaly]) -> Iterator[Anomaly]:
+    """A change that brings a bucket back to a count that the `learned` anomalies find no fault with is a repair."""
+    odd, missing = (context.buckets_of(a for a in learned if a.pillar is p) for p in (Pillar.VOLUME, Pillar.FRESHNESS))
+    buckets, usual = context.history.buckets, context.history.buckets.usual_rows
     found: defaultdict[tuple[datetime, str], list[_Change]] = defaultdict(list)
-    for bucket in buckets:
+    for bucket in (buckets[index] for index in sorted(i for i, each in buckets.items() if each.earlier)):
         rows = [count for _, count in bucket.earlier] + [bucket.rows]
         for (at, _), (before, after) in zip(bucket.earlier, pairwise(rows), strict=True):
             age = context.timeline.index(at) - bucket.index
@@ -109,8 +106,8 @@ def values_rewritten(context: DetectionContext) -> Iterator[Anomaly]:
             model="what the same buckets held at the scan before",
         )
         is_hard = (
-            rewrite.before < _NEVER
-            if rewrite.metric.endswith("_rate")
+            rewrite.before < NEVER
+            if catalogue.BY_NAME[rewrite.metric].invariant
             else is_gross(rewrite.column, rewrite.value, rewrite.before)
         )
         yield replace(anomaly, severity=Severity.HARD) if is_hard else context.as_news(anomaly, rewrite.seen)
@@ -140,12 +137,12 @@ def shrank(context: DetectionContext) -> Iterator[Anomaly]:
     deepest, losses = 1.0, list[int]()
     for place, (before, count) in enumerate(pairwise(table_counts), 2):
         lost, index = before.rows - count.rows, context.timeline.index(count.at)
-        if lost < _MANY_ROWS or (context.whole and not count.rows):
+        if lost < _MANY_ROWS or (context.kind.is_snapshot and not count.rows):
             continue
-        is_new = context.whole and index - began <= context.adopt_after
+        is_new = context.kind.is_snapshot and index - began <= context.adopt_after
         least = _MOST * min(deepest, _QUIET_DAY) if is_new else max(_MOST * deepest, min(1 - LARGE_FALL, deepest**3))
         is_hard = count.rows < before.rows * least
-        is_odd = not context.whole and lost >= _SOME_SHARE * before.rows and not _is_habit(lost, losses)
+        is_odd = not context.kind.is_snapshot and lost >= _SOME_SHARE * before.rows and not _is_habit(lost, losses)
         if not is_hard:
             deepest = min(deepest, count.rows / before.rows)
             losses.append(lost)
@@ -160,7 +157,7 @@ def shrank(context: DetectionContext) -> Iterator[Anomaly]:
 def older_losses(context: DetectionContext) -> Iterator[Anomaly]:
     """Stored losses that are older than the counts that are kept. Each stands until the rows are back."""
     history = context.history
-    counted = history.commits if context.spec.by_commit else history.table_counts[-TABLE_COUNTS_KEPT:]
+    counted = history.table_counts[-TABLE_COUNTS_KEPT:] if context.kind.reads_rows else history.commits
     for loss in (each for each in context.stored if each.metric == SHRANK and each.outcome in _NOT_MADE_GOOD):
         if counted and loss.start <= counted[0].at:
             is_back = history.table_counts and history.table_counts[-1].rows > (loss.observed or 0) + _MOST * (
@@ -175,8 +172,7 @@ def unbucketed(context: DetectionContext) -> Iterator[Anomaly]:
     It is hard where the time had never been missing.
     """
     history = context.history
-    counts = [bucket.rows for bucket in history.buckets.values() if bucket.rows]
-    least = max(_SOME_ROWS, _SOME_SHARE * median(counts or [0]))
+    least = max(_SOME_ROWS, _SOME_SHARE * history.buckets.usual_rows)
     for metric, totals in (
         (UNDATED, [t.undated for t in history.table_counts]),
         (FUTURE, [t.future for t in history.table_counts]),
@@ -202,7 +198,11 @@ def unbucketed(context: DetectionContext) -> Iterator[Anomaly]:
                     ),
                     None,
                 )
-                if metric == UNDATED and not (before or totals[0]) and len(counts) >= context.always_after:
+                if (
+                    metric == UNDATED
+                    and not (before or totals[0])
+                    and len(history.buckets.filled) >= context.always_after
+                ):
                     anomaly = replace(anomaly, severity=Severity.HARD)
                 elif not undone:
                     anomaly = context.as_news(anomaly, at)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from headwater.detect.series import Flags, Floats
-from headwater.model.timeline import Grain
+from headwater.model.arrays import Flags, Floats
+from headwater.model.timeline import DAY, Grain
 
-_WEEK = {Grain.HOUR: (7, 24), Grain.DAY: (7, 1)}  # days, and slots in each
 _WEEKS = 12
 _SURELY_BUSY = 7  # with this many rows a period, none is no accident
 _LOADS, _LEAST_INTERVALS = 200, 4
@@ -25,7 +24,7 @@ class Expectation:
 
 def expectation(past: Floats, length: int, grain: Grain, least: int) -> Expectation:
     """`past` is the rows in each period up to the run, NaN where it teaches nothing. `least` of them make a rule."""
-    days, slots = _WEEK.get(grain, (1, 1))
+    days, slots = 7 if grain.seconds <= DAY else 1, grain.in_a_day
     span = days * slots * (_WEEKS if days > 1 else 2 * _WEEKS)
     weeks = np.concatenate([np.full(span, np.nan), past[-span:]])[-span:].reshape(-1, days, slots)
     seen, empty = (~np.isnan(weeks)).sum(axis=0), (weeks == 0).sum(axis=0)
@@ -43,7 +42,7 @@ def expectation(past: Floats, length: int, grain: Grain, least: int) -> Expectat
         chance = np.maximum(chance, np.exp(-counts.mean()))
     is_plenty = np.nansum(weeks, axis=0) >= _SURELY_BUSY * seen
     always = is_open & (empty == 0) & (seen > 1) & (pooled * slots >= least) & (skipped < 0.1) & (is_even | is_plenty)
-    edge = is_open & (np.roll(is_open, 1) != np.roll(is_open, -1)) & (grain is Grain.HOUR)
+    edge = is_open & (np.roll(is_open, 1) != np.roll(is_open, -1)) & (slots > 1)
     return Expectation(*(np.resize(each, length) for each in (chance, always, edge)))
 
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 from datetime import timedelta
 from statistics import median
 
-import numpy as np
-
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Panel
+from headwater.detect.panel.series import Panel, SeriesKey
+from headwater.detect.state import State
+from headwater.metrics import catalogue
+from headwater.metrics.metric import Metric
+from headwater.model.buckets import Bucket
 from headwater.model.causes import Probe
 from headwater.model.column_types import satisfies
 from headwater.model.history import Check
@@ -25,35 +27,65 @@ _PILLARS = {
 }
 
 
-def violations(panel: Panel, context: DetectionContext) -> Iterator[Anomaly]:
+def learn(buckets: Sequence[Bucket], panel: Panel, context: DetectionContext, state: State) -> None:
+    """Keeps each rule's bad buckets, with their failing rows or the value that is out of bounds."""
+    for rule in context.tuning.rules:
+        if rule.kind is RuleKind.METRIC:
+            series = ((key, panel.values[:, place].tolist()) for place, key in _bounded(rule, panel))
+            bad = [
+                (index, value)
+                for key, values in series
+                for index, value in zip(panel.indexes.tolist(), values, strict=True)
+                if _is_beyond(rule, value) and (value or key.metric is not catalogue.SHARE)
+            ]
+        else:
+            bad = [(bucket.index, count) for bucket in buckets if (count := bucket.stat("", rule.key))]
+        state.value(rule.key, []).extend(bad)
+
+
+def violations(panel: Panel, context: DetectionContext, state: State) -> Iterator[Anomaly]:
     checks = {check.key: check for check in context.history.checks}
     for rule in context.tuning.rules:
         if check := checks.get(rule.key):
-            yield from _Rule(rule, check, context).violations(panel)
+            yield from _Rule(rule, check, context, dict(state.value(rule.key, []))).violations(panel)
+
+
+def _bounded(rule: Rule, panel: Panel) -> list[tuple[int, SeriesKey]]:
+    wanted = (rule.column or "").casefold(), (rule.metric or "").lower()
+    return [
+        (n, key)
+        for n, key in enumerate(panel.keys)
+        if ((key.column or "").casefold(), key.metric.name.lower()) == wanted
+    ]
+
+
+def _is_beyond(rule: Rule, value: float) -> bool:
+    low, high = rule.metric_bounds
+    return (low is not None and value < low) or (high is not None and value > high)
 
 
 class _Rule:
-    def __init__(self, rule: Rule, check: Check, context: DetectionContext) -> None:
-        self._rule, self._check, self._situation, self._history = rule, check, context, context.history
-        self._filled = sorted(self._history.live)
+    def __init__(self, rule: Rule, check: Check, context: DetectionContext, bad: dict[int, float]) -> None:
+        self._rule, self._check, self._context, self._history = rule, check, context, context.history
+        self._bad, self._filled = bad, sorted(self._history.buckets.live)
 
     def violations(self, panel: Panel) -> Iterator[Anomaly]:
-        rule, check, now = self._rule, self._check, self._situation.now
+        rule, check, now = self._rule, self._check, self._context.now
         rows = self._history.table_counts[-1].rows if self._history.table_counts else 0
         if check.error:
             yield replace(self._anomaly(UNEVALUATED, now), pillar=Pillar.JOB, severity=Severity.SOFT, model=check.error)
         elif rule.kind is RuleKind.FRESH_WITHIN:
             yield from self._stale()
         elif rule.kind is RuleKind.HAS_COLUMNS and self._is_unmet():
-            yield self._anomaly(UNMET, self._situation.timeline.index(self._history.schemas[-1].at))
+            yield self._anomaly(UNMET, self._context.timeline.index(self._history.schemas[-1].at))
         elif rule.metric == TOTAL_ROWS:
-            if self._is_beyond(rows):
-                since = self._situation.timeline.index(self._history.table_counts[-1].at)
+            if _is_beyond(rule, rows):
+                since = self._context.timeline.index(self._history.table_counts[-1].at)
                 yield replace(self._anomaly(OUT_OF_BOUNDS, since), observed=rows, typical=rows)
         elif rule.kind is RuleKind.METRIC:
-            reveals = any(key.metric.reveals for key in panel.keys if key.metric.name == (rule.metric or "").lower())
-            for anomaly in self._by_period(OUT_OF_BOUNDS, self._beyond_bounds(panel)):
-                yield replace(anomaly, model=BOUND_ON_VALUES) if reveals else anomaly
+            metrics = [key.metric for _, key in _bounded(rule, panel)]
+            for anomaly in self._by_period(OUT_OF_BOUNDS, self._beyond_bounds(metrics)):
+                yield replace(anomaly, model=BOUND_ON_VALUES) if any(each.reveals for each in metrics) else anomaly
         else:
             yield from self._by_period(FAILING_ROWS, self._failing())
             if check.since is not None and (failing := self._failing_in_no_period(rows)):
@@ -64,12 +96,14 @@ class _Rule:
         """Still going on, unless it has a last bucket."""
         rule, columns = self._rule, self._check.columns or tuple(self._rule.has_columns)
         pillar = (
-            Pillar.VOLUME if rule.metric in ("row_count", TOTAL_ROWS) else _PILLARS.get(rule.kind, Pillar.DISTRIBUTION)
+            Pillar.VOLUME
+            if rule.metric in (catalogue.ROW_COUNT.name, TOTAL_ROWS)
+            else _PILLARS.get(rule.kind, Pillar.DISTRIBUTION)
         )
         column = columns[0] if len(columns) == 1 else None
         return replace(
-            self._situation.anomaly(
-                pillar, metric, column, first, max(first, self._situation.now) if last is None else last
+            self._context.anomaly(
+                pillar, metric, column, first, max(first, self._context.now) if last is None else last
             ),
             severity=rule.severity,
             detail=str(rule),
@@ -81,7 +115,7 @@ class _Rule:
 
     def _failing(self) -> dict[int, float]:
         buckets, first = self._history.buckets, self._history.first_kept
-        counts = {index: buckets[index].stat("", self._rule.key) or 0 for index in self._filled}
+        counts = {index: count for index, count in self._bad.items() if index in buckets.live}
         counts |= {index: count for index, count in self._check.counts if index in buckets}
         kept = sorted(index for index in counts if index >= first)
         return {index: counts[index] for index in kept if not self._rule.allows(counts[index], buckets[index].rows)}
@@ -89,52 +123,45 @@ class _Rule:
     def _failing_in_no_period(self, rows: int) -> int:
         """A bucket older than `retention` is still allowed its tolerance, at the size that buckets usually have."""
         rule, check, first = self._rule, self._check, self._history.first_kept
-        usual, accepted = median([b.rows for b in self._history.live.values()] or [0]), self._accepted(FAILING_ROWS)
+        usual, accepted = (
+            median([b.rows for b in self._history.buckets.live.values()] or [0]),
+            self._accepted(FAILING_ROWS),
+        )
         old = (count for index, count in check.counts if index < first and index not in accepted)
         undated = 0 if rule.allows(check.undated, rows) else check.undated
         return undated + sum(count for count in old if not rule.allows(count, usual))
 
     def _marked(self, metric: str) -> Iterator[Anomaly]:
-        marks = (m.anomaly for m in self._history.marks if m.marking in (Marking.EXPECTED, Marking.FALSE_ALARM))
+        marks = (*self._context.marked(Marking.EXPECTED), *self._context.marked(Marking.FALSE_ALARM))
         return (m for m in marks if (m.metric, m.detail) == (metric, str(self._rule)))
 
     def _accepted(self, metric: str) -> set[int]:
-        return {self._situation.timeline.index(start) for m in self._marked(metric) for start in m.periods}
+        return {self._context.timeline.index(start) for m in self._marked(metric) for start in m.periods}
 
-    def _is_beyond(self, value: float) -> bool:
-        low, high = self._rule.metric_bounds
-        return (low is not None and value < low) or (high is not None and value > high)
-
-    def _beyond_bounds(self, panel: Panel) -> dict[int, float]:
+    def _beyond_bounds(self, metrics: Sequence[Metric]) -> dict[int, float]:
         """A count is not too low while its bucket is loading. A bucket with no rows has a count too."""
-        context, name = self._situation, (self._rule.metric or "").lower()
-        column, found = next(iter(self._check.columns), None), dict[int, float]()
-        for place, key in enumerate(panel.keys):
-            if (key.column, key.metric.name.lower()) == (column, name):
-                found |= {
-                    i: v
-                    for i, v in zip(panel.indexes.tolist(), panel.values[:, place].tolist(), strict=True)
-                    if not np.isnan(v)
-                }
-                if context.is_loading(context.now) and (key.metric.whole_bucket or (place == 0 and self._rule.min)):
-                    found.pop(context.now, None)
-        if name == "row_count" and self._filled and not context.whole:
-            watched = range(
-                max(self._filled[0], context.timeline.index(self._history.first_scan) - 1), context.first_pending
-            )
-            found = dict.fromkeys(watched, 0.0) | found
-        return {index: value for index, value in sorted(found.items()) if self._is_beyond(value)}
+        context, found, is_count = self._context, dict(self._bad), catalogue.ROW_COUNT in metrics
+        if context.is_loading(context.now) and (any(m.whole_bucket for m in metrics) or (is_count and self._rule.min)):
+            found.pop(context.now, None)
+        if is_count and self._filled and not context.kind.is_snapshot and _is_beyond(self._rule, 0):
+            first = max(self._filled[0], context.timeline.index(self._history.first_scan) - 1)
+            found |= dict.fromkeys(set(range(first, context.first_pending)).difference(self._history.buckets.filled), 0)
+        return dict(sorted(found.items()))
 
     def _by_period(self, metric: str, bad: Mapping[int, float]) -> Iterator[Anomaly]:
         """One anomaly for all the bad buckets, but for those that a person has accepted.
 
         It ends when healthy rows have come since it was first seen, so an old violation is open at the first scan.
         """
-        context, timeline, accepted = self._situation, self._situation.timeline, self._accepted(metric)
-        indexes = _latest_run(list(bad), self._filled) if context.whole else list(bad)
+        context, timeline, accepted = self._context, self._context.timeline, self._accepted(metric)
+        indexes = _latest_run(list(bad), self._filled) if context.kind.is_snapshot else list(bad)
         parts = ([i for i in indexes if (i in accepted) is side] for side in (True, False))
         for part in filter(None, parts):
-            size = sum(bad[index] for index in part) if metric == FAILING_ROWS and not context.whole else bad[part[-1]]
+            size = (
+                sum(bad[index] for index in part)
+                if metric == FAILING_ROWS and not context.kind.is_snapshot
+                else bad[part[-1]]
+            )
             periods = tuple(map(timeline.start, part))
             anomaly = replace(
                 self._anomaly(metric, part[0], part[-1]), observed=bad[part[0]], typical=size, periods=periods
@@ -148,18 +175,18 @@ class _Rule:
             yield anomaly if healthy is None else anomaly.ended(timeline.start(healthy))
 
     def _stale(self) -> Iterator[Anomaly]:
-        history, time = self._history, self._situation.spec.time_field
+        history, time = self._history, self._context.spec.time_field
         a_day = timedelta(days=bool(time and not time.has_clock and history.latest))  # a date may mean its last second
         deadline = (history.latest or history.first_scan) + a_day + (self._rule.fresh_within or timedelta())
         if history.last_scan > deadline:
-            yield self._anomaly(UNMET, self._situation.timeline.index(deadline))
+            yield self._anomaly(UNMET, self._context.timeline.index(deadline))
 
     def _is_unmet(self) -> bool:
         """A column that has been accepted as being of another type stays so, whichever of its values show it."""
         ((name, type_),) = self._rule.has_columns.items()
         columns = {column.name.casefold(): column for column in self._history.schemas[-1].columns or ()}
         column = columns.get(name.casefold())
-        field = next((each for each in self._situation.spec.fields if each.name.casefold() == name.casefold()), None)
+        field = next((each for each in self._context.spec.fields if each.name.casefold() == name.casefold()), None)
         if any(each.startswith(f"{name.casefold()}.") for each in columns):
             return False
         is_accepted = any(self._marked(UNMET)) and bool(self._failing())
@@ -167,6 +194,6 @@ class _Rule:
 
 
 def _latest_run(bad: Sequence[int], filled: Sequence[int]) -> list[int]:
-    """A whole table's earlier states are gone, so only its last failing stretch counts."""
+    """A snapshot's earlier states are gone, so only its last failing stretch counts."""
     passed = max((index for index in filled if bad and index < bad[-1] and index not in bad), default=None)
     return [index for index in bad if passed is None or index > passed]

@@ -1,98 +1,140 @@
 """Cells outside their bands become anomalies, one a run."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import datetime
-from math import isfinite
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from headwater.detect.bands.verdicts import Verdicts
+from headwater.detect import evidence
+from headwater.detect.bands.verdicts import NEARLY, Verdicts, with_pairs
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Flags, Floats, Ints, Panel
-from headwater.model.incidents import Anomaly, Outcome, Severity, Trace
-from headwater.model.timeline import Timeline
-
-_BEFORE, _DURING, _AFTER = 20, 14, 3  # buckets of a series that are kept as evidence
-
-
-def anomalies(panel: Panel, verdicts: Verdicts, context: DetectionContext) -> Iterator[Anomaly]:
-    places = np.flatnonzero(verdicts.outside.any(axis=0)).tolist()
-    runs = [(place, rows, after) for place in places for rows, after in _runs(verdicts, place)]
-    # When a long fault ends, the weeks before are no measure of what is usual.
-    mended = {(panel.keys[place].column, after) for place, rows, after in runs if len(rows) > context.adopt_after}
-    mended |= {(panel.keys[place].column, row) for row, place in np.argwhere(verdicts.restored).tolist()}
-    runs = [
-        run
-        for run in runs
-        if not (panel.keys[run[0]].metric.relative and (panel.keys[run[0]].column, run[1][0]) in mended)
-    ]
-    spoken = {(panel.keys[place].column, rows[0]) for place, rows, _ in runs if not verdicts.supporting[place]}
-    spoken |= {
-        (panel.keys[place].column, rows[0]) for place, rows, _ in runs if _fell_to_zero(panel, context, place, rows[0])
-    }
-    for place, rows, after in runs:
-        key, first = panel.keys[place], rows[0]
-        if (key.column, first) not in spoken:
-            continue
-        indexes = panel.indexes[[first, rows[-1]]].tolist()
-        band = verdicts.lower[:, place], verdicts.upper[:, place]
-        origin = verdicts.expected[first, place]
-        anomaly = replace(
-            context.anomaly(key.metric.pillar, key.metric.name, key.column, *indexes),
-            severity=Severity.HARD if verdicts.hard[rows[-1], place] else Severity.SOFT,
-            detail=panel.labels.get((first, place)) or key.detail,
-            observed=float(panel.values[first, place]),
-            expected=_known(verdicts.expected[first, place]),
-            lower=_known(verdicts.lower[first, place]),
-            upper=_known(verdicts.upper[first, place]),
-            typical=_typical(panel, panel.values, rows, place),
-            furthest=float(max(panel.values[rows, place], key=lambda value: abs(value - origin))),
-            usual=_known(_typical(panel, verdicts.expected, rows, place)),
-            strength=abs(float(verdicts.strength[first, place])),
-            model=verdicts.wordings[verdicts.models[first, place]],
-            trace=trace(panel.values[:, place], first, rows[-1] + 1, context.timeline, panel.indexes, *band),
-        )
-        if verdicts.adopted[rows[-1], place]:
-            back = panel.indexes[rows[-1] :][verdicts.restored[rows[-1] :, place]].tolist()
-            anomaly = _adopted(anomaly, context, context.timeline.start(back[0]) if back else None)
-        elif after is not None:
-            anomaly = anomaly.ended(context.timeline.start(int(panel.indexes[after])))
-        yield anomaly
+from headwater.detect.panel.series import Panel, SeriesKey
+from headwater.detect.state import State
+from headwater.metrics import catalogue
+from headwater.model.arrays import Floats, Ints
+from headwater.model.incidents import Anomaly, Outcome, Severity
 
 
-def _typical(panel: Panel, matrix: Floats, rows: list[int], place: int) -> float:
-    """A share is of all these buckets' rows together, so that a few hours of today weigh less than a whole day."""
-    if panel.keys[place].metric.is_share and len(rows) > 1:
-        return float(np.average(matrix[rows, place], weights=np.fmax(panel.counts[rows, place], 1)))
-    return float(np.median(matrix[rows, place]))
+class _Cells(NamedTuple):
+    """Those that were kept of one series."""
+
+    values: Floats
+    counts: Floats
+    expected: Floats
+    lower: Floats
+    upper: Floats
+    strength: Floats
+    models: Floats
+    judged: Floats
+    outside: Floats
+    paired: Floats
+    hard: Floats
+    adopted: Floats
+    restored: Floats
 
 
-def _adopted(anomaly: Anomaly, context: DetectionContext, reverted: datetime | None) -> Anomaly:
+@dataclass(frozen=True)
+class _Run:
+    place: int
+    key: SeriesKey
+    indexes: Ints
+    cells: _Cells
+    rows: list[int]
+    after: int | None  # the next bucket that was judged
+
+    @property
+    def start(self) -> tuple[str | None, int]:
+        return self.key.column, int(self.indexes[self.rows[0]])
+
+
+def learn(panel: Panel, verdicts: Verdicts, state: State) -> None:
+    notable, names = verdicts.outside | verdicts.restored, panel.names
+    is_open = state.by_series("series", names).array("open", np.zeros(len(names), dtype=bool))
+    for place in np.flatnonzero(verdicts.outside.any(axis=0) | is_open).tolist():
+        judged = np.flatnonzero(verdicts.judged[:, place])
+        was_outside = np.append(is_open[place], verdicts.outside[judged, place])
+        notable[judged[was_outside[:-1]], place], is_open[place] = True, was_outside[-1]
+    matrices = (getattr(verdicts, name) for name in _Cells._fields[2:])
+    evidence.keep(state, names, panel.indexes, notable, panel.values, panel.counts, *matrices)
+    labels, may_begin = state.value("labels", {}), verdicts.outside | (np.abs(verdicts.strength) > NEARLY)
+    labels |= {f"{names[p]} {panel.indexes[row]}": its for (row, p), its in panel.labels.items() if may_begin[row, p]}
+    state.value("began", panel.indexes[:1].tolist())
+
+
+def anomalies(panel: Panel, verdicts: Verdicts, context: DetectionContext, state: State) -> Iterator[Anomaly]:
+    """Of all the buckets that have been learned. `panel` and `verdicts` are of the last of them."""
+    runs: list[_Run] = []
+    mended: set[tuple[str | None, int | None]] = set()  # after a long fault, the weeks before show nothing usual
+    for place, indexes, vectors in evidence.kept(state, panel.names):
+        key, cells = panel.keys[place], _Cells(*vectors)
+        runs += (_Run(place, key, indexes, cells, rows, after) for rows, after in _runs(indexes, cells))
+        mended |= {(key.column, index) for index in indexes[cells.restored > 0].tolist()}
+    mended |= {(run.key.column, run.after) for run in runs if len(run.rows) > context.adopt_after}
+    runs = [run for run in runs if not (run.key.metric.relative and run.start in mended)]
+    spoken = {run.start for run in runs if not verdicts.supporting[run.place] or _fell_to_zero(run, context)}
+    for run in (each for each in runs if each.start in spoken):
+        label = state.value("labels", {}).get(f"{run.key.name} {run.start[1]}")
+        model = verdicts.wordings[int(run.cells.models[run.rows[0]])]
+        anomaly = replace(_anomaly(run, context), detail=label or run.key.detail, model=model)
+        if run.cells.adopted[run.rows[-1]]:
+            yield _adopted(anomaly, run, context, state.value("began", [])[0])
+        else:
+            yield anomaly if run.after is None else anomaly.ended(context.timeline.start(run.after))
+
+
+def _anomaly(run: _Run, context: DetectionContext) -> Anomaly:
+    cells, rows, first, metric = run.cells, run.rows, run.rows[0], run.key.metric
+
+    def typical(values: Floats) -> float:
+        """A share is of all these buckets' rows together, so that a few hours of today weigh less than a whole day."""
+        if metric.is_share and len(rows) > 1:
+            return float(np.average(values[rows], weights=np.fmax(cells.counts[rows], 1)))
+        return float(np.median(values[rows]))
+
+    return replace(
+        context.anomaly(metric.pillar, metric.name, run.key.column, *run.indexes[[first, rows[-1]]].tolist()),
+        severity=Severity.HARD if cells.hard[rows[-1]] else Severity.SOFT,
+        observed=float(cells.values[first]),
+        expected=_known(cells.expected[first]),
+        lower=_known(cells.lower[first]),
+        upper=_known(cells.upper[first]),
+        typical=typical(cells.values),
+        furthest=float(max(cells.values[rows], key=lambda value: abs(value - cells.expected[first]))),
+        usual=_known(typical(cells.expected)),
+        strength=abs(float(cells.strength[first])),
+        trace=evidence.trace(
+            cells.values, first, rows[-1] + 1, context.timeline, run.indexes, cells.lower, cells.upper
+        ),
+    )
+
+
+def _adopted(anomaly: Anomaly, run: _Run, context: DetectionContext, began: int) -> Anomaly:
     """Values that were grossly off before the first scan are learned, so that the next break shows, but stay open."""
-    had_settled = context.timeline.index(anomaly.start) - min(context.history.buckets) >= context.always_after
-    is_gross = anomaly.severity is Severity.HARD and anomaly.column and had_settled  # first rows are often trials
+    last, start = run.rows[-1], context.timeline.start
+    reverted = next(map(start, run.indexes[last:][run.cells.restored[last:] > 0].tolist()), None)
+    had_settled = run.start[1] - began >= context.always_after  # first rows are often trials
+    is_gross = anomaly.severity is Severity.HARD and anomaly.column and had_settled
     if is_gross and context.was_lived_with(anomaly.column, anomaly.start):
         return anomaly.ended(reverted) if reverted else anomaly
-    end = context.timeline.start(context.timeline.index(anomaly.last) + 1)
-    return replace(anomaly.ended(end, Outcome.ADOPTED), reverted=reverted)
+    return replace(anomaly.ended(start(int(run.indexes[last]) + 1), Outcome.ADOPTED), reverted=reverted)
 
 
-def _fell_to_zero(panel: Panel, context: DetectionContext, place: int, row: int) -> bool:
+def _fell_to_zero(run: _Run, context: DetectionContext) -> bool:
     """A daily total. Zeros have no typical size and one row makes no rate, so only the mean can tell of it."""
-    values = panel.values[:, place]
-    is_final = panel.keys[place].metric.name == "mean" and not context.is_loading(int(panel.indexes[row]))
-    return is_final and bool(values[row] == 0 and values[max(0, row - _BEFORE) : row].all())
+    values, row = run.cells.values, run.rows[0]
+    is_final = run.key.metric is catalogue.MEAN and not context.is_loading(run.start[1])
+    return is_final and bool(values[row] == 0 and values[max(0, row - evidence.SHOWN_BEFORE) : row].all())
 
 
-def _runs(verdicts: Verdicts, place: int) -> Iterator[tuple[list[int], int | None]]:
-    """Each run's rows, and the next row that was judged. A bucket that could not be judged does not end a run."""
+def _runs(indexes: Ints, cells: _Cells) -> Iterator[tuple[list[int], int | None]]:
+    """Each run's rows, and the next bucket that was judged. One that could not be judged does not end a run."""
     rows: list[int] = []
-    outside, adopted = verdicts.outside[:, place].tolist(), verdicts.adopted[:, place].tolist()
-    below = np.signbit(verdicts.strength[:, place]).tolist()
-    for row in np.flatnonzero(verdicts.judged[:, place]).tolist():
+    outside, adopted = with_pairs(cells.outside > 0, cells.paired > 0).tolist(), cells.adopted.tolist()
+    below = np.signbit(cells.strength).tolist()
+    for row in np.flatnonzero(cells.judged).tolist():
         if rows and (not outside[row] or adopted[rows[-1]] or below[row] != below[rows[0]]):
-            yield rows, row
+            yield rows, int(indexes[row])
             rows = []
         if outside[row]:
             rows.append(row)
@@ -102,20 +144,3 @@ def _runs(verdicts: Verdicts, place: int) -> Iterator[tuple[list[int], int | Non
 
 def _known(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
-
-
-def trace(values: Floats, first: int, end: int, timeline: Timeline, indexes: Ints, *band: Floats) -> Trace:
-    start = max(0, first - _BEFORE)
-    shown = slice(start, end + _AFTER if end - first <= _DURING else first + _DURING)
-    rounded = [
-        tuple(float(f"{value:.4g}") if isfinite(value) else None for value in each[shown].tolist())
-        for each in (values, *band)
-    ]
-    walls = tuple(map(timeline.wall_start, indexes[shown].tolist()))
-    return Trace(rounded[0], first - start, min(end - start, len(walls)), walls, *rounded[1:])
-
-
-def stretches(flags: Flags) -> Iterator[tuple[int, int]]:
-    """The half-open runs of true values."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return zip(edges[::2], edges[1::2], strict=True)

@@ -1,16 +1,12 @@
-"""Schema events: from one version of the catalogue to the next, and from columns that fill or fall empty."""
+"""Schema events, from one version of the catalogue to the next."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from math import inf
 
-import numpy as np
-
 from headwater.detect.context import DetectionContext
-from headwater.detect.runs import stretches, trace
-from headwater.detect.series import Panel
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.tables import Column, Kind
@@ -18,27 +14,24 @@ from headwater.model.tables import Column, Kind
 ADDED, DROPPED, RENAMED, RETYPED = "column_added", "column_dropped", "column_renamed", "column_retyped"
 FELL_EMPTY, APPEARED, VANISHED = "column_emptied", "table_appeared", "table_vanished"
 REPARTITIONED, BY_FIELD_ID = "repartitioned", "its field id"
-_SURELY_SOME = 10  # with this many values expected, none is no accident
-_LONGER_THAN_A_BLIP = 3  # buckets; until then it is a spike of nulls
 _ALIKE = 0.6
 _WIDER = {(Kind.DATE, Kind.TIMESTAMP), (Kind.DATE, Kind.INSTANT)}
 _BITS = {"TINY": 8, "SMALL": 16, "BIG": 64, "HUGE": 128}
 _SECOND_DIGITS = {"S": 0, "MS": 3, "NS": 9}
 
 
-def events(context: DetectionContext, panel: Panel) -> Iterator[Anomaly]:
-    """A column that was both added and first filled is one event, dated by whichever came first."""
+def events(context: DetectionContext, in_columns: Iterable[Anomaly]) -> Iterator[Anomaly]:
+    """With those that the columns' values show. One that was both added and first filled is dated by the earlier."""
     declared = _Versions(context).events()
     renamed = {event.detail for event in declared if event.metric == RENAMED}
     added = {event.column: event for event in reversed(declared) if event.metric == ADDED}
-    for event in () if context.whole else _first_values(context, panel):
-        twin = added.get(event.column)
+    for event in in_columns:
+        twin = added.get(event.column) if event.metric == ADDED else None
         if twin and event.start <= twin.start:
             declared.remove(twin)
-        if event.column not in renamed and twin not in declared:
+        if event.metric != ADDED or (event.column not in renamed and twin not in declared):
             yield event
     yield from declared
-    yield from _fallen_empty(context, panel)
 
 
 class _Versions:
@@ -156,52 +149,3 @@ def _room(column: Column) -> tuple[float, ...]:
     if column.kind.is_time:
         return (sizes[0] if sizes else _SECOND_DIGITS.get(name.partition("_")[2], 6),)
     return (sizes[0] if sizes else inf,)
-
-
-def _null_rates(panel: Panel) -> Iterator[tuple[str, int]]:
-    return (
-        (key.column, place) for place, key in enumerate(panel.keys) if key.column and key.metric.name == "null_rate"
-    )
-
-
-def _first_values(context: DetectionContext, panel: Panel) -> Iterator[Anomaly]:
-    """Columns that were always null and then filled, at a pace that the empty stretch cannot have had by chance."""
-    wiped = {each.column for each in context.history.rewrites if each.metric == "null_rate"}
-    for column, place in (pair for pair in _null_rates(panel) if pair[0] not in wiped):
-        rates, rows = panel.values[:, place], panel.counts[:, place]
-        filled = np.flatnonzero(rates < 1)
-        if not filled.size or not (empty := rates[: filled[0]] == 1).any():
-            continue
-        first = int(filled[0])
-        values = (1 - rates[first]) * rows[first]
-        if (values >= 3 or rates[first] == 0) and (1 - rates[first]) * rows[:first][empty].sum() >= 3 * _SURELY_SOME:
-            anomaly = context.anomaly(Pillar.SCHEMA, ADDED, column, int(panel.indexes[first]))
-            anomaly = replace(
-                anomaly,
-                observed=1 - float(rates[first]),
-                expected=0,
-                trace=trace(1 - rates, first, first + 1, context.timeline, panel.indexes),
-            )
-            yield context.as_news(anomaly, anomaly.start)
-
-
-def _fallen_empty(context: DetectionContext, panel: Panel) -> Iterator[Anomaly]:
-    """Columns that had values in every bucket, and then have none for longer than a blip."""
-    for column, place in _null_rates(panel):
-        rates, rows = panel.values[:, place], panel.counts[:, place]
-        for start, end in stretches(rates == 1):
-            before = rates[max(0, start - 28) : start]
-            before = before[np.isfinite(before)]
-            if len(before) < context.least_buckets or before.max() == 1 or end - start < _LONGER_THAN_A_BLIP:
-                continue
-            if (1 - before.mean()) * rows[start:end].sum() < _SURELY_SOME:
-                continue
-            anomaly = context.anomaly(Pillar.SCHEMA, FELL_EMPTY, column, *panel.indexes[[start, end - 1]].tolist())
-            anomaly = replace(
-                anomaly,
-                observed=0,
-                expected=1 - float(before.mean()),
-                trace=trace(1 - rates, start, end, context.timeline, panel.indexes),
-            )
-            anomaly = replace(anomaly, severity=Severity.HARD)
-            yield anomaly if end == len(rates) else anomaly.ended(context.timeline.start(int(panel.indexes[end])))

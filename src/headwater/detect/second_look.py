@@ -3,24 +3,32 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from headwater.detect import runs
-from headwater.detect.bands import walk
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Panel
+from headwater.detect.detector import replayed
+from headwater.metrics.catalogue import family_of
+from headwater.metrics.metric import Family
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.tuning import Monitor
 
 # Only a few cells are looked at, not hundreds a day, so far less evidence is needed.
 _CLOSER = Monitor(deviations=3.5, smallest_change=0.001)
-_LEVELS = ("geometric_mean", "mean", "median", "p95", "p05", "p99", "p01", "max", "min", "shape_change", "stddev")
-
-_ROWS_AND_MIXES = ("row_count", "share", "mix_change", "vanished_value_rate")
-_FAIL_A_FILTER = ("share", "new_value_rate", "vanished_value_rate", "null_rate", "zero_rate", "negative_rate")
+_RUN_UP_DAYS = 200  # a band has all but forgotten what came before
+_FAIL_A_FILTER = (Family.MIX, Family.NEW_VALUES, Family.MISSING, Family.INVALID)
 
 
-def faint_anomalies(panel: Panel, context: DetectionContext) -> list[Anomaly]:
+def needs(context: DetectionContext, effects: Collection[Anomaly]) -> list[int]:
+    """The buckets to read."""
+    first = context.timeline.index(min(effect.start for effect in effects))
+    return [
+        index
+        for index in context.history.buckets.filled
+        if index >= first - context.timeline.buckets_in(_RUN_UP_DAYS, 60)
+    ]
+
+
+def faint_anomalies(context: DetectionContext) -> list[Anomaly]:
     closer = replace(context, tuning=replace(context.tuning, monitors=(*context.tuning.monitors, _CLOSER)))
-    found = runs.anomalies(panel, walk.judge(panel, closer), closer)
+    found = (each for each in replayed(closer).in_series() if each.strength)
     return [replace(anomaly, hint=True, severity=Severity.SOFT) for anomaly in found]
 
 
@@ -30,9 +38,7 @@ def foreshadowing(
     """Those in these columns that began with the effects, and are of their kind and direction."""
 
     def kind(anomaly: Anomaly) -> tuple[str, bool]:
-        return "level" if anomaly.metric in _LEVELS else anomaly.metric, (anomaly.observed or 0) > (
-            anomaly.expected or 0
-        )
+        return "size" if family_of(anomaly).is_of_size else anomaly.metric, anomaly.is_high
 
     wanted = {(kind(effect), effect.start) for effect in effects}
     return [anomaly for anomaly in faint if anomaly.column in columns and (kind(anomaly), anomaly.start) in wanted]
@@ -40,5 +46,5 @@ def foreshadowing(
 
 def diverting(faint: Collection[Anomaly], effects: Collection[Anomaly]) -> list[Anomaly]:
     """Those that began with a change in the rows downstream, and would cause one if their column is a filter."""
-    starts = {effect.start for effect in effects if effect.metric in _ROWS_AND_MIXES}
-    return [anomaly for anomaly in faint if anomaly.metric in _FAIL_A_FILTER and anomaly.start in starts]
+    starts = {effect.start for effect in effects if family_of(effect) in (Family.VOLUME, Family.MIX)}
+    return [anomaly for anomaly in faint if family_of(anomaly) in _FAIL_A_FILTER and anomaly.start in starts]

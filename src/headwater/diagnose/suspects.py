@@ -52,7 +52,9 @@ def _candidates(anomaly: Anomaly, commits: list[Commit], history: History, last_
         return [] if anomaly.metric in NEGLECT else _changing_schema(anomaly, commits, history)
     if anomaly.rewritten or anomaly.metric in (revisions.UNDATED, revisions.FUTURE):
         return recent
-    is_of_all_rows = spec.whole and anomaly.start >= spec.timeline.start(spec.timeline.index(history.first_scan))
+    is_of_all_rows = spec.kind.is_snapshot and anomaly.start >= spec.timeline.start(
+        spec.timeline.index(history.first_scan)
+    )
     writers = (
         recent if is_of_all_rows else [each for each in commits if each.is_arrival and _writes(each, anomaly, spec)]
     )
@@ -71,9 +73,9 @@ def _changing_schema(anomaly: Anomaly, commits: Sequence[Commit], history: Histo
 
 def _writes(commit: Commit, anomaly: Anomaly, spec: TableSpec) -> bool:
     """Whether it may have added rows to the anomaly's first bucket."""
-    timeline, time = Timeline(anomaly.grain, spec.timeline.zone), spec.time_field
+    timeline, time = Timeline(anomaly.grain, spec.timeline.zone), spec.bucket_field
     index = timeline.index(anomaly.start)
-    if spec.whole or not time:
+    if not time:
         return timeline.index(commit.at) == index
     its = commit.figures(time.name)
     if its.low is None or its.high is None or not time.kind.is_time:

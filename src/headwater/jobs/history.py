@@ -1,19 +1,19 @@
 """A job's runs as the history of a table with a row a run, so that its rhythm and times are learned alike."""
 
-from array import array
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import groupby
 from math import nan
 
-from headwater.model.history import Bucket, History
+from headwater.kinds.runs import RUNS
+from headwater.measure import updates
+from headwater.model.buckets import Bucket, Layouts, StatKey
+from headwater.model.history import History
 from headwater.model.runs import Run
 from headwater.model.spec import TableSpec
 from headwater.model.timeline import DAY, HOUR, Timeline
 
-_STATS = ("row_count", "hours", "run_seconds", "start_minute", "retries", "rows_written")
-_KEYS = tuple(("", name) for name in _STATS)
 _RETRY_WITHIN = timedelta(hours=6)
 
 
@@ -27,23 +27,29 @@ def with_retries(runs: Sequence[Run]) -> list[Run]:
     return counted
 
 
-def with_runs(history: History, runs: Sequence[Run], zone: str, now: datetime) -> History:
-    """Buckets that are as they were stay the very same, so that they are not written again."""
-    timeline, buckets = Timeline(zone=zone), {}
+def with_runs(history: History, runs: Sequence[Run], zone: str) -> History:
+    timeline, layouts, buckets = Timeline(zone=zone), Layouts(), {}
     for index, its in groupby(runs, lambda run: timeline.index(run.started)):
-        numbers, before = _numbers(list(its), timeline), history.buckets.get(index)
-        is_same = before and before.numbers.tobytes() == numbers.tobytes()
-        buckets[index] = before if before and is_same else Bucket(index, int(numbers[0]), now, _KEYS, numbers)
-    latest = runs[-1].started if runs else None
-    return replace(history, spec=TableSpec((), timeline, is_job=True), buckets=buckets, last_scan=now, latest=latest)
+        stats = _stats(together := list(its), timeline)
+        buckets[index] = Bucket(index, len(together), history.last_scan).with_stats(stats, layouts)
+    return replace(
+        history,
+        spec=TableSpec((), timeline, RUNS.traits),
+        buckets=updates.replaced(history.buckets, buckets, min(history.buckets, default=0)),
+        latest=runs[-1].started if runs else None,
+    )
 
 
-def _numbers(runs: list[Run], timeline: Timeline) -> "array[float]":
+def _stats(runs: list[Run], timeline: Timeline) -> dict[StatKey, float]:
     seconds = [timeline.wall(run.started) % DAY for run in runs]
     lengths = [(run.ended - run.started).total_seconds() for run in runs if run.ended and not run.failure]
     written = [run.rows for run in runs if run.rows is not None]
-    hours = sum({1 << int(second // HOUR) for second in seconds})
-    retries = max(run.retries for run in runs)
-    return array(
-        "d", (len(runs), hours, max(lengths, default=nan), seconds[0] / 60, retries, sum(written) if written else nan)
-    )
+    stats = {
+        "row_count": len(runs),
+        "hours": sum({1 << int(second // HOUR) for second in seconds}),
+        "run_seconds": max(lengths, default=nan),
+        "start_minute": seconds[0] / 60,
+        "retries": max(run.retries for run in runs),
+        "rows_written": sum(written) if written else nan,
+    }
+    return {("", name): value for name, value in stats.items()}

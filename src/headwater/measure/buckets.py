@@ -12,7 +12,7 @@ from headwater.measure import queries, repeats
 from headwater.measure.queries import Measured, Query, Results
 from headwater.measure.rows import Rows, unpacked
 from headwater.metrics import catalogue
-from headwater.model.history import Bucket, StatKey
+from headwater.model.buckets import Bucket, Layouts
 from headwater.model.spec import Segment
 
 _CHUNK_ROWS = 1_250_000  # bounds the memory that counting distinct keys takes
@@ -24,7 +24,7 @@ _CHUNK_SAMPLED_CELLS = 8_000_000  # quantiles hold their values in memory
 
 @dataclass(frozen=True)
 class Found:
-    whole: Results = field(default_factory=lambda: defaultdict(Measured))
+    table: Results = field(default_factory=lambda: defaultdict(Measured))
     segments: Results = field(default_factory=lambda: defaultdict(Measured))
 
 
@@ -47,8 +47,8 @@ def _steps(rows: Rows, chunk: Mapping[int, int], clock: datetime, found: Found) 
     """Each query, with where its answer goes."""
     now = rows.spec.timeline.wall(clock)
     whole = partial(rows.select, buckets=chunk, before=now, digests=True)
-    for query in queries.plan(rows, whole, chunk.values(), now, found.whole):
-        yield query, found.whole
+    for query in queries.plan(rows, whole, chunk.values(), now, found.table):
+        yield query, found.table
     if rows.spec.segments:
         by_segment = partial(rows.by_segment, buckets=chunk, before=now)
         for query in queries.plan(rows, by_segment, chunk.values(), now, found.segments):
@@ -61,13 +61,13 @@ def _found(
     found, chunks = Found(), list(_chunks(rows, due))
     if stash and len(chunks) > 1:
         earlier = stash.load(rows)
-        same = {b: its for b, its in earlier.whole.items() if its.rows == due.get(b)}
+        same = {b: its for b, its in earlier.table.items() if its.rows == due.get(b)}
         # Rows may have been updated meanwhile, which a rule must not miss.
         counts = queries.rule_counts(rows, partial(rows.select, buckets=same), "b") if same else {}
         stale = {b for key, its in counts.items() for b, n in its.items() if b in same and same[b].stats["", key] != n}
-        found.whole.update({b: its for b, its in same.items() if b not in stale})
-        found.segments.update({b: its for b, its in earlier.segments.items() if unpacked(b)[0] in found.whole})
-        chunks = list(_chunks(rows, {b: count for b, count in due.items() if b not in found.whole}))
+        found.table.update({b: its for b, its in same.items() if b not in stale})
+        found.segments.update({b: its for b, its in earlier.segments.items() if unpacked(b)[0] in found.table})
+        chunks = list(_chunks(rows, {b: count for b, count in due.items() if b not in found.table}))
     for done, chunk in enumerate(chunks):
         its = Found()
         for step, (query, results) in enumerate(_steps(rows, chunk, clock, its)):
@@ -75,7 +75,7 @@ def _found(
             progress((done + (step + 1) / (step + 2)) / len(chunks))
         if stash and chunk is not chunks[-1]:
             stash.add(rows, its)
-        found.whole.update(its.whole)
+        found.table.update(its.table)
         found.segments.update(its.segments)
     return found
 
@@ -90,24 +90,23 @@ def measure(
 ) -> list[Bucket]:
     """`due` gives the buckets to measure, with the rows that the row count found in each."""
     found = _found(rows, due, clock, progress, stash)
-    if found.whole and (key := repeats.key_of(rows)):
+    if found.table and (key := repeats.key_of(rows)):
         now, are_all = rows.spec.timeline.wall(clock), sum(due.values()) == table_rows
-        for index, count in repeats.counted(rows, key, found.whole.keys(), now, are_all).items():
-            found.whole[index].stats[key.name, catalogue.DUPLICATE_KEYS.stat] += count
-    layouts: dict[tuple[StatKey, ...], tuple[StatKey, ...]] = {}  # equal key lists are shared, as in the store
-    absent = _absent_fields(rows)
+        for index, count in repeats.counted(rows, key, found.table.keys(), now, are_all).items():
+            found.table[index].stats[key.name, catalogue.DUPLICATE_KEYS.stat] += count
+    layouts, absent = Layouts(), _absent_fields(rows)
 
     def bucket(index: int, measured: Measured) -> Bucket:
         lacking = absent.get(index)
         keys = tuple((key for key in measured.stats if key[0] not in lacking) if lacking else measured.stats)
         numbers = array("d", map(measured.stats.__getitem__, keys))
-        return Bucket(index, measured.rows, clock, layouts.setdefault(keys, keys), numbers, measured.values)
+        return Bucket(index, measured.rows, clock, layout=layouts[keys], numbers=numbers, values=measured.values)
 
     segments: defaultdict[int, dict[Segment, Bucket]] = defaultdict(dict)
     for b, measured in found.segments.items():
         index, place = unpacked(b)
         segments[index][rows.spec.segments[place]] = bucket(index, measured)
-    return [replace(bucket(index, measured), segments=segments[index]) for index, measured in found.whole.items()]
+    return [replace(bucket(index, measured), segments=segments[index]) for index, measured in found.table.items()]
 
 
 def _absent_fields(rows: Rows) -> dict[int, set[str]]:

@@ -1,9 +1,53 @@
-"""Finds the columns that an engine fails on, so that the rest can still be measured."""
+"""Finds the files and columns that an engine fails on, so that the rest can still be measured."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from headwater.measure import schemas
+from headwater.measure.request import TableRequest
 from headwater.model.errors import QueryError
-from headwater.sources.base import Relation
+from headwater.model.files import FileReport
+from headwater.model.history import History
+from headwater.sources.base import FileBacked, Lake, Relation
+
+Measure = Callable[[History, TableRequest], History]
+
+
+def around_failures(measure: Measure, relation: Relation, history: History, request: TableRequest) -> History:
+    """A file that cannot be read is a finding, and the rest of its table is measured."""
+    if not isinstance(relation, FileBacked):
+        return replace(_around_columns(measure, relation, history, request), files=FileReport())
+    relation.leave_out_bad_files()
+    unread, rules = relation.report(history.files).unread, request.settings.rules
+    # Before any file is read, so that none is read twice.
+    relation.untrimmed([name for name in _watched(relation, request) if any(r.may_read_text_of(name) for r in rules)])
+    try:
+        measured = _around_columns(measure, relation, history, request)
+    except QueryError:
+        if relation.report(history.files).unread == unread:
+            raise
+        measured = _around_columns(measure, relation, history, request)  # without the file that it stumbled on
+    return schemas.with_files(measured, relation.report(measured.files), relation.dated_files)
+
+
+def _around_columns(measure: Measure, relation: Relation, history: History, request: TableRequest) -> History:
+    """A column that the engine fails on is left out and reported, and stops nothing else."""
+    if request.settings.metadata_only and isinstance(relation, Lake):
+        return measure(replace(history, unmeasured={}), request)
+    columns, time = _watched(relation, request), history.spec and history.spec.time_field
+    unmeasured = failing(relation, [name for name in columns if name in history.unmeasured])
+    request = replace(request, full=request.full or unmeasured.keys() != history.unmeasured.keys())
+    try:
+        return measure(replace(history, unmeasured=unmeasured), request)
+    except QueryError:
+        unmeasured = failing(relation, columns)
+        if len(unmeasured) in (0, len(columns)) or (time and time.column in unmeasured):
+            raise
+        return measure(replace(history, unmeasured=unmeasured), request)
+
+
+def _watched(relation: Relation, request: TableRequest) -> list[str]:
+    return [column.name for column in relation.columns if not request.settings.column(column.name).ignore]
 
 
 def failing(relation: Relation, columns: Sequence[str]) -> dict[str, str]:

@@ -1,14 +1,14 @@
 """Measures how well each of a table's laws holds in each bucket."""
 
-from array import array
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import nan, sqrt
 
 from headwater.measure.rows import Rows
 from headwater.measure.rules import Checker
+from headwater.model.buckets import Layouts, StatKey
 from headwater.model.errors import ConfigError
-from headwater.model.history import Bucket, History, StatKey
+from headwater.model.history import History
 from headwater.model.laws import Law
 from headwater.model.names import nearest
 from headwater.model.rules import Rule
@@ -40,12 +40,12 @@ def with_laws(
 
     The `known` laws have been measured before, so one whose other table is gone is not misspelt.
     """
-    spec, current = rows.spec, rows.spec.timeline.index_of_wall(now)
-    live = {index: bucket for index, bucket in history.live.items() if index == current or not spec.whole}
+    spec, current, is_snapshot = rows.spec, rows.spec.timeline.index_of_wall(now), rows.spec.kind.is_snapshot
+    live = history.buckets.read(history.buckets.live.keys() & {current} if is_snapshot else history.buckets.live)
     figures: dict[StatKey, dict[int, float]] = {}
     for law in spec.laws:
         key, fields = (law.column, f"{law.metric} {law.detail}"), [spec.field(name) for name in law.columns]
-        due = [i for i, bucket in live.items() if key not in bucket.keys]
+        due = [i for i, bucket in live.items() if key not in bucket.layout]
         if not all(fields) or not (due or law.references or (law.follows_from and not is_unchanged)):
             continue
         if law.correlates_with:
@@ -54,22 +54,13 @@ def with_laws(
             found, default, due = _orphans(rows, law, history, opener, now, law not in known), 0.0, list(live)
         else:
             found, default, due = _violations(rows, list(filter(None, fields)), now), 0.0, list(live)
-        figures[key] = {index: found.get(0 if spec.whole else index, default) for index in due}
-    layouts: dict[tuple[StatKey, ...], tuple[StatKey, ...]] = {}
-    changed = {
-        index: _with(bucket, {key: its[index] for key, its in figures.items() if index in its}, layouts)
-        for index, bucket in (live.items() if figures else ())
-    }
-    return replace(history, buckets={**history.buckets, **changed})
-
-
-def _with(
-    bucket: Bucket, stats: Mapping[StatKey, float], layouts: dict[tuple[StatKey, ...], tuple[StatKey, ...]]
-) -> Bucket:
-    if all(bucket.stat(*key) == value for key, value in stats.items()):
-        return bucket
-    merged = dict(zip(bucket.keys, bucket.numbers, strict=True)) | dict(stats)
-    return replace(bucket, keys=layouts.setdefault(tuple(merged), tuple(merged)), numbers=array("d", merged.values()))
+        figures[key] = {index: found.get(0 if is_snapshot else index, default) for index in due}
+    layouts, changed = Layouts(), []
+    for index, bucket in live.items():
+        stats = {key: its[index] for key, its in figures.items() if index in its}
+        if any(bucket.stat(*key) != value for key, value in stats.items()):
+            changed.append(bucket.with_stats(bucket.stats | stats, layouts))
+    return replace(history, buckets=history.buckets.updated(changed))
 
 
 def _orphans(rows: Rows, law: Law, history: History, opener: Opener, now: float, is_new: bool) -> dict[int, float]:
@@ -79,7 +70,7 @@ def _orphans(rows: Rows, law: Law, history: History, opener: Opener, now: float,
         raise ConfigError(f"the law [{rule}] cannot be measured: {check.error}", check.hint)
     if check.error:
         return dict.fromkeys([0, *history.buckets], nan)
-    return {0: check.undated} if rows.spec.whole else dict(check.counts)
+    return {0: check.undated} if rows.spec.kind.is_snapshot else dict(check.counts)
 
 
 def _violations(rows: Rows, fields: Sequence[Field], now: float) -> dict[int, float]:
@@ -108,7 +99,7 @@ def _correlations(rows: Rows, fields: Sequence[Field], buckets: Collection[int],
         rows.dialect.render("VAR_SAMP(:x)", x=x),
         *(rows.dialect.render("VAR_SAMP(:x)", x=v) for v in (y, f"{x} + {y}")),
     )
-    item = rows.select(fields, None if rows.spec.whole else buckets, now)
+    item = rows.select(fields, buckets, now)
     sql = f"SELECT b, COUNT(*), {', '.join(spreads)} FROM {item} AS r WHERE {x} + {y} IS NOT NULL GROUP BY b"
     return {
         bucket: max(-1.0, min(1.0, (both - first - second) / (2 * sqrt(first) * sqrt(second))))

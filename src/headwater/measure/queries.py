@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from headwater.measure.digests import tally
 from headwater.measure.rows import FLAG_AS_TEXT, Rows, batches
 from headwater.metrics import catalogue
-from headwater.model.history import StatKey
+from headwater.model.buckets import StatKey
 from headwater.model.spec import Field, Reading
 from headwater.model.timeline import DAY
 from headwater.privacy import is_private_value
@@ -109,7 +109,7 @@ def _sample(rows: Rows, item: Item, counts: Mapping[int, int]) -> Item:
 
 def _aggregates(rows: Rows, now: float, sampled: bool, in_memory: bool) -> dict[StatKey, _Aggregate]:
     spec, render = rows.spec, rows.dialect.render
-    own_time = repr(now) if spec.whole else "t"
+    own_time = "t" if spec.bucket_field else repr(now)
     columns: dict[StatKey, _Aggregate] = {}
     for each in (None, *spec.fields):
         name, has = each.name if each else "", catalogue.traits(spec, each)

@@ -14,7 +14,7 @@ _EARLIER_FILES = 7  # buckets. Files have no index, so looking in them all would
 
 
 def key_of(rows: Rows) -> Field | None:
-    is_snapshot = rows.spec.whole or (rows.is_by_file and not rows.spec.files_add_rows)
+    is_snapshot = rows.spec.kind.is_snapshot or (rows.is_by_file and not rows.spec.files_add_rows)
     return None if is_snapshot else next(iter(rows.spec.keys), None)
 
 

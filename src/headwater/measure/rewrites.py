@@ -10,16 +10,17 @@ from datetime import datetime
 from math import isnan, log, nan
 from statistics import fmean, median
 
+from headwater.measure import updates
 from headwater.metrics import catalogue
 from headwater.metrics.metric import Metric
-from headwater.model.history import YOUNG_BUCKETS, Bucket, History, Rewrite
+from headwater.model.buckets import YOUNG_BUCKETS, Bucket, BucketCount
+from headwater.model.history import History, Rewrite
 
 _NEARLY_ALL = 0.8
 _LEAST_BUCKETS = 3
 _WIPED = 0.5  # of a bucket's rows: more than people's edits come to
 _EARLIEST = 10  # days, and at least as many buckets: bands take what these hold as normal
 _RATE, _FACTOR = 0.02, 0.2  # the least changes that matter: a share of rows, and a log ratio
-_SIZES = ("geometric_mean", "mean_length", catalogue.MAGNITUDE.name)
 
 
 def changes(
@@ -30,17 +31,18 @@ def changes(
     That is in nearly all of them, or by a wipe that reaches back to the earliest.
     """
     spec, old = history.spec, history.buckets
-    if not spec or spec.whole or not old:
+    if not spec or not spec.bucket_field or not old:
         return
     settled = max(old) - min(YOUNG_BUCKETS, len(old) // 2)
-    pairs = [(old[b.index], b) for b in measured if b.index <= settled and b.index in old and old[b.index].rows]
-    if all(_same(*pair) for pair in pairs):
+    stored = old.read(bucket.index for bucket in measured if bucket.index <= settled)
+    pairs = [(stored[b.index], b) for b in measured if b.index in stored and stored[b.index].rows]
+    if not any(updates.differ(*pair) for pair in pairs):
         return
-    stats = {pair[0].index: [dict(zip(b.keys, b.numbers, strict=True)) for b in pair] for pair in pairs}
-    earliest = set(sorted(old)[: max(_EARLIEST, spec.timeline.buckets_in(_EARLIEST))]).difference(marked)
+    stats = {pair[0].index: [bucket.stats for bucket in pair] for pair in pairs}
+    earliest = set(sorted(old)[: spec.timeline.buckets_in(_EARLIEST, at_least=_EARLIEST)]).difference(marked)
     standing = {(each.column, each.metric) for each in history.rewrites}
     for field in spec.fields:
-        for metric in (m for m in catalogue.metrics_of(spec, field) if m.invariant or m.name in _SIZES):
+        for metric in (m for m in catalogue.metrics_of(spec, field) if m.invariant or m.is_typical_size):
             values = {i: [_value(each, field.name, metric) for each in pair] for i, pair in stats.items()}
             known = {i: (a, b) for i, (a, b) in values.items() if not isnan(a + b) and i not in marked}
             moved = {i: pair for i, pair in known.items() if _differ(*pair, metric)}
@@ -73,14 +75,12 @@ def with_rewrites(history: History, found: Sequence[tuple[Rewrite, int]]) -> His
     return replace(history, rewrites=tuple(standing.values()))
 
 
-def _overall(pairs: Mapping[int, tuple[float, float]], buckets: Mapping[int, Bucket], metric: Metric) -> list[float]:
+def _overall(
+    pairs: Mapping[int, tuple[float, float]], buckets: Mapping[int, BucketCount], metric: Metric
+) -> list[float]:
     """Before and after. A share is of all these buckets' rows."""
     rows = [buckets[index].rows for index in pairs]
     return [fmean(side, rows) if metric.is_share else median(side) for side in zip(*pairs.values(), strict=True)]
-
-
-def _same(before: Bucket, after: Bucket) -> bool:
-    return before.keys == after.keys and before.numbers.tobytes() == after.numbers.tobytes()
 
 
 def _value(stats: dict[tuple[str, str], float], name: str, metric: Metric) -> float:

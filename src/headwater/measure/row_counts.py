@@ -1,31 +1,16 @@
 """The cheapest look at a table: how many rows each bucket holds now."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 
 from headwater.measure.rows import Rows
+from headwater.model.plans import RowCounts
 from headwater.model.tables import Kind
-from headwater.model.timeline import Grain
 from headwater.sources.base import Row
 
 
-@dataclass(frozen=True)
-class RowCounts:
-    by_bucket: Mapping[int, int]
-    undated: int = 0
-    later: int = 0  # rows dated at or after the clock
-    earliest: float | None = None  # wall seconds, as is the next
-    latest: float | None = None
-    trusted: Collection[int] = frozenset()  # buckets that were not counted, and are taken to be as they were
-
-    @property
-    def rows(self) -> int:
-        return sum(self.by_bucket.values()) + self.undated
-
-
 def count_rows(rows: Rows, now: float, buckets: Collection[int] | None = None, outside: bool = False) -> RowCounts:
-    """A table that is watched as a whole has one bucket, numbered 0, which holds every row."""
+    """A snapshot has one bucket, numbered 0, which holds every row."""
     timeline, item = rows.spec.timeline, rows.select([], buckets, outside=outside)
     found = _groups(rows, item, _cheapest_grouping(rows))
     spans = ((first, last) for _, dated, first, last in found if dated and first < now)
@@ -35,7 +20,7 @@ def count_rows(rows: Rows, now: float, buckets: Collection[int] | None = None, o
     past, counts = [row for row in found if row[1] and row[3] < now], Counter[int]()
     for _, dated, first, _ in past:
         counts[timeline.index_of_wall(first)] += dated
-    total, dated, whole = sum(row[0] for row in found), sum(row[1] for row in found), rows.spec.whole
+    total, dated, whole = sum(row[0] for row in found), sum(row[1] for row in found), rows.spec.kind.is_snapshot
     return RowCounts(
         by_bucket={0: total} if whole and found else dict(counts),
         undated=0 if whole else total - dated,
@@ -48,7 +33,7 @@ def count_rows(rows: Rows, now: float, buckets: Collection[int] | None = None, o
 def _cheapest_grouping(rows: Rows) -> str:
     time, grain = rows.spec.time_field, rows.spec.timeline.grain
     is_on_the_wall = time and not time.parsed and time.kind in (Kind.DATE, Kind.TIMESTAMP)
-    if time and is_on_the_wall and "DAY_OF" in rows.dialect.functions and grain is not Grain.HOUR:
+    if time and is_on_the_wall and "DAY_OF" in rows.dialect.functions and grain.in_a_day == 1:
         return rows.dialect.call("DAY_OF", rows.symbols(time)["raw"])
     return "b"
 

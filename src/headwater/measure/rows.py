@@ -28,6 +28,7 @@ _TEXT = re.compile(r"\btext(\d+)\b")
 FLAG_AS_TEXT = "CASE WHEN :x THEN 'true' WHEN NOT :x THEN 'false' END"  # not every engine has booleans to cast
 _YEAR_1901 = -2177452800
 _BUCKET = {
+    Grain.MINUTE: "AS_WHOLE(t / 60)",
     Grain.HOUR: "AS_WHOLE(t / 3600)",
     Grain.DAY: "AS_WHOLE(t / 86400)",
     Grain.WEEK: "AS_WHOLE((t / 86400 + 3) / 7)",
@@ -106,13 +107,13 @@ class Rows:
         condition, filtered_on = self._filter
         fields = list(dict.fromkeys([*fields, *filtered_on, *([time] if time else [])]))
         tests = []
-        if time and buckets and not self.spec.whole:
+        if time and buckets and self.spec.bucket_field:
             runs = consecutive(buckets)
             ranges = runs if len(runs) <= MAX_RANGES or outside else [(runs[0][0], runs[-1][1])]
             walls = [(timeline.wall_start(low), timeline.wall_start(high)) for low, high in ranges]
             window = readings.window(time, walls, timeline.zone, outside)
             tests.append(f"(b IS NULL OR NOT {within(buckets)})" if outside else within(buckets))
-        if before is not None and not self.spec.whole:
+        if before is not None and self.spec.bucket_field:
             tests.append(f"t < {before!r}")
         columns = _columns_of([*fields, *self.spec.fields] if digests else fields)
         item = self.relation.rows([*columns, *self._untrimmed(fields).values()], window)
@@ -121,7 +122,7 @@ class Rows:
             item = f"(SELECT * FROM {item} AS r WHERE {self.dialect.render(drawn, d=added['d'])})"
         # A placeholder such as 1970-01-01 or 0001-01-01 is no time at all.
         t = f"CASE WHEN w > {_YEAR_1901} AND ABS(w) >= {DAY} THEN w END" if time else "AS_NUMBER(NULL)"
-        b = "0" if self.spec.whole else _BUCKET[timeline.grain]
+        b = _BUCKET[timeline.grain] if self.spec.bucket_field else "0"
         item = self._stored(fields, item, added)
         for name, template in (("t", t), ("b", b)):
             item = f"(SELECT r.*, {self.dialect.render(template)} AS {name} FROM {item} AS r)"
@@ -166,7 +167,7 @@ class Rows:
         if key := next(iter(spec.keys), None):
             dated_key = digest([key, spec.time_field])
             drawn = f"CASE WHEN {self.dialect.identifier(key.column)} IS NULL THEN {whole} ELSE {dated_key} END"
-        return {"h": whole if spec.whole or not key else "0", "d": drawn}
+        return {"h": "0" if key and spec.bucket_field else whole, "d": drawn}
 
     def _stored(self, fields: Sequence[Field], item: str, added: Mapping[str, str] = MappingProxyType({})) -> str:
         """Under the names that `_raws` gives, with `w`: the time column as read."""

@@ -8,13 +8,13 @@ from headwater.config.settings import FILE_NAME
 from headwater.measure import conditions, queries, readings
 from headwater.measure.conditions import Operand
 from headwater.measure.orphans import KEY, unmatched
-from headwater.measure.row_counts import RowCounts
 from headwater.measure.rows import Rows
 from headwater.metrics import catalogue
 from headwater.model.column_types import left_to_values, satisfies
 from headwater.model.errors import ConfigError, HeadwaterError, QueryError, SourceError
 from headwater.model.history import Check, History
 from headwater.model.names import nearest
+from headwater.model.plans import RowCounts
 from headwater.model.rules import TOTAL_ROWS, Rule, RuleKind
 from headwater.model.spec import Field
 from headwater.sources.base import FileBacked, Opener
@@ -87,7 +87,7 @@ class Checker:
         spared = set(range(min(row_counts.by_bucket, default=now), now)).difference(rest, doubtful)
         rows = Rows(self._relation, self._rows.spec, self.aggregates)
         item = partial(self._visible, rows, but_for=spared if rows.can_skip or rows.is_by_file else ())
-        counts, stored = queries.rule_counts(rows, item, self._bucket), self._history.buckets
+        counts, stored = queries.rule_counts(rows, item, self._bucket), self._history.buckets.read(doubtful)
         self.outdated = {b for b in doubtful for key in keys if counts[key].get(b, 0) != stored[b].stat("", key)}
         failing = {
             key: [(b, n) for b, n in counts[key].items() if b is None or b in rest]
@@ -221,10 +221,10 @@ class Checker:
 
     def _with_counts(self, check: Check, counts: _Counts) -> Check:
         """Rows that are in no bucket, or in one that has been let go, count from when they were first seen."""
-        spec = self._rows.spec
+        spec, is_snapshot = self._rows.spec, self._rows.spec.kind.is_snapshot
         before = next((each for each in self._history.checks if each.key == check.key), None)
-        dated = tuple(sorted((b, n) for b, n in counts if b is not None and n and not spec.whole))
-        undated = sum(n for b, n in counts if b is None or spec.whole)
+        dated = tuple(sorted((b, n) for b, n in counts if b is not None and n and not is_snapshot))
+        undated = sum(n for b, n in counts if b is None or is_snapshot)
         since = before.since if before and before.since is not None else spec.timeline.index_of_wall(self._now)
         has_no_period = undated or (dated and dated[0][0] < self._history.first_kept)
         return replace(check, counts=dated, undated=undated, since=since if has_no_period else None)

@@ -7,8 +7,9 @@ In the SQL, :raw is the value as stored, :any the value as read, and :x the same
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import cache
+from math import inf
 
-from headwater.metrics.metric import Direction, Metric, Noise
+from headwater.metrics.metric import Direction, Family, Metric, Noise
 from headwater.model.incidents import Anomaly
 from headwater.model.laws import CORRELATION, ORPHANS, VIOLATIONS
 from headwater.model.pillars import Pillar
@@ -52,34 +53,37 @@ def _count(*tests: str) -> str:
     return f"COUNT({''.join(f'CASE WHEN {test} THEN ' for test in tests)}1{' END' * len(tests)})"
 
 
-def _rate(name: str, suits: str, tests: Sequence[str], state: str, direction: Direction, smallest: float) -> Metric:
+def _rate(
+    name: str, family: Family, suits: str, tests: Sequence[str], state: str, direction: Direction, smallest: float
+) -> Metric:
     """The share of rows that pass the tests. With none, it is worked out from other figures."""
     says = f"{{column}} was {state} in {{value}} of rows"
     sql, condition = (_count(*tests), tests[-1]) if tests else (None, None)
-    return Metric(name, suits, sql, Noise.RATE, direction, says, smallest, condition=condition)
+    return Metric(name, family, suits, sql, Noise.RATE, direction, says, smallest, condition=condition)
 
 
-def _wrong(name: str, suits: str, state: str, *tests: str) -> Metric:
-    """Where it has never happened, that is a law of the column."""
-    return replace(_rate(name, suits, tests, state, UP, _WRONG_ROWS), invariant=True)
+def _wrong(name: str, family: Family, suits: str, state: str, *tests: str) -> Metric:
+    """Where it has never happened, it must not."""
+    rate = _rate(name, family, suits, tests, state, UP, _WRONG_ROWS)
+    return replace(rate, invariant=True, drift=0.15, drift_direction=UP)
 
 
 def _shape(name: str, state: str, *tests: str, direction: Direction = BOTH, smallest: float = _MIX) -> Metric:
-    return replace(_rate(name, "words", tests, state, direction, smallest), over="sampled", sampled=True)
+    return replace(_rate(name, Family.FORMAT, "words", tests, state, direction, smallest), over="sampled", sampled=True)
 
 
-def _level(name: str, sql: str, called: str, smallest: float, direction: Direction = BOTH) -> Metric:
+def _level(name: str, family: Family, sql: str, called: str, smallest: float, direction: Direction = BOTH) -> Metric:
     says = f"the {called} of {{column}} was {{value}}"
-    return Metric(name, "measure", sql, Noise.LEVEL, direction, says, smallest, over="finite", reveals=True)
+    return Metric(name, family, "measure", sql, Noise.LEVEL, direction, says, smallest, over="finite", reveals=True)
 
 
 def _length(name: str, aggregate: str, called: str, direction: Direction) -> Metric:
     says = f"the {called} length of {{column}} was {{value}}"
-    return Metric(name, "words", f"{aggregate}(LENGTH(:x))", Noise.SIZE, direction, says, _QUARTER)
+    return Metric(name, Family.LENGTH, "words", f"{aggregate}(LENGTH(:x))", Noise.SIZE, direction, says, _QUARTER)
 
 
 def _quantile(name: str, called: str, direction: Direction = NEITHER) -> Metric:
-    level = _level(name, "SORTED(:x)", called, _QUARTER, direction)
+    level = _level(name, Family.QUANTILE, "SORTED(:x)", called, _QUARTER, direction)
     return replace(
         level,
         then=f"ON_GRID(:x, {QUANTILES.index(name) + 1})",
@@ -92,22 +96,26 @@ def _quantile(name: str, called: str, direction: Direction = NEITHER) -> Metric:
 
 def _tail(name: str, called: str, direction: Direction) -> Metric:
     """A few percent of sentinels move it, and one wild value does not."""
-    return replace(_quantile(name, called, direction), smallest=_TENFOLD, supporting=False, min_values=100)
+    quantile = _quantile(name, called, direction)
+    return replace(quantile, family=Family.EXTREME, smallest=_TENFOLD, supporting=False, min_values=100)
 
 
-def _distance(name: str, suits: str, says: str, smallest: float) -> Metric:
+def _distance(name: str, family: Family, suits: str, says: str, smallest: float) -> Metric:
     """How far a whole distribution is from that of the weeks before."""
-    return Metric(name, suits, None, Noise.DISTANCE, UP, says, smallest, "sampled", min_values=50, relative=True)
+    return Metric(
+        name, family, suits, None, Noise.DISTANCE, UP, says, smallest, "sampled", min_values=50, relative=True
+    )
 
 
 def _hours(first: int) -> Metric:
     test = f"AS_WHOLE(:x / 14400) - 6 * AS_WHOLE(:x / 86400) = {first // 4}"
-    share = _rate("hour_share", "clock", [test], "in the hours {detail}", BOTH, _MIX)
+    share = _rate("hour_share", Family.MIX, "clock", [test], "in the hours {detail}", BOTH, _MIX)
     return replace(share, detail=f"{first:02}:00-{first + 4:02}:00", over="sampled", sampled=True, whole_bucket=True)
 
 
 ROW_COUNT = Metric(
     "row_count",
+    Family.VOLUME,
     "table",
     "COUNT(*)",
     Noise.COUNT,
@@ -117,8 +125,13 @@ ROW_COUNT = Metric(
     "rows",
     is_level=True,
     pillar=Pillar.VOLUME,
+    drift=0.5,
+    drift_direction=DOWN,
+    in_metadata=True,
 )
-DUPLICATE_KEYS = replace(_wrong("duplicate_rate", "key", "a duplicate"), sql="COUNT(:raw) - DISTINCT_COUNT(:raw)")
+DUPLICATE_KEYS = replace(
+    _wrong("duplicate_rate", Family.DUPLICATES, "key", "a duplicate"), sql="COUNT(:raw) - DISTINCT_COUNT(:raw)"
+)
 DUPLICATE_ROWS = replace(
     DUPLICATE_KEYS,
     suits="keyless",
@@ -126,35 +139,53 @@ DUPLICATE_ROWS = replace(
     says="{value} of rows were duplicates",
     over="rows",
 )
-NULL_RATE = replace(_wrong("null_rate", "any", "null", ":raw IS NULL"), sql="COUNT(*) - COUNT(:raw)", over="rows")
-SHARE = replace(_rate("share", "category", (), "{detail}", BOTH, _MIX), reveals=True)
+NULL_RATE = replace(
+    _wrong("null_rate", Family.MISSING, "any", "null", ":raw IS NULL"),
+    sql="COUNT(*) - COUNT(:raw)",
+    over="rows",
+    fewest_rows=1,
+    describes=True,
+    in_metadata=True,
+)
+# A zero or a negative may be a rare, honest value, so a few of them break nothing.
+ZERO_RATE = replace(_wrong("zero_rate", Family.INVALID, "number", "zero", ":x = 0"), fewest_rows=inf, describes=True)
+NEGATIVE_RATE = replace(_wrong("negative_rate", Family.INVALID, "number", "negative", ":x < 0"), fewest_rows=inf)
+SHARE = replace(_rate("share", Family.MIX, "category", (), "{detail}", BOTH, _MIX), reveals=True, describes=True)
 NEW_VALUES = replace(
-    _rate("new_value_rate", "category", (), "a new value, {detail},", UP, _ODD_ROWS), reveals=True, relative=True
+    _rate("new_value_rate", Family.NEW_VALUES, "category", (), "a new value, {detail},", UP, _ODD_ROWS),
+    reveals=True,
+    relative=True,
 )
 VANISHED_VALUES = replace(
     NEW_VALUES,
     name="vanished_value_rate",
+    family=Family.MIX,
     says="{column} lacked values that had been {value} of rows, such as {detail},",
     smallest=_WRONG_ROWS,
     whole_bucket=True,
 )
 MIX_CHANGE = replace(
-    _distance("mix_change", "category", "the mix of {column} changed by {value} of rows, most in {detail},", 0.15),
+    _distance(
+        "mix_change", Family.MIX, "category", "the mix of {column} changed by {value} of rows, most in {detail},", 0.15
+    ),
     over="filled",
     reveals=True,
     whole_bucket=True,
 )
 FORMAT_CHANGE = _distance(
-    "format_change", "words", "the format of {column} changed in {value} of rows, as to {detail},", 0.15
+    "format_change", Family.FORMAT, "words", "the format of {column} changed in {value} of rows, as to {detail},", 0.15
 )
 SHAPE_CHANGE = replace(
-    _distance("shape_change", "measure", "the values of {column} moved by {value} of their usual range", 0.2),
+    _distance(
+        "shape_change", Family.SPREAD, "measure", "the values of {column} moved by {value} of their usual range", 0.2
+    ),
     reveals=True,
     whole_bucket=True,
 )
 # It goes by the count of digits alone, so it tells no more than a length. One digit more is any counter's due.
 MAGNITUDE = Metric(
     "magnitude",
+    Family.MAGNITUDE,
     "unrevealed number",
     "EXP(2.302585092994046 * AVG(AS_WHOLE(LN(ABS(NULLIF(:x, 0))) / 2.302585)))",
     Noise.SIZE,
@@ -167,19 +198,36 @@ MAGNITUDE = Metric(
     min_values=5,
 )
 COMMONEST = replace(
-    _rate("commonest_share", "any", (), "one and the same value", UP, _ODD_ROWS), over="sampled", min_values=10
+    _rate("commonest_share", Family.VARIETY, "any", (), "one and the same value", UP, _ODD_ROWS),
+    over="sampled",
+    min_values=10,
 )
 DISTINCT = replace(
-    _rate("distinct_share", "any", (), "a distinct value", DOWN, _DOUBLE),
+    _rate("distinct_share", Family.VARIETY, "any", (), "a distinct value", DOWN, _DOUBLE),
     noise=Noise.SIZE,
     over="sampled",
     whole_bucket=True,
     min_values=30,
 )
+MEAN = replace(
+    _level("mean", Family.AVERAGE, "AVG(:x)", "mean", _QUARTER), supporting=True, is_level=True, deviation="stddev"
+)
+GEOMETRIC_MEAN = replace(
+    _level("geometric_mean", Family.AVERAGE, "EXP(AVG(LN(ABS(NULLIF(:x, 0)))))", "typical size", _QUARTER),
+    noise=Noise.SIZE,
+    over="sampled",
+    sampled=True,
+    is_level=True,
+    drift=0.4,
+)
+MAXIMUM = replace(_level("max", Family.EXTREME, "MAX(:x)", "maximum", _TENFOLD, UP), in_metadata=True)
+MINIMUM = replace(_level("min", Family.EXTREME, "MIN(:x)", "minimum", _TENFOLD, DOWN), in_metadata=True)
 
 
 def _of_jobs(name: str, says: str, unit: float | None, smallest: float, direction: Direction = UP) -> Metric:
-    return Metric(name, "job", None, Noise.LEVEL, direction, says, smallest, "rows", pillar=Pillar.JOB, unit=unit)
+    return Metric(
+        name, Family.JOB, "job", None, Noise.LEVEL, direction, says, smallest, "rows", pillar=Pillar.JOB, unit=unit
+    )
 
 
 METRICS = (
@@ -187,24 +235,37 @@ METRICS = (
     DUPLICATE_ROWS,
     DUPLICATE_KEYS,
     NULL_RATE,
-    _wrong("unreadable_rate", "parsed", "not of its usual type", ":any IS NULL AND :raw IS NOT NULL"),
+    _wrong("unreadable_rate", Family.INVALID, "parsed", "not of its usual type", ":any IS NULL AND :raw IS NOT NULL"),
     replace(
-        _wrong("nonfinite_rate", "measure", "NaN or infinite", "NOT ABS(:any) < 1e150"), sql="COUNT(:any) - COUNT(:x)"
+        _wrong("nonfinite_rate", Family.INVALID, "measure", "NaN or infinite", "NOT ABS(:any) < 1e150"),
+        sql="COUNT(:any) - COUNT(:x)",
     ),
-    _wrong("zero_rate", "number", "zero", ":x = 0"),
-    _wrong("negative_rate", "number", "negative", ":x < 0"),
-    replace(_wrong("blank_rate", "text", "blank", ":x < '!'", r"MATCHES(:x, '^\s*$')"), condition="TRIM(:x) = ''"),
+    ZERO_RATE,
+    NEGATIVE_RATE,
+    replace(
+        _wrong("blank_rate", Family.MISSING, "text", "blank", ":x < '!'", r"MATCHES(:x, '^\s*$')"),
+        condition="TRIM(:x) = ''",
+    ),
     _wrong(
         "null_word_rate",
+        Family.MISSING,
         "text",
         "a word for null, such as N/A,",
         "STORED_BYTES(:x) < 12",
         f"STRPOS('{' '.join(NULL_WORDS)}', LOWER(TRIM(:x))) > 0",
         f"LOWER(TRIM(:x)) IN ({_NULL_WORDS})",
     ),
-    _wrong("epoch_zero_rate", "other time", "1970-01-01", "ABS(:x) < 86400"),
-    _rate("future_rate", "other time", [":x > :horizon"], "in the future", UP, _ODD_ROWS),
-    _rate("backdated_rate", "second time", [":x < :earliest"], "earlier than the row's own time", UP, _ODD_ROWS),
+    _wrong("epoch_zero_rate", Family.INVALID, "other time", "1970-01-01", "ABS(:x) < 86400"),
+    _rate("future_rate", Family.INVALID, "other time", [":x > :horizon"], "in the future", UP, _ODD_ROWS),
+    _rate(
+        "backdated_rate",
+        Family.INVALID,
+        "second time",
+        [":x < :earliest"],
+        "earlier than the row's own time",
+        UP,
+        _ODD_ROWS,
+    ),
     NEW_VALUES,
     VANISHED_VALUES,
     SHARE,
@@ -217,7 +278,7 @@ METRICS = (
         direction=UP,
         smallest=_ODD_ROWS,
     ),
-    _length("mean_length", "AVG", "mean", BOTH),
+    replace(_length("mean_length", "AVG", "mean", BOTH), drift=0.4, deviation="length_stddev", describes=True),
     _shape(
         "uuid_rate",
         "a UUID",
@@ -240,32 +301,31 @@ METRICS = (
     _length("min_length", "MIN", "least", NEITHER),
     _length("max_length", "MAX", "greatest", NEITHER),
     COMMONEST,
-    replace(_quantile("median", "median", BOTH), is_level=True),
-    replace(_level("mean", "AVG(:x)", "mean", _QUARTER), supporting=True, is_level=True),
-    replace(
-        _level("geometric_mean", "EXP(AVG(LN(ABS(NULLIF(:x, 0)))))", "typical size", _QUARTER),
-        noise=Noise.SIZE,
-        over="sampled",
-        sampled=True,
-        is_level=True,
-    ),
-    _level("max", "MAX(:x)", "maximum", _TENFOLD, UP),
-    _level("min", "MIN(:x)", "minimum", _TENFOLD, DOWN),
+    replace(_quantile("median", "median", BOTH), is_level=True, describes=True),
+    MEAN,
+    GEOMETRIC_MEAN,
+    MAXIMUM,
+    MINIMUM,
     _tail("p99", "99th percentile", UP),
     _tail("p01", "1st percentile", DOWN),
     replace(_quantile("p95", "95th percentile", BOTH), is_level=True),  # these two show a part of the rows that moves
     replace(_quantile("p05", "5th percentile", BOTH), is_level=True),
     _quantile("p75", "75th percentile"),
     _quantile("p25", "25th percentile"),
-    replace(_level("stddev", "STDDEV_SAMP(:x)", "standard deviation", _DOUBLE), noise=Noise.SIZE, supporting=True),
+    replace(
+        _level("stddev", Family.SPREAD, "STDDEV_SAMP(:x)", "standard deviation", _DOUBLE),
+        noise=Noise.SIZE,
+        supporting=True,
+    ),
     SHAPE_CHANGE,
     MAGNITUDE,
     DISTINCT,
     *map(_hours, range(0, 24, 4)),
-    _wrong(ORPHANS, "law", "missing from {detail}"),
-    _wrong(VIOLATIONS, "law", "not the one that goes with its {detail}"),
+    _wrong(ORPHANS, Family.RELATIONSHIP, "law", "missing from {detail}"),
+    _wrong(VIOLATIONS, Family.RELATIONSHIP, "law", "not the one that goes with its {detail}"),
     Metric(
         CORRELATION,
+        Family.RELATIONSHIP,
         "law",
         None,
         Noise.LEVEL,
@@ -290,9 +350,8 @@ SUPPORT = (
     *((name, "words", _count(test), True) for name, test in FORMAT_TESTS.items()),
     ("hours", "hourly", "HOURS_SEEN(AS_WHOLE(t / 3600) - 24 * AS_WHOLE(t / 86400))", False),  # with rows
     ("first", "dated", "MIN(t)", False),
-    ("checksum", "whole", "SUM(h % 1000003)", False),
+    ("checksum", "snapshot", "SUM(h % 1000003)", False),
 )
-_IN_METADATA = ("row_count", "null_rate", "min", "max")
 REVEALING = {metric.stat for metric in METRICS if metric.reveals} | {"log_stddev"}
 BY_NAME = {metric.name: metric for metric in METRICS if metric is not DUPLICATE_ROWS}
 
@@ -300,11 +359,17 @@ BY_NAME = {metric.name: metric for metric in METRICS if metric is not DUPLICATE_
 def custom(name: str) -> Metric:
     """A user's own aggregate. Nothing is known of its noise, so all of it is learned."""
     says = f"{name} was {{value}}"
-    return Metric(name, "table", None, Noise.LEVEL, BOTH, says, 0.1, "rows", whole_bucket=True, is_level=True)
+    return Metric(
+        name, Family.CUSTOM, "table", None, Noise.LEVEL, BOTH, says, 0.1, "rows", whole_bucket=True, is_level=True
+    )
 
 
 def declared(name: str, column: str | None) -> Metric:
     return DUPLICATE_ROWS if (name, column) == (DUPLICATE_ROWS.name, None) else BY_NAME.get(name) or custom(name)
+
+
+def family_of(anomaly: Anomaly) -> Family:
+    return declared(anomaly.metric, anomaly.column).family
 
 
 def reveals(anomaly: Anomaly, private: Container[str]) -> bool:
@@ -316,18 +381,17 @@ def reveals(anomaly: Anomaly, private: Container[str]) -> bool:
 def traits(spec: TableSpec, field: Field | None) -> frozenset[str]:
     """What a field is, in the terms that metrics suit. None is the table as a whole."""
     if field is None:
-        time = None if spec.whole else spec.time_field
+        time = spec.bucket_field
         has = {
             "table": True,
-            "job": spec.is_job,
             "keyless": not spec.keys and bool(spec.fields),
-            "whole": spec.whole,
             "dated": time and not time.private,
             "hourly": time and time.has_clock and spec.timeline.grain is Grain.DAY,
         }
-        return frozenset(trait for trait, holds in has.items() if holds)
+        return frozenset(trait for trait, holds in has.items() if holds).union(spec.kind.suits)
     is_time = field.role is Role.TIME and field.reading.is_time
-    is_bucket = field.name == spec.time_column and not spec.whole
+    is_dated = spec.bucket_field is not None
+    is_bucket = is_dated and field.name == spec.time_column
     is_measure = field.role is Role.MEASURE and field.reading.is_number
     is_category = field.role in (Role.CATEGORY, Role.FLAG)
     is_text = field.reading is Reading.TEXT and field.role is not Role.CALENDAR
@@ -344,16 +408,16 @@ def traits(spec: TableSpec, field: Field | None) -> frozenset[str]:
         "text": is_text,
         "words": is_text and (field.private or not is_category),
         "other time": is_time and not is_bucket,
-        "second time": is_time and not is_bucket and not spec.whole,
-        "clock": is_time and field.has_clock and not spec.whole and spec.timeline.grain is not Grain.HOUR,
+        "second time": is_time and not is_bucket and is_dated,
+        "clock": is_time and field.has_clock and is_dated and spec.timeline.grain.in_a_day == 1,
     }
     return frozenset(trait for trait, holds in has.items() if holds)
 
 
 def metrics_of(spec: TableSpec, field: Field | None) -> tuple[Metric, ...]:
     suited = _suited(traits(spec, field), field is not None and field.private, _has_variety(field))
-    if spec.by_commit:
-        return tuple(metric for metric in suited if metric.name in _IN_METADATA)
+    if not spec.kind.reads_rows:
+        return tuple(metric for metric in suited if metric.in_metadata)
     laws = (replace(BY_NAME[law.metric], detail=law.detail) for law in spec.laws if field and law.column == field.name)
     return (*suited, *laws) if field else (*suited, *(custom(name) for name, _ in spec.custom))
 

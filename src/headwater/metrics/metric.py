@@ -6,6 +6,38 @@ from enum import StrEnum
 from headwater.model.pillars import Pillar
 
 
+class Family(StrEnum):
+    """What a metric tells of. Code that treats some metrics alike asks for this, and never for their names."""
+
+    VOLUME = "volume"
+    DUPLICATES = "duplicates"
+    MISSING = "missing values"  # null, blank, or a word for null
+    INVALID = "invalid values"  # zero, negative, unreadable, or an impossible time
+    NEW_VALUES = "new values"
+    MIX = "mix"  # how the rows are shared among a column's values
+    FORMAT = "format"
+    LENGTH = "length"
+    VARIETY = "variety"
+    AVERAGE = "average"
+    QUANTILE = "quantile"
+    EXTREME = "extreme"
+    SPREAD = "spread"
+    MAGNITUDE = "magnitude"
+    RELATIONSHIP = "relationship"
+    JOB = "job"
+    CUSTOM = "custom"
+
+    @property
+    def is_table_wide(self) -> bool:
+        """Rows that are lost or doubled disturb every column."""
+        return self in (Family.VOLUME, Family.DUPLICATES)
+
+    @property
+    def is_of_size(self) -> bool:
+        """These move together when a column's numbers grow or shrink."""
+        return self in (Family.AVERAGE, Family.QUANTILE, Family.EXTREME, Family.SPREAD)
+
+
 class Noise(StrEnum):
     """How a healthy series varies, which decides the scale that it is judged on."""
 
@@ -28,7 +60,8 @@ class Direction(StrEnum):
 @dataclass(frozen=True)
 class Metric:
     name: str
-    suits: str  # the trait of the fields that have it; see measure.catalogue.traits
+    family: Family
+    suits: str  # the trait of the fields that have it; see `catalogue.traits`
     sql: str | None  # its aggregate over the value :x, or None where another query supplies it
     noise: Noise
     direction: Direction
@@ -36,7 +69,13 @@ class Metric:
     smallest: float = 0  # the least change that matters: a share of rows for rates, else a log ratio
     over: str = "filled"  # the statistic that counts the values behind it
     sampled: bool = False
-    invariant: bool = False  # zero is a law: where it has always held, a break is hard
+    invariant: bool = False  # where it has always been zero, a break is hard
+    fewest_rows: float = 10  # the smallest bucket in which a few rows can be such a break
+    drift: float = 0  # the least slow change that matters, on its scale; 0 where it drifts by nature
+    drift_direction: Direction = Direction.BOTH
+    deviation: str | None = None  # for a mean: the statistic that holds the standard deviation of its values
+    describes: bool = False  # it is among the few that best say what a column is like
+    in_metadata: bool = False  # a lake table's log gives it
     reveals: bool = False  # says something of the values, so a private column never has it
     whole_bucket: bool = False  # means nothing until the bucket is complete
     supporting: bool = False  # too jumpy to speak alone: it only describes what another metric of its column found
@@ -53,6 +92,12 @@ class Metric:
     def stat(self) -> str:
         """The name that its aggregate is stored under."""
         return f"{self.name} {self.detail}" if self.detail else self.name
+
+    @property
+    def is_typical_size(self) -> bool:
+        """Of a column's numbers or texts. Unlike a mean, it is not moved by a few wild values."""
+        is_typical = self.family in (Family.AVERAGE, Family.LENGTH, Family.MAGNITUDE)
+        return is_typical and self.noise is Noise.SIZE and self.direction is Direction.BOTH
 
     @property
     def is_share(self) -> bool:

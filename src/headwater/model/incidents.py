@@ -104,6 +104,10 @@ class Anomaly:
         return self.metric.startswith("rule_") and not self.strength
 
     @property
+    def is_high(self) -> bool:
+        return (self.observed or 0) > (self.expected or 0)
+
+    @property
     def is_unsettled(self) -> bool:
         """Its buckets, or those built from them, may yet be repaired."""
         return self.outcome in (None, Outcome.RECOVERED, Outcome.RESOLVED) or self.repaired is not None

@@ -47,7 +47,7 @@ def _point(moment: datetime, grain: Grain, year: bool) -> str:
     if grain is Grain.MONTH:
         return f"{moment:%B %Y}"
     day = f"{moment.day} {moment:%B}{f' {moment.year}' if year else ''}"
-    return {Grain.HOUR: f"{moment:%H:%M} on {day}", Grain.WEEK: f"the week of {day}"}.get(grain, day)
+    return f"{moment:%H:%M} on {day}" if grain.in_a_day > 1 else f"the week of {day}" if grain is Grain.WEEK else day
 
 
 def spans(periods: Sequence[tuple[datetime, datetime]]) -> str:
@@ -66,10 +66,10 @@ def period(first: datetime, last: datetime, grain: Grain, ongoing: bool = False,
     if ongoing:
         return f"since {_point(first, grain, year)}"
     if first == last:
-        return f"{({Grain.HOUR: 'at', Grain.DAY: 'on'}).get(grain, 'in')} {_point(first, grain, year)}"
+        return f"{'at' if grain.in_a_day > 1 else 'on' if grain is Grain.DAY else 'in'} {_point(first, grain, year)}"
     opening = _point(first, grain, first.year != last.year)
     if grain is Grain.DAY and (first.year, first.month) == (last.year, last.month):
         opening = str(first.day)
-    if grain is Grain.HOUR and first.date() == last.date():
+    if grain.in_a_day > 1 and first.date() == last.date():
         opening = f"{first:%H:%M}"
     return f"from {opening} to {_point(last, grain, year)}"

@@ -1,7 +1,7 @@
-"""What Headwater has understood of a table: its time column, its grain, and a role for each field."""
+"""How a table is read: its kind, its time column, its grain, and a role for each field."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from headwater.model.laws import Law
@@ -85,14 +85,26 @@ class Field:
 
 
 @dataclass(frozen=True)
+class KindTraits:
+    """What the steps need to know of a kind of table. Each module in `kinds` states its own."""
+
+    name: str
+    is_snapshot: bool = False  # a bucket is the whole table as a scan saw it, and not the rows of a period
+    is_dated_by_write: bool = False  # rows that are written again land in the newest bucket
+    reads_rows: bool = True  # or else it has only the metrics that a lake table's log gives
+    arrives_late: bool = True  # a period's rows may come after its end
+    warm_up_days: int = 7  # before a series is judged: long enough to have seen each weekday
+    least_buckets: int = 5  # and the buckets that it must have by then
+    learned_after: int = 28  # buckets, by when bands have about the width that they will keep
+    suits: tuple[str, ...] = ()  # the metrics that are declared for these are measured too
+
+
+@dataclass(frozen=True)
 class TableSpec:
     fields: tuple[Field, ...]
     timeline: Timeline
+    kind: KindTraits
     time_column: str | None = None
-    whole: bool = False  # observed as a whole, once a grain: it has no time column, or holds only the latest load
-    is_job: bool = False  # its rows are the runs of a job
-    by_commit: bool = False  # its buckets are of the rows that a lake table's commits added, as its metadata has them
-    time_moves: bool = False  # the time column is rewritten on update, so old buckets shrink
     files_add_rows: bool = False  # each of its dated files holds new keys, and is no snapshot
     where: str | None = None
     sample_rows: int | None = None  # the most of a bucket that shapes are measured on
@@ -111,12 +123,20 @@ class TableSpec:
     @property
     def basis(self) -> tuple[object, ...]:
         """What decides the rows of each bucket. Measurements taken on another basis say nothing of these."""
-        time = None if self.whole else self.time_field
-        return self.timeline, self.whole, self.by_commit, self.where, time and (time.name, time.reading)
+        kind, time = self.kind, self.bucket_field
+        return self.timeline, kind.is_snapshot, kind.reads_rows, self.where, time and (time.name, time.reading)
+
+    @property
+    def bucket_field(self) -> Field | None:
+        """The time that puts each row in its bucket. A snapshot may have a time column, but is not cut up by it."""
+        return None if self.kind.is_snapshot else self.time_field
 
     @property
     def time_field(self) -> Field | None:
         return self.field(self.time_column) if self.time_column else None
+
+    def without(self, columns: Container[str]) -> "TableSpec":
+        return replace(self, fields=tuple(field for field in self.fields if field.column not in columns))
 
     @property
     def keys(self) -> tuple[Field, ...]:

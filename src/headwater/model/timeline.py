@@ -8,11 +8,12 @@ from zoneinfo import ZoneInfo
 
 from headwater.model.errors import UsageError
 
-HOUR, DAY = 3600, 86400
+MINUTE, HOUR, DAY = 60, 3600, 86400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Grain(StrEnum):
+    MINUTE = "minute"
     HOUR = "hour"
     DAY = "day"
     WEEK = "week"
@@ -21,7 +22,15 @@ class Grain(StrEnum):
     @property
     def seconds(self) -> int:
         """A bucket's nominal length."""
-        return {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}[self]
+        return _SECONDS[self]
+
+    @property
+    def in_a_day(self) -> int:
+        """Buckets, or 1 where a bucket is a day or more."""
+        return max(DAY // self.seconds, 1)
+
+
+_SECONDS = {Grain.MINUTE: MINUTE, Grain.HOUR: HOUR, Grain.DAY: DAY, Grain.WEEK: 7 * DAY, Grain.MONTH: 30 * DAY}
 
 
 @dataclass(frozen=True)
@@ -70,8 +79,8 @@ class Timeline:
         """As a share of the nominal length: months differ, and daylight saving drops or doubles an hour."""
         return (self.start(index + 1).timestamp() - self.start(index).timestamp()) / self.grain.seconds
 
-    def buckets_in(self, days: float) -> int:
-        return max(1, round(days * DAY / self.grain.seconds))
+    def buckets_in(self, days: float, at_least: int = 1) -> int:
+        return max(at_least, round(days * DAY / self.grain.seconds))
 
 
 def iso(moment: datetime) -> str:

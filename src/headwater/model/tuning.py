@@ -76,6 +76,7 @@ class Tuning:
     ready_by: time | None = None
     max_silence: timedelta | None = None  # in place of the learned rhythm
     quiet: tuple[tuple[datetime, datetime], ...] = ()  # half open
+    calendar: str | None = None  # the code of the next
     holidays: Container[date] | None = None
     combinations: bool = False
     blocks_on_soft: bool = False  # then a soft change waits for a person too, and does not become the new normal

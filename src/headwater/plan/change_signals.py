@@ -1,15 +1,16 @@
 """How a table tells which of its buckets may have changed: by dated files, by a lake's files, or only as a whole."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 
-from headwater.measure.extents import BucketTokens
-from headwater.model.history import Bucket
+from headwater.measure.request import TableRequest
+from headwater.model.history import History
 from headwater.model.spec import TableSpec
+from headwater.plan.file_signals import FileSignals
 from headwater.sources.base import Relation
 
 
@@ -27,24 +28,28 @@ class ChangeSignals:
         parts, timeline = self.relation.dated_files, self.spec.timeline
         if not parts or parts.column != self.spec.time_column:
             return None
-        tokens: defaultdict[int, str] = defaultdict(str)
+        signals: defaultdict[int, str] = defaultdict(str)
         for part in parts.files:
             if timeline.localised(part.time) < self.clock:
-                tokens[timeline.index_of_naive(part.time)] += part.change_signal
-        return {index: sha256(token.encode()).hexdigest()[:16] for index, token in tokens.items()}
+                signals[timeline.index_of_naive(part.time)] += part.change_signal
+        return {index: sha256(signal.encode()).hexdigest()[:16] for index, signal in signals.items()}
 
     @cached_property
-    def of_lake(self) -> BucketTokens | None:
-        return BucketTokens.of(self.relation, self.spec)
+    def of_lake(self) -> FileSignals | None:
+        return FileSignals.of(self.relation, self.spec)
 
-    def __getitem__(self, index: int) -> str | None:
-        if self.dated is not None:
-            return self.dated.get(index, self.relation.change_signal)
-        return self.of_lake[index] if self.of_lake else self.relation.change_signal
+    @property
+    def are_by_bucket(self) -> bool:
+        """Or else one signal stands for the whole table."""
+        return self.dated is not None or self.of_lake is not None
 
-    def changed(self, counts: Mapping[int, int], stored: Mapping[int, Bucket]) -> set[int] | None:
-        """The buckets that are not as they were measured. None where one token stands for the whole table."""
-        if self.dated is None and not self.of_lake:
-            return None
-        same = {i for i, bucket in stored.items() if bucket.rows == counts.get(i) and bucket.token == self[i]}
-        return counts.keys() - same
+    def by_bucket(self, indexes: Collection[int]) -> dict[int, str | None]:
+        if indexes and self.dated is not None:
+            return {index: self.dated.get(index, self.relation.change_signal) for index in indexes}
+        if indexes and self.of_lake:
+            return {index: self.of_lake[index] for index in indexes}
+        return dict.fromkeys(indexes, self.relation.change_signal)
+
+    def is_unchanged(self, history: History, request: TableRequest) -> bool:
+        signal = self.relation.change_signal
+        return bool(signal) and signal == history.change_signal and not request.full

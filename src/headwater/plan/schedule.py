@@ -1,9 +1,16 @@
 """Decides which buckets a scan measures, so that it costs what is new and still notices what changed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
-from headwater.model.history import YOUNG_BUCKETS, Bucket, History
-from headwater.model.spec import TableSpec
+from headwater.measure import repeats
+from headwater.measure.request import TableRequest
+from headwater.measure.rows import Rows
+from headwater.metrics import catalogue
+from headwater.model.buckets import RECENT_BUCKETS, YOUNG_BUCKETS
+from headwater.model.history import History
+from headwater.model.plans import Due
+from headwater.plan.change_signals import ChangeSignals
+from headwater.sources.base import Lake
 
 _TRAILING = 2  # the newest buckets, whose rows are still being updated
 _PROBED_AGE = 7  # the bucket of this age is verified first, which shows whether columns fill late
@@ -16,24 +23,30 @@ _YOUNG_DAYS = 7  # which are counted at each scan, however fine the grain
 _TURNS = 20  # scans, in which all of a larger table's old buckets are counted again
 
 
-def due(
-    counts: Mapping[int, int],
-    stored: Mapping[int, Bucket],
-    token: str | None,
-    marked: Collection[int],
-    spec: TableSpec,
-    in_a_server: bool,
-) -> tuple[set[int], set[int]]:
-    """The buckets that are new, recent or have moved, and the older ones whose turn it is to be verified."""
-    moved = {index for index, count in counts.items() if index not in stored or stored[index].rows != count}
-    doubtful = {index for index in counts if index not in moved and (token is None or stored[index].token != token)}
-    newest = sorted(counts)[::-1]
-    recent = doubtful & set(newest[: _TRAILING + _filling(stored, spec)])
-    probe, width = newest[_PROBED_AGE : _PROBED_AGE + 1], len(spec.fields) / (_SERVERS_SHARE if in_a_server else 1)
-    in_turn = sorted(doubtful - recent, key=lambda index: (index not in probe, stored[index].measured_at, -index))
-    verified = _within(_MARKED_CELLS / max(width, 1), [index for index in in_turn if index in marked], counts)
-    verified |= _within(_VERIFIED_CELLS / max(width, 1), [index for index in in_turn if index not in verified], counts)
-    return moved | recent, verified
+def due(counts: Mapping[int, int], history: History, signals: ChangeSignals, request: TableRequest) -> dict[int, Due]:
+    stored = history.buckets
+    if request.full:
+        return dict.fromkeys(counts, Due.ASKED if stored else Due.CHANGED)
+    if isinstance(signals.relation, Lake) and signals.is_unchanged(history, request):
+        return dict.fromkeys(counts.keys() - stored.keys(), Due.CHANGED)
+    found = {i: Due.CHANGED for i, rows in counts.items() if i not in stored or stored[i].rows != rows}
+    now = signals.by_bucket(counts.keys() - found.keys())
+    doubtful = {index for index, signal in now.items() if signal is None or stored[index].change_signal != signal}
+    if signals.are_by_bucket:
+        # The earlier copies of a bucket's repeated keys may have gone, though its own files are the same.
+        key, marked = repeats.key_of(Rows(signals.relation, signals.spec)), stored.read(now.keys() & request.marked)
+        repeating = (i for i, bucket in marked.items() if key and bucket.stat(key.name, catalogue.DUPLICATE_KEYS.stat))
+        return dict.fromkeys(repeating, Due.VERIFIED) | dict.fromkeys(doubtful, Due.CHANGED) | found
+    newest = sorted(counts, reverse=True)
+    found |= dict.fromkeys(doubtful.intersection(newest[: _TRAILING + _filling(history)]), Due.RECENT)
+    probe, width = newest[_PROBED_AGE : _PROBED_AGE + 1], max(len(signals.spec.fields), 1)
+    in_turn = sorted(doubtful - found.keys(), key=lambda i: (i not in probe, stored[i].measured_at, -i))
+    share = (_SERVERS_SHARE if signals.relation.server else 1) / width
+    verified = _within(_MARKED_CELLS * share, [index for index in in_turn if index in request.marked], counts)
+    verified |= _within(_VERIFIED_CELLS * share, [index for index in in_turn if index not in verified], counts)
+    asked = dict.fromkeys(doubtful.intersection(request.again), Due.ASKED)
+    # While a column fails, its past must not be overwritten.
+    return dict.fromkeys(() if history.unmeasured else verified, Due.VERIFIED) | asked | found
 
 
 def settled(history: History, now: int) -> tuple[range, range]:
@@ -43,9 +56,9 @@ def settled(history: History, now: int) -> tuple[range, range]:
     """
     assert history.spec
     timeline = history.spec.timeline
-    live = sorted(history.live)
+    live = sorted(history.buckets.live)
     elapsed = now - timeline.index(history.last_scan)
-    young = max(_PROBED_AGE, timeline.buckets_in(_YOUNG_DAYS), _TRAILING + _filling(history.buckets, history.spec))
+    young = max(timeline.buckets_in(_YOUNG_DAYS, _PROBED_AGE), _TRAILING + _filling(history))
     old = [index for index in live if live[0] + elapsed < index <= live[-1] - young]
     every = range(old[0], old[-1] + 1) if old else range(0)
     length = len(every) // _TURNS + 1
@@ -56,10 +69,12 @@ def is_last_turn(history: History) -> bool:
     return history.scans % _TURNS == _TURNS - 1
 
 
-def _filling(stored: Mapping[int, Bucket], spec: TableSpec) -> int:
+def _filling(history: History) -> int:
     """For how many more buckets this table's rows have been seen to change, or look as if they will."""
-    timeline = spec.timeline
-    ages = [timeline.index(max(bucket.drafts)) - index - 1 for index, bucket in stored.items() if bucket.drafts]
+    assert history.spec
+    spec, timeline, then = history.spec, history.spec.timeline, history.spec.timeline.index(history.last_scan)
+    recent = history.buckets.read(range(then - RECENT_BUCKETS, then + 1))
+    ages = [timeline.index(max(bucket.drafts)) - index - 1 for index, bucket in recent.items() if bucket.drafts]
     leads = [timeline.buckets_in(2 * field.lead_days) for field in spec.fields if field.fills_late]
     return min(max([0, *ages, *leads]), YOUNG_BUCKETS)
 

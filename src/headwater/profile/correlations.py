@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from headwater.detect.series import Floats
+from headwater.model.arrays import Floats
 from headwater.model.spec import Role
 from headwater.profile.findings import Correlation
 from headwater.profile.sample import Values

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from headwater.detect.series import Ints
+from headwater.model.arrays import Ints
 from headwater.model.phrases import counted
 from headwater.model.spec import Field, Role
 from headwater.profile.findings import Dependency

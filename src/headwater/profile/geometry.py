@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans, vq
 from scipy.spatial import KDTree
 
-from headwater.detect.series import Floats
+from headwater.model.arrays import Floats
 from headwater.privacy import is_private_value
 from headwater.profile.correlations import measures
 from headwater.profile.findings import Cluster, Outlier

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwater.detect.series import Flags
+from headwater.model.arrays import Flags
 from headwater.model.spec import Role
 from headwater.privacy import is_private_value
 from headwater.profile.correlations import categories

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from headwater.detect.series import Ints
+from headwater.model.arrays import Ints
 
 # Given a set, the rows of the sample that repeat it and its targets: those that the whole table refutes, if asked.
 Refuter = Callable[[int, int, Collection[int]], Collection[int] | None]

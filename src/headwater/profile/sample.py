@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from headwater.detect.series import Floats, Ints
 from headwater.measure.rows import Rows, batches
+from headwater.model.arrays import Floats, Ints
 from headwater.model.spec import Field, Reading
 
 _ROWS, _WHOLE_ROWS, _CELLS = 20_000, 50_000, 1_000_000

@@ -18,7 +18,7 @@ _NO_FAULT = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.ADOPTED)
 @dataclass(frozen=True)
 class Watched:
     timeline: Timeline
-    whole: bool
+    is_snapshot: bool
     known: Span  # from its first bucket to its last scan
     first_scan: datetime
     is_learning: bool  # too young for anything but rules to be checked

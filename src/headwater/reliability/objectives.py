@@ -67,7 +67,7 @@ def _on_time(table: str, deadline: time, weekdays: bool, evidence: Evidence) -> 
     days, seen = Timeline(zone=watched.timeline.zone), watched.sightings
     gaps = [each for each in evidence.faults[table] if each.pillar is Pillar.FRESHNESS]
     # A nightly load brings yesterday's rows, unless they are dated by the load itself.
-    lag = int(2 * sum(days.index(each.first) > each.day for each in seen) >= len(seen) and not watched.whole)
+    lag = int(2 * sum(days.index(each.first) > each.day for each in seen) >= len(seen) and not watched.is_snapshot)
     sighted = {each.day for each in seen}
     skipped = set(range(min(sighted), max(sighted))) - sighted - set(watched.filled) if seen else ()
     start, end = max(evidence.window[0], watched.first_scan), evidence.window[1]
@@ -76,7 +76,7 @@ def _on_time(table: str, deadline: time, weekdays: bool, evidence: Evidence) -> 
         if not start <= due <= end or (weekdays and due.weekday() > 4):
             continue
         in_a_gap = any(gap.start < due and days.start(wanted) < (gap.end or end) for gap in gaps)
-        is_daily = watched.timeline.grain is Grain.DAY and not watched.whole
+        is_daily = watched.timeline.grain is Grain.DAY and not watched.is_snapshot
         if any(each.day >= wanted and each.first <= due for each in seen):
             yield not any(gap.start < days.start(wanted + 1) and gap.start < due < (gap.end or end) for gap in gaps)
         elif is_daily and wanted in skipped and not in_a_gap:

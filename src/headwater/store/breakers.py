@@ -1,28 +1,15 @@
-"""Overrides, the record of each breaker's changes of state, and what a breaker needs to know of buckets."""
+"""Overrides, and the record of each breaker's changes of state."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection, func, insert, select, update
 
-from headwater.model.history import Bucket
 from headwater.model.verdicts import Override, Transition
 from headwater.store.codec import decoder, encode
-from headwater.store.columns import among
-from headwater.store.schema import buckets, overrides, transitions
-
-
-def counts(connection: Connection, tables: Collection[int]) -> defaultdict[int, dict[int, Bucket]]:
-    """By table, its buckets with only their rows and times, which load far faster than their measurements."""
-    told = select(*buckets.c["table_id", "number", "row_count", "measured_at", "since"])
-    whole = told.where(among(buckets.c.table_id, tables), buckets.c.segment == "", buckets.c.draft_until == "")
-    found: defaultdict[int, dict[int, Bucket]] = defaultdict(dict)
-    for table, index, rows, measured_at, since in connection.execute(whole).all():
-        found[table][index] = Bucket(index, rows, measured_at, since=since and datetime.fromisoformat(since))
-    return found
+from headwater.store.schema import overrides, transitions
 
 
 def add_override(connection: Connection, override: Override) -> None:

@@ -1,12 +1,14 @@
 """Tables, with their specs and buckets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
+from headwater.model.buckets import RECENT_BUCKETS, Buckets, Checkpoint
 from headwater.model.history import History
 from headwater.store import buckets, commits
 from headwater.store.codec import decoder, encode
@@ -41,14 +43,20 @@ def every(connection: Connection) -> dict[str, Stored]:
     return {key[0]: stored for key, stored in known.items()}
 
 
-def load(connection: Connection, name: str, known: Stored | None = None) -> Stored | None:
-    """`known` is the table as `every` gave it, which saves decoding it again if it has not changed."""
+def load(
+    connection: Connection, name: str, known: Stored | None = None, reading: buckets.Reading | None = None
+) -> Stored | None:
+    """`known` is the table as `every` gave it, which saves decoding it again if it has not changed.
+
+    Its measurements are read as they are needed: in this transaction, or if it will be over by then, by `reading`.
+    """
     row = connection.execute(select(tables).where(tables.c.name == name)).first()
     if row is None:
         return None
     stored = known if known and (known.version, known.history.error) == (row.version, row.error) else _stored(row)
     its = commits.load(connection, row.id) if stored.history.is_lake else ()
-    return replace(stored, history=replace(stored.history, buckets=buckets.load(connection, row.id), commits=its))
+    counts = buckets.load(connection, row.id, reading or (lambda: nullcontext(connection)))
+    return replace(stored, history=replace(stored.history, buckets=counts, commits=its))
 
 
 def version(connection: Connection, name: str) -> int | None:
@@ -56,8 +64,10 @@ def version(connection: Connection, name: str) -> int | None:
     return found
 
 
-def save(connection: Connection, before: Stored | None, history: History) -> int:
-    """Writes only the buckets that are not the very ones in `before`. Gives the table's id."""
+def save(
+    connection: Connection, before: Stored | None, history: History, checkpoints: Collection[Checkpoint] | None = None
+) -> int:
+    """Writes only the buckets that have changed since `before`. Gives the table's id."""
     row = {name: encode(getattr(history, name)) for name in _PLAIN} | _coverage(history)
     if before:
         table = before.id
@@ -67,14 +77,24 @@ def save(connection: Connection, before: Stored | None, history: History) -> int
     else:
         inserted = insert(tables).values(name=str(history.ref), version=1, watched=True, grouped=True, **row)
         table = connection.execute(inserted.returning(tables.c.id)).scalar_one()
-    buckets.save(connection, table, before.history.buckets if before else {}, history.buckets)
+    old, now = (
+        before.history.buckets if before else Buckets(),
+        history.spec.timeline.index(history.last_scan) if history.spec else 0,
+    )
+    buckets.save(connection, table, old, history.buckets, now - RECENT_BUCKETS)
+    kept = history.buckets.checkpoints if checkpoints is None else checkpoints
+    buckets.save_checkpoints(connection, table, old.stored_checkpoints, kept)
     commits.save(connection, table, before.history.commits if before else (), history.commits)
     return table
 
 
 def touch(connection: Connection, before: Stored, history: History) -> bool:
     """For a scan that found nothing new. False if another has saved the table meanwhile."""
-    changed = {"version": before.version + 1, "last_scan": encode(history.last_scan), "looks": encode(history.looks)}
+    changed = {
+        "version": before.version + 1,
+        "last_scan": encode(history.last_scan),
+        "arrivals": encode(history.arrivals),
+    }
     return bool(connection.execute(_TOUCH, {"its_id": before.id, "its_version": before.version, **changed}).rowcount)
 
 

@@ -42,15 +42,15 @@ tables = Table(
     Column("schemas", Json, nullable=False),
     Column("table_counts", Json, nullable=False),
     Column("latest", Text),
-    Column("looks", Json, nullable=False),
+    Column("arrivals", Json, nullable=False),
     Column("rewrites", Json, nullable=False),
     Column("checks", Json, nullable=False),
     Column("reads", Json, nullable=False),
     Column("writes", Json, nullable=False),
     Column("marks", Json, nullable=False),
-    Column("token", Text),
+    Column("change_signal", Text),
     Column("kept_from", Text),
-    Column("let_go", Json),
+    Column("dropped", Json),
     Column("scans", Integer, nullable=False),
     Column("judged_by", Text),
     Column("error", Text),
@@ -70,6 +70,30 @@ layouts = Table(
     Column("stats", Json, nullable=False),  # the [field, statistic] of each number in a bucket
 )
 
+# Apart from the measurements, since a scan reads all of these and only a few of those.
+bucket_counts = Table(
+    "bucket_counts",
+    metadata,
+    Column("table_id", ForeignKey("tables.id"), primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("row_count", BigInteger, nullable=False),
+    Column("measured_at", Moment, nullable=False),
+    Column("change_signal", Text),
+    Column("earlier", Json, nullable=False),
+    Column("expired", Boolean, nullable=False),
+    Column("since", Text),
+    sqlite_with_rowid=False,
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("table_id", ForeignKey("tables.id"), primary_key=True),
+    Column("number", BigInteger, primary_key=True),  # of the first bucket that it has not learned
+    Column("digest", Text, nullable=False),
+    Column("state", LargeBinary, nullable=False),
+)
+
 buckets = Table(
     "buckets",
     metadata,
@@ -80,8 +104,6 @@ buckets = Table(
     Column("row_count", BigInteger, nullable=False),
     Column("measured_at", Moment, nullable=False),
     Column("since", Text),
-    Column("token", Text),
-    Column("expired", Boolean, nullable=False),
     Column("earlier", Json, nullable=False),
     Column("layout", Text, nullable=False),
     Column("numbers", LargeBinary, nullable=False),  # little-endian doubles

@@ -84,7 +84,7 @@ def _is_exposed(connection: Connection, stored: Stored, settings: TableSettings)
         return False
     found = list(anomalies.of_tables(connection, [stored.id]).values())
     purged, kept = _purged(loaded.history, found, settings)
-    return kept != found or any(purged.buckets[i] is not bucket for i, bucket in loaded.history.buckets.items())
+    return kept != found or bool(purged.buckets.unsaved)
 
 
 def _purge(connection: Connection, name: str, settings: TableSettings) -> None:
@@ -103,14 +103,12 @@ def _purge(connection: Connection, name: str, settings: TableSettings) -> None:
 
 def _purged(history: History, found: Collection[Anomaly], settings: TableSettings) -> tuple[History, list[Anomaly]]:
     from headwater.diagnose.continuity import without_values
-    from headwater.measure import ledger
+    from headwater.measure import purge
 
     spec = history.spec
     assert spec
-    names = (
-        ledger.measured_fields(history) | {f.name for f in spec.fields} | {name for a in found for name in a.columns}
-    )
+    names = purge.measured_fields(history) | {f.name for f in spec.fields} | {name for a in found for name in a.columns}
     private = {name for name in names if settings.column(name).private}
     fields = tuple(replace(f, private=True, public=False) if f.name in private else f for f in spec.fields)
     history = replace(history, spec=replace(spec, fields=fields))
-    return ledger.purged(history, private), without_values(found, private)
+    return purge.purged(history, private), without_values(found, private)

@@ -7,10 +7,12 @@ import numpy as np
 from headwater.detect.bands.policy import Policy
 from headwater.detect.bands.scales import Scale, angle, scale_of
 from headwater.detect.bands.steadiness import steady_counts
+from headwater.detect.bands.young import youth_of
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Flags, Floats, Panel
-from headwater.detect.young import youth_of
+from headwater.detect.panel.series import Panel
+from headwater.detect.state import State
 from headwater.metrics.metric import Noise
+from headwater.model.arrays import Flags, Floats
 
 _SPREADS_THAT_MATTER = 3  # a shift by this many interquartile ranges matters, however small beside the level
 _STEADY_SMALLEST = 0.5  # where the count never moves, half the usual change already means that something is missing
@@ -26,6 +28,7 @@ class Cells:
     sparseness: Floats  # for a typical size: how many times noisier than the fullest bucket so far, by its count alone
     smallest: Floats  # the least change that matters: a share of rows for a rate, else on the scale
     lengths: Floats  # of each bucket, as a share of the usual
+    elapsed: Floats  # by row: buckets since the row before
     steady: Flags  # by row: the count comes by schedule, so it has no Poisson noise
     shifts: dict[int, Floats]  # by row: how far a young bucket usually is from its final values
     slacks: dict[int, Floats]  # and the doubt in that
@@ -40,16 +43,17 @@ class Cells:
         return values
 
 
-def cells_of(panel: Panel, context: DetectionContext, policy: Policy) -> Cells:
-    scale, indexes = scale_of(panel), panel.indexes.tolist()
+def cells_of(panel: Panel, context: DetectionContext, policy: Policy, state: State) -> Cells:
+    by_series = state.by_series("series", panel.names)
+    scale, indexes = scale_of(panel, by_series), panel.indexes.tolist()
     metrics = [key.metric for key in panel.keys]
     # A short month, or a day that daylight saving cuts, is judged by its rows for a bucket of the usual length.
-    lengths = np.array([1 if context.whole else context.timeline.length(index) or 1 for index in indexes])
+    lengths = np.array([1 if context.kind.is_snapshot else context.timeline.length(index) or 1 for index in indexes])
     values = np.where(panel.counts >= [metric.min_values for metric in metrics], panel.values, np.nan)
-    steady = steady_counts(panel, context)
+    steady = steady_counts(panel, context, state)
     values[:, 0] /= lengths
-    values[[context.is_quiet(index) for index in indexes]] = np.nan
-    values[np.ix_([context.is_holiday(index) for index in indexes], [not each.invariant for each in metrics])] = np.nan
+    quiet, holidays = (np.array(list(map(test, indexes)), bool) for test in (context.is_quiet, context.is_holiday))
+    values[quiet] = values[holidays[:, None] & [not each.invariant for each in metrics]] = np.nan
     scaled = scale.to(values)
     shifts, slacks = youth_of(panel, context, scale, scaled)
     lows, highs, rates = scaled.copy(), scaled.copy(), scale.is_rate
@@ -62,8 +66,11 @@ def cells_of(panel: Panel, context: DetectionContext, policy: Policy) -> Cells:
     if not policy.chosen_smallest[0]:
         smallest[steady, 0] *= _STEADY_SMALLEST
     are_sizes = [metric.is_level and metric.noise is Noise.SIZE for metric in metrics]  # one wild value moves a mean
-    sparseness = np.where(are_sizes, np.sqrt(np.fmax.accumulate(panel.counts) / panel.counts), np.inf)
-    return Cells(scale, scaled, lows, highs, scale.errors(panel), sparseness, smallest, lengths, steady, shifts, slacks)
+    fullest = np.fmax.accumulate(np.vstack([by_series.array("fullest", np.full(len(metrics), np.nan)), panel.counts]))
+    by_series.put("fullest", fullest[-1])
+    sparseness = np.where(are_sizes, np.sqrt(fullest[1:] / panel.counts), np.inf)
+    elapsed, errors = np.diff(state.with_past("last index", panel.indexes, 1)), scale.errors(panel)
+    return Cells(scale, scaled, lows, highs, errors, sparseness, smallest, lengths, elapsed, steady, shifts, slacks)
 
 
 def _smallest(panel: Panel, scale: Scale, policy: Policy) -> Floats:

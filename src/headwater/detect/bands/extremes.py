@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from headwater.detect.series import Flags, Floats, Panel
+from headwater.detect.panel.series import Panel
+from headwater.detect.state import State
 from headwater.metrics.metric import Noise
+from headwater.model.arrays import Flags, Floats
 
 _BEYOND = 2.3  # on the log scale: tenfold
 _ERRORS = 2  # of the bucket's own sampling errors, on top of that
@@ -11,12 +13,14 @@ _LEAST_VALUES, _LEAST_BUCKETS = 10, 3  # either will do
 
 
 class Extremes:
-    def __init__(self, panel: Panel) -> None:
+    def __init__(self, panel: Panel, state: State) -> None:
         self._counts = panel.counts
         self._places = np.flatnonzero([key.metric.is_level and key.metric.noise is Noise.SIZE for key in panel.keys])
         self._beyond = np.array([max(_BEYOND, panel.keys[place].metric.smallest) for place in self._places])
-        self._low, self._high, self._lowest, self._highest = np.full((4, len(self._places)), np.nan)
-        self._values, self._buckets = np.zeros((2, len(self._places)))
+        self._low, self._high, self._lowest, self._highest = state.array(
+            "sizes", np.full((4, len(self._places)), np.nan)
+        )
+        self._values, self._buckets = state.array("seen", np.zeros((2, len(self._places))))
 
     def limits(self, expected: Floats, errors: Floats, has_a_day: Flags) -> Floats:
         """How far below and above the forecast a bucket may lie. It is infinite where too little is known."""
@@ -30,7 +34,7 @@ class Extremes:
     def learn(self, row: int, values: Floats, healthy: Flags) -> None:
         """An outlier counts once it is over: it may be a weekend or a nightly batch, which the band has to learn."""
         counted, seen = healthy[self._places], values[self._places]
-        self._lowest, self._highest = np.fmin(self._lowest, seen), np.fmax(self._highest, seen)
+        self._lowest[:], self._highest[:] = np.fmin(self._lowest, seen), np.fmax(self._highest, seen)
         self._low[counted], self._high[counted] = self._lowest[counted], self._highest[counted]
         self._values += np.where(counted, self._counts[row, self._places], 0)
         self._buckets += counted

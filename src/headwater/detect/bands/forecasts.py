@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from headwater.detect.series import Floats, Ints
+from headwater.detect.state import State
+from headwater.model.arrays import Floats, Ints
 
 _ERROR_MEMORY = 0.04
 _DECISIVENESS = 3  # squarings: a forecast with a tenth more error than the best has half the say
@@ -15,7 +16,7 @@ _RIDGE = 0.1  # pulls an autoregression towards the plain mean while the evidenc
 class Forecast(NamedTuple):
     expected: Floats
     level: Floats  # without any season
-    agility: Floats | float  # the share of a miss that the level takes up
+    agility: Floats | float  # the share of a residual that the level takes up
     wording: Ints | int = 0  # which of the model's `wordings` fits each series
     doubt: Floats | float = 0  # how much of the forecast rests on very little, such as one earlier Tuesday
 
@@ -37,9 +38,10 @@ class Forecaster(Protocol):
 class Scoreboard:
     """Gives rival forecasts a say by how well each has done lately."""
 
-    def __init__(self, handicaps: Sequence[float], width: int) -> None:
+    def __init__(self, handicaps: Sequence[float], series: int, state: State) -> None:
         """A model that has more to estimate can win by luck early on, so it has a handicap that fades."""
-        self._handicaps, self._errors = np.array(handicaps)[:, None], np.zeros((len(handicaps), width))
+        self._handicaps = np.array(handicaps)[:, None]
+        self._errors = state.array("scores", np.zeros((len(handicaps), series)))
 
     def says(self, seen: Floats) -> Floats:
         errors = (self._errors + 1e-12) * (1 + self._handicaps / (seen + 1))
@@ -48,15 +50,17 @@ class Scoreboard:
             says *= says
         return np.asarray(says / says.sum(axis=0))
 
-    def record(self, misses: Floats, weights: Floats, seen: Floats) -> None:
-        self._errors += ((seen > 1) * weights * np.maximum(_ERROR_MEMORY, 1 / seen)) * (np.abs(misses) - self._errors)
+    def record(self, residuals: Floats, weights: Floats, seen: Floats) -> None:
+        self._errors += ((seen > 1) * weights * np.maximum(_ERROR_MEMORY, 1 / seen)) * (
+            np.abs(residuals) - self._errors
+        )
 
 
 class RollingAverage:
-    def __init__(self, width: int, window: int) -> None:
+    def __init__(self, series: int, window: int, state: State) -> None:
         self.wordings: Sequence[str] = (f"the average of the last {window} healthy buckets",)
-        self._values = np.full((width, window), np.nan)
-        self._seen = np.zeros(width, dtype=np.int64)
+        self._values = state.array("values", np.full((window, series), np.nan)).T
+        self._seen = state.array("seen", np.zeros(series, dtype=np.int64))
 
     def _middle(self, count: Ints) -> Floats:
         return np.asarray(np.nansum(self._values, axis=1) / count)
@@ -77,8 +81,8 @@ class RollingAverage:
 class RollingMedian(RollingAverage):
     """With the band's robust spread, this is a robust z-score."""
 
-    def __init__(self, width: int, window: int) -> None:
-        super().__init__(width, window)
+    def __init__(self, series: int, window: int, state: State) -> None:
+        super().__init__(series, window, state)
         self.wordings = (f"the median of the last {window} healthy buckets",)
 
     def _middle(self, count: Ints) -> Floats:
@@ -89,44 +93,48 @@ class RollingMedian(RollingAverage):
 class Autoregression:
     """Least squares on the last two buckets and on one a season ago, each as its distance from the mean."""
 
-    def __init__(self, width: int, window: int, seasons: Sequence[int]) -> None:
+    def __init__(self, series: int, window: int, seasons: Sequence[int], state: State) -> None:
         self._lags = (1, 2, *seasons)
         self.wordings: Sequence[str] = (f"an autoregression on the buckets {', '.join(map(str, self._lags))} back",)
         self._gain = 1 / window
-        self._past: dict[int, Floats] = {}
-        self._mean, self._seen = np.zeros(width), np.zeros(width)
-        self._products = np.zeros((width, len(self._lags), len(self._lags)))
-        self._targets = np.zeros((width, len(self._lags)))
+        self._past = state.array("past", np.zeros((max(self._lags), series)))
+        self._indexes = state.value("indexes", [None] * len(self._past))  # the bucket that each of those is of
+        self._mean, self._seen = state.array("mean and seen", np.zeros((2, series)))
+        self._products = state.array("products", np.zeros((len(self._lags), len(self._lags), series))).T
+        self._targets = state.array("targets", np.zeros((len(self._lags), series))).T
 
     def predict(self, index: int) -> Forecast:
         self._index = index
-        self._past = {at: values for at, values in self._past.items() if at >= index - max(self._lags)}
-        self._inputs = np.stack([self._past.get(index - lag, self._mean) - self._mean for lag in self._lags], axis=1)
+        slots = [((index - lag) % len(self._past), index - lag) for lag in self._lags]
+        inputs = [(self._past[slot] - self._mean) * (self._indexes[slot] == at) for slot, at in slots]
+        self._inputs = np.stack(inputs, axis=1)
         ridge = _RIDGE * np.einsum("sii->s", self._products) / len(self._lags) + 1e-12
         system = self._products + ridge[:, None, None] * np.eye(len(self._lags))
         factors = np.linalg.solve(system, self._targets[:, :, None])[:, :, 0]
         self._expected = self._mean + (factors * self._inputs).sum(axis=1)
-        return Forecast(self._expected, self._mean, np.clip(factors[:, 0], 0, 1))
+        return Forecast(self._expected, self._mean.copy(), np.clip(factors[:, 0], 0, 1))
 
     def learn(self, values: Floats, weights: Floats) -> None:
-        values = self._past[self._index] = np.where(weights > 0, values, self._expected)
+        slot, values = self._index % len(self._past), np.where(weights > 0, values, self._expected)
+        self._past[slot], self._indexes[slot] = values, self._index
         self._seen += weights > 0
         gains = (weights > 0) * np.maximum(self._gain * weights, 1 / np.maximum(self._seen, 1))
         fitted = gains * (self._seen > 1)
         self._products += fitted[:, None, None] * (self._inputs[:, :, None] * self._inputs[:, None, :] - self._products)
         self._targets += fitted[:, None] * (self._inputs * (values - self._mean)[:, None] - self._targets)
-        self._mean = self._mean + gains * (values - self._mean)
+        self._mean += gains * (values - self._mean)
 
     def shift(self, changes: Floats) -> None:
-        self._mean = self._mean + changes
-        self._past = {at: values + changes for at, values in self._past.items()}
+        self._mean += changes
+        self._past += changes
 
 
 class Ensemble:
     wordings: Sequence[str] = ("a blend of all the models, each weighted by its recent accuracy",)
 
-    def __init__(self, width: int, members: Sequence[Forecaster]) -> None:
-        self._members, self._scores, self._seen = members, Scoreboard([0] * len(members), width), np.zeros(width)
+    def __init__(self, series: int, members: Sequence[Forecaster], state: State) -> None:
+        self._members, self._scores = members, Scoreboard([0] * len(members), series, state)
+        self._seen = state.array("seen", np.zeros(series))
 
     def predict(self, index: int) -> Forecast:
         forecasts, says = [member.predict(index) for member in self._members], self._scores.says(self._seen)

@@ -4,30 +4,32 @@ import numpy as np
 
 from headwater.detect.bands.cells import Cells
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Flags, Floats, Panel
+from headwater.detect.panel.series import Panel
+from headwater.metrics import catalogue
+from headwater.metrics.metric import Family
+from headwater.model.arrays import Flags, Floats
 from headwater.model.units import TENFOLD, factor_between, is_gross
 
 _STEADY = 3  # its noise reaches less than this factor from the forecast, so a ratio means something
 _CLEARLY = 1.5  # times as far as its noise reaches
 _LEAST_NOISE = 0.1  # on the scale, so that a level which is all but zero is never steady
 _LEAST_COUNT = 30  # rows that are expected, below which a tenth of them is a matter of a few rows
-_QUANTILES = ("p05", "median", "p95")
 _SLACK = 0.5  # of the usual extremes
 _SAMPLE = 10  # values that make a level more than a total or two
 
 
 def gross_breaks(
-    panel: Panel, context: DetectionContext, cells: Cells, row: int, expected: Floats, noise: Floats, miss: Floats
+    panel: Panel, context: DetectionContext, cells: Cells, row: int, expected: Floats, noise: Floats, residual: Floats
 ) -> Flags:
-    """The last three are on the scale. `miss` is zero for the series that are not in question."""
+    """The last three are on the scale. `residual` is zero for the series that are not in question."""
     found = np.zeros(len(panel.keys), dtype=bool)
     noise = np.fmax(noise, _LEAST_NOISE)
-    usual, edge = cells.scale.back(np.stack([expected, expected + np.copysign(noise, expected)]))
-    far = np.flatnonzero(np.abs(miss) > _CLEARLY * noise).tolist()
+    usual, edge = cells.scale.at(row).back(np.stack([expected, expected + np.copysign(noise, expected)]))
+    far = np.flatnonzero(np.abs(residual) > _CLEARLY * noise).tolist()
     for place in (each for each in far if panel.keys[each].metric.is_level):
         value = panel.values[row, place]
         is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY
-        if not place and (usual[0] < _LEAST_COUNT or _may_be_reload(panel, context, row, usual[0])):
+        if not place and (usual[0] < _LEAST_COUNT or _may_be_reload(panel, context, cells, row, usual[0])):
             continue
         may_fill = abs(value) < abs(usual[place]) and _is_total_so_far(panel, context, cells, row, place)
         is_moved = is_gross(panel.keys[place].column, value, usual[place])
@@ -35,20 +37,19 @@ def gross_breaks(
     return found
 
 
-def _may_be_reload(panel: Panel, context: DetectionContext, row: int, usual: float) -> bool:
+def _may_be_reload(panel: Panel, context: DetectionContext, cells: Cells, row: int, usual: float) -> bool:
     """Whether a flood of rows may be old ones that were written again, or the backlog of an outage."""
-    rows, periods = panel.values[row, 0], panel.indexes[row] - panel.indexes[max(row - 1, 0)]
-    is_dated_by_write = context.spec.by_commit or context.spec.time_moves
-    return bool(rows > usual and (is_dated_by_write or (periods > 1 and rows < TENFOLD * usual * periods)))
+    rows, periods = panel.values[row, 0], cells.elapsed[row]
+    return bool(rows > usual and (context.kind.is_dated_by_write or (periods > 1 and rows < TENFOLD * usual * periods)))
 
 
 def _is_ordinary(panel: Panel, cells: Cells, row: int, place: int, usual: Floats) -> bool:
     """Whether ordinary values can move it as far: more zeros, more of a dear plan, or a few rows all zero."""
     key, value = panel.keys[place], panel.values[row, place]
-    if key.metric.name not in _QUANTILES:
+    if key.metric.family is not Family.QUANTILE:
         return bool(not value and panel.counts[row, place] < _LEAST_COUNT and not cells.steady[row])
-    its = {each.metric.name: usual[n] for n, each in enumerate(panel.keys) if each.column == key.column}
-    low, high = its["min"] - _SLACK * abs(its["min"]), its["max"] + _SLACK * abs(its["max"])
+    low, high = (usual[panel.places_of(each)[key.column or ""]] for each in (catalogue.MINIMUM, catalogue.MAXIMUM))
+    low, high = low - _SLACK * abs(low), high + _SLACK * abs(high)
     return bool(not value or (low <= value <= high and factor_between(value, usual[place]) >= TENFOLD))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from headwater.detect.bands.cells import Cells
 from headwater.detect.bands.scales import angle
-from headwater.detect.series import Flags
+from headwater.model.arrays import Flags
 
 _RANGES = 2  # beyond the later weeks by this many times their own range
 _ERRORS = 6

@@ -2,26 +2,29 @@
 
 import numpy as np
 
-from headwater.detect.series import Flags, Floats, Ints
+from headwater.detect.state import State
+from headwater.model.arrays import Flags, Floats, Ints
 
 _MEMORY = 64
 _HEAVY = 1.35  # noise that is not sampling's comes from the world, whose tails are heavier than a normal's
-_DOUBT = 0.4  # widens an estimate from few misses, as Student's t does
+_DOUBT = 0.4  # widens an estimate from few residuals, as Student's t does
 _PEAK_HALF_LIFE = 150  # buckets
-_BEYOND_PEAKS = 1.5  # times the second largest miss of the last months
-_CAPPED_RMS, _CAP, _CAP_TO_MEDIAN = 0.9, 1.8, 2.44  # for normal misses, in deviations; the cap is their 90th percentile
+_BEYOND_PEAKS = 1.5  # times the second largest residual of the last months
+_CAPPED_RMS, _CAP, _CAP_TO_MEDIAN = (
+    0.9,
+    1.8,
+    2.44,
+)  # for normal residuals, in deviations; the cap is their 90th percentile
 
 
 class Noise:
-    def __init__(self, width: int, season: int) -> None:
-        self._season = season
-        self.seen = np.zeros(width, dtype=np.int64)
-        self.usual_error = np.zeros(width)
-        self._misses = np.full((width, _MEMORY), np.nan, dtype=np.float32)
-        self._series = np.arange(width)
-        self._excess = np.zeros(width)  # the variance beyond the known noise
-        self._highest, self._second = np.zeros((2, width)), np.zeros((2, width))  # below the forecast, and above
-        self._steps = 0
+    def __init__(self, series: int, season: int, state: State) -> None:
+        self._season, self._series = season, np.arange(series)
+        self.seen = state.array("seen", np.zeros(series, dtype=np.int64))
+        # The second is the variance beyond the known noise.
+        self.usual_error, self._excess = state.array("errors", np.zeros((2, series)))
+        self._residuals = state.array("residuals", np.full((series, _MEMORY), np.nan, dtype=np.float32).T).T
+        self._highest, self._second = state.array("peaks", np.zeros((2, 2, series)))  # below the forecast, and above
 
     def smallness(self, error: Floats) -> Floats:
         """A bucket that is smaller than usual is noisier by as much, even where rows come in clumps."""
@@ -33,35 +36,34 @@ class Noise:
         bulk = deviations * np.sqrt(error**2 + self._excess * (smallness * doubt) ** 2)
         return np.maximum(bulk, _BEYOND_PEAKS * smallness * self._second)
 
-    def learn(self, misses: Floats, errors: Floats, healthy: Flags, forecast: Flags) -> None:
+    def learn(self, row: int, residuals: Floats, errors: Floats, healthy: Flags, forecast: Flags) -> None:
         """`forecast` is false for a series' first value, which nothing predicted."""
         self.usual_error += healthy * np.maximum(0.07, 1 / (self.seen + 1 + forecast)) * (errors - self.usual_error)
         chosen = np.flatnonzero(healthy & forecast)
-        self._misses[chosen, self.seen[chosen] % _MEMORY] = np.abs(misses[chosen])
+        self._residuals[chosen, self.seen[chosen] % _MEMORY] = np.abs(residuals[chosen])
         self.seen[chosen] += 1
-        for half in (self._season, 2 * self._season):  # the first misses were the model's, not the series'
+        for half in (self._season, 2 * self._season):  # the first residuals were the model's, not the series'
             if 2 * half <= _MEMORY and (ripe := chosen[self.seen[chosen] == 2 * half]).size:
-                self._misses[ripe, :half] = self._misses[ripe, half : 2 * half]
+                self._residuals[ripe, :half] = self._residuals[ripe, half : 2 * half]
         self._highest *= 0.5 ** (1 / _PEAK_HALF_LIFE)
         self._second *= 0.5 ** (1 / _PEAK_HALF_LIFE)
-        self._add_peaks(np.where(healthy & (self.seen > 2 * self._season), misses, 0))
-        self._steps += 1
-        self._estimate(self._series if self._steps % 4 == 0 else chosen[self.seen[chosen] < 20])  # sorting is dear
+        self._add_peaks(np.where(healthy & (self.seen > 2 * self._season), residuals, 0))
+        self._estimate(self._series if row % 4 == 3 else chosen[self.seen[chosen] < 20])  # sorting is dear
 
-    def add_spells(self, misses: Floats) -> None:
-        """Only a series that is unruly while healthy can have a tail that its spells are part of."""
-        self._add_peaks(np.where(self._excess > self.usual_error**2, misses, 0))
+    def add_runs(self, residuals: Floats) -> None:
+        """Only a series that is unruly while healthy can have a tail that its anomaly runs are part of."""
+        self._add_peaks(np.where(self._excess > self.usual_error**2, residuals, 0))
 
-    def _add_peaks(self, misses: Floats) -> None:
-        for side, sizes in enumerate((-misses, misses)):
+    def _add_peaks(self, residuals: Floats) -> None:
+        for side, sizes in enumerate((-residuals, residuals)):
             self._second[side] = np.maximum(self._second[side], np.minimum(self._highest[side], sizes))
             self._highest[side] = np.maximum(self._highest[side], sizes)
 
     def _estimate(self, series: Ints) -> None:
-        """From the misses with their largest tenth capped, so one outlier cannot move it. A long tail adds to it."""
+        """From the residuals with their largest tenth capped, so one outlier cannot move it. A long tail adds to it."""
         if not series.size:
             return
-        ordered, rows = np.sort(self._misses[series], axis=1), np.arange(len(series))
+        ordered, rows = np.sort(np.ascontiguousarray(self._residuals[series]), axis=1), np.arange(len(series))
         count, known = np.minimum(self.seen[series], _MEMORY), self.usual_error[series]
         cap = ordered[rows, np.maximum(0.9 * count - 0.5, 0).astype(np.int64)]
         capped = np.fmin(ordered, cap[:, None])

@@ -1,6 +1,5 @@
 """What is asked of each series: its model, its share of the table's false-alarm budget, and what change matters."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import log1p
@@ -8,23 +7,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from headwater.detect.bands.forecasts import (
-    Autoregression,
-    Ensemble,
-    Forecast,
-    Forecaster,
-    RollingAverage,
-    RollingMedian,
-)
-from headwater.detect.bands.smoothing import Smoothing
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Flags, Floats, Panel, SeriesKey
+from headwater.detect.panel.series import Panel, SeriesKey
+from headwater.metrics import catalogue
 from headwater.metrics.metric import Direction
-from headwater.model.timeline import DAY, Grain
+from headwater.model.arrays import Flags, Floats
+from headwater.model.timeline import DAY
 from headwater.model.tuning import Model, Monitor, Sensitivity
 
-_SEASONS = {Grain.HOUR: (24, 168), Grain.DAY: (7,)}
-_WINDOW = 28
 _DEFAULT = Monitor(model=Model.SMOOTHING)
 _VOLUME_SHARE = 0.3  # of the budget: the row count is one series, and matters as much as a third of the rest
 _CHANCES_A_COLUMN = 2  # most of a column's series are constant or move together
@@ -95,60 +85,13 @@ def _bounds(monitor: Monitor) -> tuple[float, float]:
 def _budgeted(panel: Panel, context: DetectionContext) -> Floats:
     """The more columns a table has, and the more buckets a day, the wider each band. A new column changes no past."""
     a_day = min(1, context.timeline.grain.seconds / DAY) * context.budget / 100
-    counted = [key.metric.name == "null_rate" for key in panel.keys]
+    counted = list(panel.places_of(catalogue.NULL_RATE).values())
     columns = np.maximum(1, (panel.values[:, counted] < 1).sum(axis=1))
     by_columns = {n: _deviations((1 - _VOLUME_SHARE) * a_day / (_CHANCES_A_COLUMN * n)) for n in set(columns.tolist())}
-    deviations = np.repeat(np.array([by_columns[n] for n in columns.tolist()])[:, None], len(panel.keys), axis=1)
+    deviations = np.repeat(np.array([by_columns[n] for n in columns.tolist()], float)[:, None], len(panel.keys), axis=1)
     deviations[:, 0] = _deviations(_VOLUME_SHARE * a_day)
     return deviations
 
 
 def _deviations(chance: float) -> float:
     return -NormalDist().inv_cdf(chance / 2)
-
-
-class Chosen:
-    """One forecaster to the outside, which gives each series to the model that its monitor names."""
-
-    def __init__(self, monitors: Sequence[Monitor], grain: Grain) -> None:
-        places = defaultdict(list)
-        for place, monitor in enumerate(monitors):
-            places[monitor.model, monitor.window].append(place)
-        self._width = len(monitors)
-        self._parts = [(np.array(its), _forecaster(*choice, len(its), grain)) for choice, its in places.items()]
-        self.wordings: Sequence[str] = [wording for _, part in self._parts for wording in part.wordings]
-
-    def predict(self, index: int) -> Forecast:
-        if len(self._parts) == 1:
-            return self._parts[0][1].predict(index)
-        numbers, wordings, first = np.empty((4, self._width)), np.empty(self._width, dtype=np.int64), 0
-        for places, part in self._parts:
-            numbers[0, places], numbers[1, places], numbers[2, places], wording, numbers[3, places] = part.predict(
-                index
-            )
-            wordings[places] = first + wording
-            first += len(part.wordings)
-        return Forecast(numbers[0], numbers[1], numbers[2], wordings, numbers[3])
-
-    def learn(self, values: Floats, weights: Floats) -> None:
-        for places, part in self._parts:
-            part.learn(values[places], weights[places])
-
-    def shift(self, changes: Floats) -> None:
-        for places, part in self._parts:
-            part.shift(changes[places])
-
-
-def _forecaster(model: Model | None, window: int | None, width: int, grain: Grain) -> Forecaster:
-    seasons = _SEASONS.get(grain, ())
-    match model:
-        case Model.ROLLING_AVERAGE:
-            return RollingAverage(width, window or _WINDOW)
-        case Model.ROBUST_Z:
-            return RollingMedian(width, window or _WINDOW)
-        case Model.AUTOREGRESSIVE:
-            return Autoregression(width, window or 2 * max(_WINDOW, *seasons, 0), seasons)
-        case Model.ENSEMBLE:
-            members = (Model.SMOOTHING, Model.ROLLING_AVERAGE, Model.ROBUST_Z, Model.AUTOREGRESSIVE)
-            return Ensemble(width, [_forecaster(member, window, width, grain) for member in members])
-    return Smoothing(width, window, seasons)

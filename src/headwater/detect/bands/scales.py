@@ -1,11 +1,13 @@
 """Puts every series on a scale where its noise is even, so that one model can judge them all together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from headwater.detect.series import Flags, Floats, Panel
+from headwater.detect.panel.series import Panel
+from headwater.detect.state import State
 from headwater.metrics.metric import Noise
+from headwater.model.arrays import Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -14,19 +16,22 @@ class Scale:
 
     is_rate: Flags
     is_signed: Flags
-    units: Floats
+    units: Floats  # by bucket and series, or for one bucket
+
+    def at(self, row: int) -> "Scale":
+        return replace(self, units=self.units[row])
 
     def to(self, values: Floats) -> Floats:
         scaled, rates, others = np.empty_like(values), self.is_rate, ~self.is_rate
         scaled[..., rates] = angle(values[..., rates])
-        scaled[..., others] = np.arcsinh(values[..., others] / self.units[others])
+        scaled[..., others] = np.arcsinh(values[..., others] / self.units[..., others])
         return scaled
 
     def back(self, scaled: Floats) -> Floats:
         values, rates, others = np.empty_like(scaled), self.is_rate, ~self.is_rate
         values[..., rates] = share(scaled[..., rates])
         lowest = np.where(self.is_signed[others], -300, 0)
-        values[..., others] = self.units[others] * np.sinh(np.clip(scaled[..., others], lowest, 300))
+        values[..., others] = self.units[..., others] * np.sinh(np.clip(scaled[..., others], lowest, 300))
         return values
 
     def errors(self, panel: Panel) -> Floats:
@@ -45,13 +50,15 @@ def share(angles: Floats) -> Floats:
     return np.asarray(np.sin(np.clip(angles, 0, np.pi / 2)) ** 2)
 
 
-def scale_of(panel: Panel) -> Scale:
+def scale_of(panel: Panel, state: State) -> Scale:
     """A unit comes from the first bucket that has any size, so later buckets never change it."""
     noises = np.array([key.metric.noise for key in panel.keys])
-    is_signed = noises == Noise.LEVEL
+    is_signed, known = noises == Noise.LEVEL, state.array("first sizes", np.zeros(len(noises)))
     sizes = np.nan_to_num(np.where(is_signed & (panel.spreads > 0), panel.spreads / 2, np.abs(panel.values) / 4))
-    sizes = np.vstack([sizes, np.ones(len(panel.keys))])
-    first = sizes[(sizes > 0).argmax(axis=0), np.arange(len(panel.keys))]
+    sizes = np.vstack([known, sizes])
+    rows = (sizes > 0).argmax(axis=0)
+    known[:] = sizes[rows, np.arange(len(noises))]
+    first = np.where((np.arange(1, len(sizes))[:, None] >= rows) & (known > 0), known, 1)
     units = np.select([is_signed, noises == Noise.SIZE, noises == Noise.COUNT], [first, first / 100, 2], 1)
-    units = np.array([key.metric.unit or unit for key, unit in zip(panel.keys, units.tolist(), strict=True)])
-    return Scale(noises == Noise.RATE, is_signed, units)
+    given = np.array([key.metric.unit or 0 for key in panel.keys])
+    return Scale(noises == Noise.RATE, is_signed, np.where(given, given, units))

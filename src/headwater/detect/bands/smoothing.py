@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from headwater.detect.bands.forecasts import Forecast, Scoreboard
-from headwater.detect.series import Floats
+from headwater.detect.state import State
+from headwater.model.arrays import Floats
 
 _SPEEDS = {0.04: "a steady level", 0.25: "a slowly moving level", 0.75: "a quickly moving level"}
 _TREND_GAIN = 0.25
@@ -15,27 +16,28 @@ _PATTERNS = {1: "", 7: " with a weekly pattern", 24: " with a daily pattern", 16
 
 
 class Smoothing:
-    def __init__(self, width: int, window: int | None, seasons: Sequence[int]) -> None:
-        """A window fixes the speed."""
+    def __init__(self, series: int, window: int | None, seasons: Sequence[int], slot: int, state: State) -> None:
+        """A window fixes the speed. A season is a number of slots, each of `slot` buckets."""
         speeds = {2 / (window + 1): f"a level smoothed over {window} buckets"} if window else _SPEEDS
         kinds = [(gain, period) for period in (1, *seasons) for gain in speeds]
         self.wordings: Sequence[str] = ("a trend", *(f"{speeds[gain]}{_PATTERNS[period]}" for gain, period in kinds))
         kinds.insert(0, (max(speeds), 1))
         self._gains = np.array([gain for gain, _ in kinds])
-        self._levels, self._trend, self._seen = np.zeros((len(kinds), width)), np.zeros(width), np.zeros(width)
-        self._scores = Scoreboard([_HANDICAP * (gain + (period > 1)) for gain, period in kinds], width)
+        self._slot, self._levels = slot, state.array("levels", np.zeros((len(kinds), series)))
+        self._trend, self._seen = state.array("trend and seen", np.zeros((2, series)))
+        self._scores = Scoreboard([_HANDICAP * (gain + (period > 1)) for gain, period in kinds], series, state)
         # For each season: the smoothers that have it, their offset in each slot, and the visits to each slot.
         self._seasons = [
             (
                 slice(1 + len(speeds) * n, 1 + len(speeds) * (n + 1)),
-                np.zeros((period, len(speeds), width)),
-                np.zeros((period, width)),
+                state.array(f"offsets {period}", np.zeros((period, len(speeds), series))),
+                state.array(f"visits {period}", np.zeros((period, series))),
             )
             for n, period in enumerate(seasons, 1)
         ]
 
     def predict(self, index: int) -> Forecast:
-        self._index = index
+        self._index = index = index // self._slot
         self._levels[0] += self._trend
         self._forecasts = self._levels.copy()
         for rows, offsets, _ in self._seasons:
@@ -50,21 +52,21 @@ class Smoothing:
 
     def learn(self, values: Floats, weights: Floats) -> None:
         learning = weights > 0
-        misses = (np.where(learning, values, 0) - self._forecasts) * learning
+        residuals = (np.where(learning, values, 0) - self._forecasts) * learning
         self._seen += learning
         seen = np.maximum(self._seen, 1)
-        self._scores.record(misses, weights, seen)
-        steps = np.maximum(self._gains[:, None] * weights, 1 / seen) * misses
+        self._scores.record(residuals, weights, seen)
+        steps = np.maximum(self._gains[:, None] * weights, 1 / seen) * residuals
         for rows, offsets, visits in self._seasons:
             slot = self._index % len(offsets)
             visits[slot] += learning
             steps[rows] *= (visits[slot] > 1) | (seen == 1)  # a first visit tells of the slot, not of the level
-            offsets[slot] += np.maximum(_SEASON_GAIN * weights, 1 / np.maximum(visits[slot], 1)) * (
-                misses[rows] - steps[rows]
+            offsets[slot] += np.maximum(_SEASON_GAIN / self._slot * weights, 1 / np.maximum(visits[slot], 1)) * (
+                residuals[rows] - steps[rows]
             )
         self._levels += steps
         # A trend that can no longer be checked against healthy values fades, or it would run away.
-        self._trend = np.where(learning, self._trend + (seen > 1) * _TREND_GAIN * steps[0], self._trend / 2)
+        self._trend[:] = np.where(learning, self._trend + (seen > 1) * _TREND_GAIN * steps[0], self._trend / 2)
 
     def shift(self, changes: Floats) -> None:
         self._levels += changes

@@ -6,22 +6,31 @@ import numpy as np
 
 from headwater.detect.bands.cells import Cells
 from headwater.detect.bands.policy import Policy
-from headwater.detect.series import Panel
+from headwater.detect.bands.scales import Scale
+from headwater.detect.panel.series import Panel
+from headwater.model.arrays import Flags
 
 FIXED_THRESHOLD = "a fixed threshold"
+NEARLY = 0.8  # of the band: two buckets in a row this far out are as unlikely as one beyond it
+
+
+def with_pairs(outside: Flags, paired: Flags) -> Flags:
+    """The first of such a pair is outside too, though that only showed with the second."""
+    return np.asarray(outside | np.concatenate([paired[1:], np.zeros_like(paired[:1])]))
 
 
 class Verdicts:
     """Matrices like the panel's. The bands are NaN while there is too little history."""
 
-    def __init__(self, panel: Panel, policy: Policy, wordings: Sequence[str]) -> None:
-        shape = panel.values.shape
+    def __init__(self, panel: Panel, policy: Policy, scale: Scale, wordings: Sequence[str]) -> None:
+        shape, self.scale = panel.values.shape, scale
         self.expected, self.lower, self.upper = (np.full(shape, np.nan) for _ in range(3))
         self.strength = np.zeros(shape)  # the distance from expected, in band widths; negative below it
         self.judged = np.zeros(shape, dtype=bool)
         self.outside = np.zeros(shape, dtype=bool)  # in a direction that does harm
+        self.paired = np.zeros(shape, dtype=bool)  # outside together with the cell before, though neither is alone
         self.hard = np.zeros(shape, dtype=bool)
-        self.adopted = np.zeros(shape, dtype=bool)  # the last cell of a spell that became the new normal
+        self.adopted = np.zeros(shape, dtype=bool)  # the last cell of a run that became the new normal
         self.restored = np.zeros(shape, dtype=bool)  # the first cell back at a normal that had been left
         self.models = np.zeros(shape, dtype=np.int64)  # which of the wordings each was judged by
         self.wordings = [*wordings, FIXED_THRESHOLD]
@@ -46,5 +55,5 @@ class Verdicts:
             self.expected[:, place] = self.expected[:, place].clip(floor, ceiling)
             self.outside[:, place] = self.judged[:, place] & ((values < floor) | (values > ceiling))
             self.strength[:, place] = np.where(values < floor, -1, 1) * self.outside[:, place]
-            self.hard[:, place] = self.adopted[:, place] = False
+            self.paired[:, place] = self.hard[:, place] = self.adopted[:, place] = False
             self.models[:, place] = len(self.wordings) - 1

@@ -4,38 +4,46 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from headwater.detect import feedback
+from headwater.detect.bands import marks
+from headwater.detect.bands.calendar_peaks import CalendarPeaks
 from headwater.detect.bands.cells import cells_of
 from headwater.detect.bands.extremes import Extremes
 from headwater.detect.bands.forecasts import Forecast
 from headwater.detect.bands.gross import gross_breaks
-from headwater.detect.bands.habits import Habits
 from headwater.detect.bands.hindsight import early_faults
-from headwater.detect.bands.laws import Laws
+from headwater.detect.bands.invariants import Invariants
+from headwater.detect.bands.models import Models
 from headwater.detect.bands.noise import Noise
-from headwater.detect.bands.policy import Chosen, policy_of
+from headwater.detect.bands.open_runs import OpenRuns
+from headwater.detect.bands.policy import policy_of
 from headwater.detect.bands.scales import angle, share
-from headwater.detect.bands.spells import Spells
-from headwater.detect.bands.verdicts import Verdicts
+from headwater.detect.bands.verdicts import NEARLY, Verdicts
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Flags, Floats, Panel
-from headwater.model.timeline import Grain
+from headwater.detect.panel.series import Panel
+from headwater.detect.state import State
+from headwater.metrics import catalogue
+from headwater.model.arrays import Flags, Floats
 
-_LEARNED_MISS = 0.7  # of the band: the most that one bucket can pull a forecast
-_NEARLY = 0.8  # of the band: two buckets in a row this far out are as unlikely as one beyond it
+LIVED_WITH = "lived with"  # in the state: what was taken to be so, which a checkpoint is only good for
+_LEARNED_RESIDUAL = 0.7  # of the band: the most that one bucket can pull a forecast
 _LEAST_ANGLE = 0.12  # the smallest change in any rate: from 0% to 1.5%, or from 40% to 52%
 _RARE_RISE = 0.6  # of the smallest change in a mix: enough for a rare value, such as a fraud flag, if it quadruples
 _SHORT_BUCKET = 0.25  # on the log scale: with this much missing, a pending bucket may still be filling
 _LOADING_SLACK = 1.5  # part of a day need not look like the whole
 _SPREAD = 3  # times its usual spread: the most that a bucket's own spread widens the learned noise
-_WARM_UP_HOURS = 48
+_WARM_UP_DAYS = 2  # within a day, only the row count needs the whole week
 _STEADY_ERROR = 0.05  # of the Poisson noise, for a count that comes by schedule
 _HINDSIGHT = 3  # times the buckets that go unjudged, after which they are looked at again
 
 
-def judge(panel: Panel, context: DetectionContext) -> Verdicts:
+def judge(panel: Panel, context: DetectionContext, state: State) -> Verdicts:
     with np.errstate(all="ignore"):
-        return _Walk(panel, context).run()
+        return _Walk(panel, context, state).run()
+
+
+def reviewed_after(context: DetectionContext) -> int:
+    """Rows, after which the first weeks are learned again. Until more have come, the state is not to be saved."""
+    return _HINDSIGHT * max(context.warm_up, context.kind.least_buckets)
 
 
 @dataclass(frozen=True)
@@ -45,59 +53,64 @@ class _Step:
     row: int
     index: int
     forecast: Forecast
-    miss: Floats
+    residual: Floats
     known: Flags
     ready: Flags  # it has enough history to be judged
     held: Flags  # it has always been zero
     partial: bool  # the bucket is still filling
     smallness: Floats
-    reaches: Floats  # from the forecast to the band's edges: a row for below, and one for above
-    reach: Floats  # on the side of the miss
+    widths: Floats  # from the forecast to the band's edges: a row for below, and one for above
+    width: Floats  # on the side of the residual
     limit: Floats  # on that side too: beyond this it is gross, however wide the band
     strength: Floats
 
 
 class _Walk:
-    def __init__(self, panel: Panel, context: DetectionContext) -> None:
+    def __init__(self, panel: Panel, context: DetectionContext, state: State) -> None:
         self.panel, self.context = panel, context
+        self.learned, self.lived_with = state.part("learned"), state.value(LIVED_WITH, {})
         self.policy = policy = policy_of(panel, context)
-        self.cells = cells_of(panel, context, policy)
-        self.accepted, self.tolerated = feedback.lessons(panel, context, self.cells.scale)
-        metrics, width = [key.metric for key in panel.keys], len(panel.keys)
+        self.cells = cells_of(panel, context, policy, state.part("cells"))
+        self.accepted, self.tolerated = marks.lessons(panel, context, self.cells)
+        metrics, series = [key.metric for key in panel.keys], len(panel.keys)
         self.rates = np.flatnonzero(self.cells.scale.is_rate)
-        self.is_mix = (np.array([metric.name == "share" for metric in metrics]) & ~policy.chosen_smallest)[self.rates]
+        self.is_mix = (np.array([metric is catalogue.SHARE for metric in metrics]) & ~policy.chosen_smallest)[
+            self.rates
+        ]
         self.whole_bucket = np.array([metric.whole_bucket for metric in metrics])
-        self.table_wide = np.array([metric.name in ("row_count", "duplicate_rate") for metric in metrics])
+        self.table_wide = np.array([metric.family.is_table_wide for metric in metrics])
         self.columns = np.unique([key.column or "" for key in panel.keys], return_inverse=True)[1]
-        self.warm_up = np.full(width, min(context.warm_up, _WARM_UP_HOURS))
+        self.warm_up = np.full(series, min(context.warm_up, context.timeline.buckets_in(_WARM_UP_DAYS, at_least=7)))
         self.warm_up[0] = context.warm_up  # a count has to have seen a weekend
         self.excused = panel.excused & ~policy.chosen_smallest
         self.least_angle = _LEAST_ANGLE * np.sqrt(context.tuning.sensitivity.smallest_change) * ~policy.chosen_smallest
         self._begin()
 
     def _begin(self) -> None:
-        """With nothing learned."""
-        panel, context, policy = self.panel, self.context, self.policy
-        grain, width = context.timeline.grain, len(panel.keys)
-        self.forecaster, self.noise = Chosen(policy.monitors, grain), Noise(width, 24 if grain is Grain.HOUR else 7)
-        self.spells, self.habits, self.laws = (
-            Spells(width),
-            Habits(context.timeline),
-            Laws(panel, context.always_after),
+        """From what the state holds."""
+        panel, context, policy, series = self.panel, self.context, self.policy, len(self.panel.keys)
+        grain, state = context.timeline.grain, self.learned.by_series("series", panel.names)
+        self.forecaster = Models(policy.monitors, grain, state)
+        self.noise = Noise(series, grain.in_a_day if grain.in_a_day > 1 else 7, state.part("noise"))
+        self.runs, self.peaks = (
+            OpenRuns(series, state.part("runs")),
+            CalendarPeaks(context.timeline, state.part("peaks")),
         )
-        self.extremes = Extremes(panel)
-        self.first = np.full(width, np.inf)  # the bucket that each series began in
-        self.last_strength = np.zeros(width)
-        self.former = np.full(width, np.nan)  # the way back to the normal before the last one adopted
-        self.tolerance = np.zeros((2, width))  # from false alarms
-        self.out = Verdicts(panel, policy, self.forecaster.wordings)
+        self.invariants = Invariants(panel, context.always_after, state)
+        self.extremes = Extremes(panel, self.learned.part("extremes"))
+        self.first = state.array("first", np.full(series, np.inf))  # the bucket that each series began in
+        self.last_strength = state.array("last strength", np.zeros(series))
+        self.former = state.array("former", np.full(series, np.nan))  # the way back to the normal before this one
+        self.tolerance = np.zeros((2, series))  # from false alarms
+        self.out = Verdicts(panel, policy, self.cells.scale, self.forecaster.wordings)
 
     def run(self) -> Verdicts:
-        rows, early = len(self.panel.indexes), max(self.context.warm_up, self.context.least_buckets)
-        review = min(rows, _HINDSIGHT * early)
-        self._walk(range(review))
-        if review < rows:
-            self._forget_early_faults(early, review)
+        rows, review = len(self.panel.indexes), reviewed_after(self.context)
+        if self.panel.earlier or rows <= review:
+            self._walk(range(rows))
+        else:
+            self._walk(range(review))
+            self._forget_early_faults(review // _HINDSIGHT, review)
             self._walk(range(review, rows))
         self.out.to_natural_units(self.panel, self.cells)
         self.out.apply_thresholds(self.panel, self.policy)
@@ -107,7 +120,7 @@ class _Walk:
         """Learns the first weeks again without them. The verdicts on those weeks stand, as they were given live."""
         faults = early_faults(self.cells, early, now) & self.out.learned & ~self.policy.supporting
         spoilt = np.stack([np.bincount(self.columns, row)[self.columns] > 0 for row in faults])
-        for place in np.flatnonzero(self.spells.hard):  # there the later weeks are the fault, until someone says not
+        for place in np.flatnonzero(self.runs.hard):  # there the later weeks are the fault, until someone says not
             if not self._was_lived_with(place):
                 spoilt[:, self.columns == self.columns[place]] = False
         if not spoilt.any():
@@ -115,6 +128,7 @@ class _Walk:
         values, verdicts = self.cells.values.copy(), self.out
         values[:early][spoilt] = np.nan
         self.cells = replace(self.cells, values=values)
+        self.learned.clear()
         self._begin()
         self._walk(range(now))
         self.out = verdicts
@@ -122,10 +136,10 @@ class _Walk:
     def _walk(self, rows: range) -> None:
         for row in rows:
             step = self._banded(row, int(self.panel.indexes[row]))
-            odd, excused, habitual = self._judged(step)
-            self._show(step, excused | habitual)
+            odd, excused, familiar = self._judged(step)
+            self._show(step, excused | familiar)
             if not step.partial:
-                self._learn(step, step.known & ~odd & ~habitual, excused)
+                self._learn(step, step.known & ~odd & ~familiar, excused)
             self._move(row)
 
     def _banded(self, row: int, index: int) -> _Step:
@@ -133,121 +147,134 @@ class _Walk:
         value, error, deviations = cells.values[row], cells.errors[row], self.policy.deviations[row]
         forecast = self.forecaster.predict(index)
         expected = forecast.expected
-        miss, known = value - expected, np.isfinite(value)
+        residual, known = value - expected, np.isfinite(value)
         count = 2 * np.sinh(expected[0] if self.first[0] < index else value[0])
         error[0] = max(1.0, count) ** -0.5 * (_STEADY_ERROR if cells.steady[row] else 1)  # Poisson, at what is expected
-        is_short, is_loading = context.is_pending(index) and miss[0] < 0, context.is_loading(index)
-        partial = is_loading or (is_short and miss[0] < -_SHORT_BUCKET)
-        known[0] &= not is_short or (self.spells.length[0] > 0 and not is_loading)
+        is_short, is_loading = context.is_pending(index) and residual[0] < 0, context.is_loading(index)
+        partial = is_loading or (is_short and residual[0] < -_SHORT_BUCKET)
+        known[0] &= not is_short or (self.runs.length[0] > 0 and not is_loading)
         known &= ~(self.whole_bucket & partial)
-        self.first = np.where(known, np.minimum(self.first, index), self.first)
-        ready = (noise.seen >= context.least_buckets - 1) & (index - self.first >= self.warm_up)
+        np.minimum(self.first, index, out=self.first, where=known)
+        ready = (noise.seen >= context.kind.least_buckets - 1) & (index - self.first >= self.warm_up)
 
         # A fault in a part of the rows spreads them out, which must not widen the band so far as to hide it.
-        held, smallness = self.laws.held(noise.seen), np.fmin(noise.smallness(error), _SPREAD * cells.sparseness[row])
-        width = noise.width(error, smallness, deviations) + forecast.doubt
-        width *= np.sqrt(1 + np.minimum(self.spells.length, 7) * forecast.agility**2)  # held still, it grows stale
-        width[0, 0] *= 1 + min(deviations[0] * error[0] / 3, 1)  # a small count falls further on a log scale
+        held, smallness = (
+            self.invariants.held(noise.seen),
+            np.fmin(noise.smallness(error), _SPREAD * cells.sparseness[row]),
+        )
+        spread = noise.width(error, smallness, deviations) + forecast.doubt
+        spread *= np.sqrt(1 + np.minimum(self.runs.length, 7) * forecast.agility**2)  # held still, it grows stale
+        spread[0, 0] *= 1 + min(deviations[0] * error[0] / 3, 1)  # a small count falls further on a log scale
         if partial:
-            width *= np.where(self.laws.possible, 1, _LOADING_SLACK)
-        reaches = self._reaches(row, expected, width, held & (smallness < 2))
+            spread *= np.where(self.invariants.possible, 1, _LOADING_SLACK)
+        widths = self._widths(row, expected, spread, held & (smallness < 2))
         limits = self.extremes.limits(expected, error, index - self.first >= context.timeline.buckets_in(1))
         limits[0] += np.inf if partial else cells.slacks.get(row, 0)  # a total is small while it fills
-        reaches = np.where(ready | np.isinf(limits[1]), np.fmin(reaches, limits), limits)
-        ready, limit = ready | np.isfinite(limits[1]), np.where(miss > 0, limits[1], limits[0])
-        reach = np.where(miss > 0, reaches[1], reaches[0])
-        beyond = np.where(miss > 0, cells.lows[row] - expected, expected - cells.highs[row]).clip(0)
-        strength = np.where(known & ready, np.copysign(beyond / reach, miss), 0)
+        widths = np.where(ready | np.isinf(limits[1]), np.fmin(widths, limits), limits)
+        ready, limit = ready | np.isfinite(limits[1]), np.where(residual > 0, limits[1], limits[0])
+        width = np.where(residual > 0, widths[1], widths[0])
+        beyond = np.where(residual > 0, cells.lows[row] - expected, expected - cells.highs[row]).clip(0)
+        strength = np.where(known & ready, np.copysign(beyond / width, residual), 0)
         return _Step(
-            row, index, forecast, miss, known, ready, held, partial, smallness, reaches, reach, limit, strength
+            row, index, forecast, residual, known, ready, held, partial, smallness, widths, width, limit, strength
         )
 
-    def _reaches(self, row: int, expected: Floats, width: Floats, lawful: Flags) -> Floats:
+    def _widths(self, row: int, expected: Floats, spread: Floats, held: Flags) -> Floats:
         """Noise and the smallest change that matters add up as errors do, so what is marginal on both counts passes."""
         smallest, rates = self.cells.smallest[row], self.rates
         least, rate = np.stack([smallest, smallest]), share(expected[rates])
         least[0, rates] = np.maximum(expected[rates] - angle(rate - smallest[rates]), self.least_angle[rates])
         rise = np.where(self.is_mix, np.clip(3 * rate, _RARE_RISE * smallest[rates], smallest[rates]), smallest[rates])
         least[1, rates] = np.maximum(angle(rate + rise) - expected[rates], self.least_angle[rates])
-        reaches = np.sqrt(width**2 + least**2) + 1e-9
-        small, few = self.laws.few_rows(row, lawful, self.noise.seen)
-        reaches[1, small] = np.minimum(reaches[1, small], np.maximum(few - expected[small], 1.5 * least[1, small]))
-        return np.asarray(reaches + self.cells.slacks.get(row, 0))
+        widths = np.sqrt(spread**2 + least**2) + 1e-9
+        small, few = self.invariants.few_rows(row, held, self.noise.seen)
+        widths[1, small] = np.minimum(widths[1, small], np.maximum(few - expected[small], 1.5 * least[1, small]))
+        return np.asarray(widths + self.cells.slacks.get(row, 0))
 
     def _judged(self, step: _Step) -> tuple[Flags, Flags, Flags]:
         """Which series are odd; far out but in their column's nature; or far out as they have been before."""
-        row, miss, reach, spells, out = step.row, step.miss, step.reach, self.spells, self.out
-        size, calm, up = np.abs(step.strength), spells.length == 0, miss > 0
-        twice = (step.strength * self.last_strength > 0) & (np.minimum(size, np.abs(self.last_strength)) > _NEARLY)
+        row, residual, width, runs, out = step.row, step.residual, step.width, self.runs, self.out
+        size, calm, up = np.abs(step.strength), runs.length == 0, residual > 0
+        twice = (step.strength * self.last_strength > 0) & (np.minimum(size, np.abs(self.last_strength)) > NEARLY)
         far = (size > 1) | twice
-        restored = far & calm & (np.abs(miss - self.former) < np.minimum(reach, np.abs(self.former) / 2))
+        restored = far & calm & (np.abs(residual - self.former) < np.minimum(width, np.abs(self.former) / 2))
         excused = far & calm & self.excused[row]
         self.tolerance = np.maximum(self.tolerance, self.tolerated.get(row, 0))
-        tolerated = (far | ~calm) & (np.abs(miss) < np.where(up, self.tolerance[1], self.tolerance[0]))
-        offset = np.where(step.known, miss + step.forecast.expected - step.forecast.level, np.nan)
-        habitual = restored | tolerated | self.habits.explain(step.index, offset, miss, reach, far, calm & ~step.held)
-        odd = (far & ~excused & ~habitual) | (step.known & ~tolerated & spells.lingers(miss, reach))
+        tolerated = (far | ~calm) & (np.abs(residual) < np.where(up, self.tolerance[1], self.tolerance[0]))
+        offset = np.where(step.known, residual + step.forecast.expected - step.forecast.level, np.nan)
+        familiar = (
+            restored | tolerated | self.peaks.explain(step.index, offset, residual, width, far, calm & ~step.held)
+        )
+        odd = (far & ~excused & ~familiar) | (step.known & ~tolerated & runs.lingers(residual, width))
         harmful = odd & np.where(up, self.policy.harms[1], self.policy.harms[0])
 
-        self.last_strength = np.where(far | odd | self.excused[row], 0, step.strength)
-        self.noise.add_spells(spells.advance(row, step.known, odd, miss, reach) / step.smallness)
+        self.last_strength[:] = np.where(far | odd | self.excused[row], 0, step.strength)
+        self.noise.add_runs(runs.advance(step.index, step.known, odd, residual, width) / step.smallness)
         if harmful.any():
-            spells.breaks_law |= harmful & step.held
-            spells.is_gross |= self._gross(step, harmful & step.ready & ~spells.is_gross)
+            runs.breaks_invariant |= harmful & step.held
+            runs.is_gross |= self._gross(step, harmful & step.ready & ~runs.is_gross)
         out.adopted[row], out.restored[row] = (
             odd & (self._lasted(step, harmful) | self.accepted.get(row, False)),
             restored,
         )
-        out.judged[row], out.outside[row], out.hard[row] = step.known, harmful, spells.hard
-        out.outside[row - 1] |= twice & harmful
-        return odd, excused, habitual
+        out.judged[row], out.outside[row], out.hard[row] = step.known, harmful, runs.hard
+        out.paired[row] = twice & harmful
+        return odd, excused, familiar
 
     def _gross(self, step: _Step, asked: Flags) -> Flags:
         """By the noise that a healthy bucket of this size has, without the smallest change that matters."""
         cells, row = self.cells, step.row
-        noise = np.sqrt(np.fmax(step.reach**2 - cells.smallest[row] ** 2, 0))
+        noise = np.sqrt(np.fmax(step.width**2 - cells.smallest[row] ** 2, 0))
         noise *= np.fmin(cells.sparseness[row] * self.noise.usual_error / cells.errors[row], 1)
-        miss = np.where(asked, step.miss, 0)
-        is_gross = gross_breaks(self.panel, self.context, cells, row, step.forecast.expected, noise, miss)
-        return is_gross | (np.abs(miss) > step.limit)
+        residual = np.where(asked, step.residual, 0)
+        is_gross = gross_breaks(self.panel, self.context, cells, row, step.forecast.expected, noise, residual)
+        return is_gross | (np.abs(residual) > step.limit)
 
     def _lasted(self, step: _Step, harmful: Flags) -> Flags:
-        """The spells that become the new normal by themselves. One that blocks waits for a repair or a person."""
-        context, spells = self.context, self.spells
-        lasted = ~spells.breaks_law & (spells.length >= context.adopt_after)
+        """The runs that become the new normal by themselves. One that blocks waits for a repair or a person."""
+        context, runs = self.context, self.runs
+        lasted = ~runs.breaks_invariant & (runs.length >= context.adopt_after)
         if not lasted.any():
             return np.asarray(lasted)
         may_adopt = context.may_adopt(context.timeline.start(step.index + 1))
-        for place in np.flatnonzero(lasted & (spells.is_gross | (harmful & (not may_adopt)))):
+        for place in np.flatnonzero(lasted & (runs.is_gross | (harmful & (not may_adopt)))):
             lasted[place] = self._was_lived_with(place)
         return np.asarray(lasted)
 
     def _was_lived_with(self, place: np.intp) -> bool:
-        start = self.context.timeline.start(int(self.panel.indexes[self.spells.first_row[place]]))
-        return self.context.was_lived_with(self.panel.keys[place].column, start)
+        column, index = self.panel.keys[place].column, int(self.runs.first[place])
+        answer = self.context.was_lived_with(column, self.context.timeline.start(index))
+        self.lived_with[f"{index} {column}"] = column, index, answer
+        return answer
 
     def _show(self, step: _Step, allowed: Flags) -> None:
         """The band is stretched to take in a value that was let pass."""
         row, expected, out = step.row, step.forecast.expected, self.out
-        shown = step.ready & np.isfinite(self.panel.values[row]) & np.isfinite(step.reach)
-        passed = np.where(allowed, expected + step.miss, np.nan)
+        shown = step.ready & np.isfinite(self.panel.values[row]) & np.isfinite(step.width)
+        passed = np.where(allowed, expected + step.residual, np.nan)
         out.expected[row] = np.where(shown, expected, np.nan)
-        out.lower[row] = np.where(shown, np.fmin(expected - step.reaches[0], passed), np.nan)
-        out.upper[row] = np.where(shown, np.fmax(expected + step.reaches[1], passed), np.nan)
+        out.lower[row] = np.where(shown, np.fmin(expected - step.widths[0], passed), np.nan)
+        out.upper[row] = np.where(shown, np.fmax(expected + step.widths[1], passed), np.nan)
         out.strength[row], out.models[row] = step.strength, step.forecast.wording
 
     def _learn(self, step: _Step, usual: Flags, excused: Flags) -> None:
-        row, miss, most = step.row, step.miss, _LEARNED_MISS * step.reach
-        healthy = usual & np.isfinite(step.reach) & ~self._tainted(row)
-        pull = np.where(step.ready & ~excused, np.clip(miss, -most, most), miss)
+        row, residual, most = step.row, step.residual, _LEARNED_RESIDUAL * step.width
+        healthy = usual & np.isfinite(step.width) & ~self._tainted(row)
+        pull = np.where(step.ready & ~excused, np.clip(residual, -most, most), residual)
         self.forecaster.learn(step.forecast.expected + pull, healthy / step.smallness**2)
-        self.noise.learn(miss / step.smallness, self.cells.errors[row], healthy, self.first < step.index)
+        self.noise.learn(
+            self.panel.earlier + row,
+            residual / step.smallness,
+            self.cells.errors[row],
+            healthy,
+            self.first < step.index,
+        )
         self.extremes.learn(row, self.cells.values[row], healthy)
-        self.laws.learn(row, healthy & (self.cells.shifts.get(row, 0) == 0))
+        self.invariants.learn(row, healthy & (self.cells.shifts.get(row, 0) == 0))
 
     def _tainted(self, row: int) -> Flags:
         """A fault in a column spoils its other series too, even those still in band; one in the rows spoils all."""
-        fresh = self.out.outside[row] & ~self.policy.supporting & (self.spells.length <= self.context.adopt_after)
+        fresh = self.out.outside[row] & ~self.policy.supporting & (self.runs.length <= self.context.adopt_after)
         if not fresh.any():
             return np.asarray(fresh)
         return np.asarray((np.bincount(self.columns, fresh) > 0)[self.columns] | (fresh & self.table_wide).any())
@@ -257,9 +284,9 @@ class _Walk:
         adopted, restored = self.out.adopted[row], self.out.restored[row]
         if not (moved := adopted | restored).any():
             return
-        changes = np.select([adopted, restored], [self.spells.mean, self.former], 0)
+        changes = np.select([adopted, restored], [self.runs.mean, self.former], 0)
         self.forecaster.shift(changes)
-        self.former = np.where(moved, np.where(adopted, -changes, np.nan), self.former)
-        self.noise.usual_error = np.where(moved, self.cells.errors[row], self.noise.usual_error)
-        self.laws.restart(row, moved)
-        self.spells.end(adopted)
+        self.former[moved] = np.where(adopted, -changes, np.nan)[moved]
+        self.noise.usual_error[moved] = self.cells.errors[row, moved]
+        self.invariants.restart(row, moved)
+        self.runs.end(adopted)

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from headwater.detect.panel.stats import USUAL_WINDOW, Series, Stats
-from headwater.detect.series import Flags, Floats, past_quantile
+from headwater.detect.panel.series import Series, Stats
+from headwater.detect.state import State
+from headwater.detect.windows import Windows
 from headwater.metrics import catalogue
-from headwater.metrics.metric import Metric
+from headwater.metrics.metric import Direction, Family, Metric
+from headwater.model.arrays import Flags, Floats
 
-_RECORD_WINDOW = 90
+_RECORD_DAYS = 90
 _NEAR, _FAR = 4, 10  # in swings: how far a wandering level often goes, and how far it hardly ever does
 _RESTLESS = 0.18  # of the spread within a bucket: a level that swings this much from one to the next is like weather
 _UNLIKE_CHANCE = 0.6  # in sampling errors. By chance, one step in four is beyond 1.6
@@ -18,57 +20,55 @@ _FEW_ROWS = 100  # with more, the sampling error is too small to hide a fault
 
 
 class Measure:
-    def __init__(self, name: str, stats: Stats) -> None:
-        self._name, self._stats = name, stats
+    def __init__(self, name: str, stats: Stats, windows: Windows, state: State) -> None:
+        self._name, self._stats, self._windows = name, stats, windows
         self._counts = stats.of(name, "sampled")
         self._grid = np.stack([stats.of(name, quantile) for quantile in catalogue.QUANTILES], axis=1)
-        self._usual = past_quantile(self._grid, USUAL_WINDOW)
+        self._usual = windows.quantile("grid", self._grid)
         self._spreads = self._grid[:, 4] - self._grid[:, 2]
-        self._commonest = past_quantile(stats.of(name, catalogue.COMMONEST.stat) / self._counts, USUAL_WINDOW)
+        self._commonest = windows.quantile("commonest", stats.values(name, catalogue.COMMONEST))
         # How far the whole column moves from one bucket to the next, beyond what sampling explains.
-        steps = np.abs(np.diff(self._grid[:, 2:5].mean(axis=1), prepend=np.nan))
-        sampled = (self._usual[:, 4] - self._usual[:, 2]) / np.sqrt(past_quantile(self._counts, USUAL_WINDOW))
-        self._swing = np.sqrt(np.fmax(past_quantile(steps, USUAL_WINDOW) ** 2 - 2 * sampled**2, 0))
+        middle = self._grid[:, 2:5].mean(axis=1)
+        steps = np.abs(middle - windows.previous("middle", middle))
+        sampled = (self._usual[:, 4] - self._usual[:, 2]) / np.sqrt(windows.quantile("sampled", self._counts))
+        self._swing = np.sqrt(np.fmax(windows.quantile("middle steps", steps) ** 2 - 2 * sampled**2, 0))
         self._is_restless = self._swing > _RESTLESS * (self._usual[:, 4] - self._usual[:, 2])
-        nonzero = self._counts * (1 - self._stat("zero_rate") / self._stat("filled"))
+        nonzero = self._counts * (1 - stats.values(name, catalogue.ZERO_RATE))
         log_stddev = self._stat("log_stddev").round(12)  # engines differ in the noise that they give for a constant
-        spread = np.fmax(log_stddev, past_quantile(log_stddev, USUAL_WINDOW, 0.65))
+        spread = np.fmax(log_stddev, windows.quantile("log spread", log_stddev, share=0.65))
         self._log_error = spread / np.sqrt(nonzero) * (1 + 1 / nonzero)  # a few values understate their spread
-        self._chance = self._share_of_chance()
+        self._chance = self._share_of_chance(state)
 
     def refined(self, metric: Metric, plain: Series) -> Series:
         values, series = plain.values, replace(plain, spreads=self._spreads)
-        match metric.name:
-            case catalogue.SHAPE_CHANGE.name:
-                return self._shape_change()
-            case "negative_rate":
-                return replace(series, excused=self._wanders_below_zero())
-            case "mean":  # from the bucket's own spread, so one huge value widens the band as it moves the mean
-                return replace(series, errors=self._chance * self._stat("stddev") / np.sqrt(self._stat("finite")))
-            case "geometric_mean":
-                errors = values * self._log_error * self._chance
-                return replace(
-                    series, errors=errors, excused=self._wanders_about_zero() | self._comes_in_bursts(values)
-                )
-            case "max" | "p99":
-                return replace(series, errors=np.abs(values) * self._tail_index(), excused=self._no_record(values))
-            case "min" | "p01":
-                return replace(series, errors=self._swing, excused=self._no_record(-values))
+        if metric is catalogue.SHAPE_CHANGE:
+            return self._shape_change()
+        if metric is catalogue.NEGATIVE_RATE:
+            return replace(series, excused=self._wanders_below_zero())
+        if metric is catalogue.GEOMETRIC_MEAN:
+            excused = self._wanders_about_zero() | self._comes_in_bursts(values)
+            return replace(series, errors=values * self._log_error * self._chance, excused=excused)
+        if metric.family is Family.AVERAGE:
+            return replace(series, errors=self._chance * plain.errors)
+        if metric.family is Family.EXTREME and metric.direction is Direction.UP:
+            return replace(series, errors=np.abs(values) * self._tail_index(), excused=self._no_record(metric, values))
+        if metric.family is Family.EXTREME:
+            return replace(series, errors=self._swing, excused=self._no_record(metric, -values))
         return series
 
     def _stat(self, stat: str) -> Floats:
         return self._stats.of(self._name, stat)
 
-    def _share_of_chance(self) -> Floats:
+    def _share_of_chance(self, state: State) -> Floats:
         """Rows that are the same regions or products each time are no random sample, and their level is far steadier
-        than their spread implies. It is compared with the bucket before and, for weekly patterns, with 5 and 7 before.
+        than their spread implies. It is compared with the bucket before and, for weekly patterns, 5 and 7 days before.
         """
-        logs = np.log(self._stat("geometric_mean"))
-        padded = np.concatenate([np.full(7, np.nan), logs])
-        steps = np.stack([np.abs(logs - padded[7 - lag : -lag]) / self._log_error for lag in (1, 5, 7)], axis=1)
-        usual = np.where(
-            np.cumsum(np.isfinite(steps), axis=0) > _LEAST_STEPS, past_quantile(steps, USUAL_WINDOW, 0.75), np.inf
-        )
+        logs, windows = np.log(self._stat(catalogue.GEOMETRIC_MEAN.stat)), self._windows
+        before = (windows.previous("logs", logs, lag) for lag in (1, 5 * windows.in_a_day, 7 * windows.in_a_day))
+        steps = np.stack([np.abs(logs - each) / self._log_error for each in before], axis=1)
+        known = (seen := state.array("steps seen", np.zeros(3))) + np.cumsum(np.isfinite(steps), axis=0)
+        seen += np.isfinite(steps).sum(axis=0)
+        usual = np.where(known > _LEAST_STEPS, windows.quantile("log steps", steps, share=0.75), np.inf)
         shares = np.fmin(np.fmin.reduce(usual, axis=1) / _UNLIKE_CHANCE, 1).clip(_LEAST_CHANCE)
         return np.where(self._counts <= _FEW_ROWS, shares, 1)
 
@@ -83,7 +83,7 @@ class Measure:
 
     def _comes_in_bursts(self, sizes: Floats) -> Flags:
         """Rain, or errors: mostly one value, and otherwise of any size. Its past range, taken three times, is usual."""
-        low, high = (past_quantile(sizes, _RECORD_WINDOW, share) for share in (0.05, 0.95))
+        low, high = (self._windows.quantile(f"sizes {share}", sizes, _RECORD_DAYS, share) for share in (0.05, 0.95))
         return np.asarray((self._commonest > 0.5) & (sizes >= low**2 / high) & (sizes <= high**2 / low))
 
     def _tail_index(self) -> Floats:
@@ -105,8 +105,8 @@ class Measure:
         errors = np.hypot(0.4 / np.sqrt(self._counts), self._swing / (8 * unit[:, 0]))
         return Series(np.where(is_coarse, np.nan, distances), errors, excused=self._is_restless)
 
-    def _no_record(self, highs: Floats) -> Flags:
+    def _no_record(self, metric: Metric, highs: Floats) -> Flags:
         """An extreme is news only when it is far beyond those of the last months, apart from their highest tenth."""
-        record = past_quantile(highs, _RECORD_WINDOW, 0.9)
+        record = self._windows.quantile(metric.name, highs, _RECORD_DAYS, 0.9)
         margin = np.fmax(4 * np.abs(record), self._usual[:, 5] - self._usual[:, 1] + _FAR * self._swing)
         return np.asarray(highs <= record + margin)

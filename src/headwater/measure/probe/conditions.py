@@ -7,7 +7,7 @@ from statistics import median
 
 from headwater.metrics import catalogue
 from headwater.metrics.metric import Noise
-from headwater.model.history import Bucket
+from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly
 from headwater.model.phrases import number
 from headwater.model.spec import Field, Reading, Role

@@ -4,17 +4,18 @@ from collections.abc import Collection, Sequence
 from statistics import median
 
 from headwater.measure.probe.segments import Cell
-from headwater.model.history import Bucket
-from headwater.model.timeline import Grain
+from headwater.model.buckets import BucketCount
+from headwater.model.timeline import Grain, Timeline
 
-_BUCKETS_A_WEEK = {Grain.HOUR: 168, Grain.DAY: 7}
 _SEASONS = 4  # enough to outvote a holiday, and few enough to follow growth
 _GONE, _MOVED = 0.5, 0.25  # of the rows that a value lacks: the least the table must, and the most another may gain
 
 
-def usual_rows(bad: Sequence[Bucket], filled: Sequence[Bucket], odd: Collection[int], grain: Grain) -> float | None:
+def usual_rows(
+    bad: Sequence[BucketCount], filled: Sequence[BucketCount], odd: Collection[int], grain: Grain
+) -> float | None:
     """What the bad buckets would have held, going by the same times in the weeks before."""
-    season, total = _BUCKETS_A_WEEK.get(grain, 1), 0.0
+    season, total = Timeline(grain).buckets_in(7), 0.0
     for bucket in bad:
         alike = [
             each.rows

@@ -10,8 +10,9 @@ from headwater.measure.probe.selection import selecting
 from headwater.measure.probe.tallies import Tallies
 from headwater.measure.rows import Rows
 from headwater.metrics import catalogue
+from headwater.model.buckets import Bucket
 from headwater.model.causes import Probe
-from headwater.model.history import Bucket, History
+from headwater.model.history import History
 from headwater.model.incidents import Anomaly
 from headwater.model.spec import NULL_LABEL, Field, Role, Segment
 
@@ -38,8 +39,10 @@ def probe(rows: Rows, history: History, faults: Sequence[Sequence[Anomaly]], odd
     spec, timeline = rows.spec, rows.spec.timeline
     first = min(timeline.index(anomaly.start) for fault in faults for anomaly in fault)
     last = min(max(timeline.index(anomaly.last) for anomaly in fault) for fault in faults)
-    filled = [bucket for _, bucket in sorted(history.buckets.items()) if bucket.rows and not bucket.expired]
-    bad = filled[-1:] if spec.whole else [b for b in filled if first <= b.index <= max(first, last)][:_BAD_BUCKETS]
+    filled = [bucket for _, bucket in sorted(history.buckets.live.items())]
+    bad = (
+        [b for b in filled if first <= b.index <= max(first, last)][:_BAD_BUCKETS] if spec.bucket_field else filled[-1:]
+    )
     healthy = [bucket for bucket in filled if bucket.index < first and bucket.index not in odd][-_HEALTHY_BUCKETS:]
     if any(anomaly.rewritten for fault in faults for anomaly in fault):
         bad, healthy = filled[-_BAD_BUCKETS:], []
@@ -47,7 +50,8 @@ def probe(rows: Rows, history: History, faults: Sequence[Sequence[Anomaly]], odd
         return [Probe(selecting(rows.relation, spec, range(first, last + 1), (), None)) for _ in faults]
     tallies = Tallies(rows, [b.index for b in bad], [b.index for b in healthy], timeline.wall(history.last_scan))
     usual = losses.usual_rows(bad, filled, odd, timeline.grain)
-    return _Prober(rows, tallies, bad, healthy, usual).probes(faults)
+    read = (list(history.buckets.read(each.index for each in its).values()) for its in (bad, healthy))
+    return _Prober(rows, tallies, next(read), next(read), usual).probes(faults)
 
 
 class _Prober:

@@ -23,7 +23,7 @@ def selecting(
     dialect, timeline, time = (
         relation.dialect,
         spec.timeline,
-        None if spec.whole or not buckets else spec.time_field,
+        spec.bucket_field if buckets else None,
     )
     walls = (timeline.wall_start(buckets.start), timeline.wall_start(buckets.stop)) if buckets else (0, 0)
     low, high = (timeline.moment(wall).replace(tzinfo=None) for wall in walls)

@@ -17,7 +17,7 @@ class Tallies:
     def __init__(self, rows: Rows, bad: Collection[int], healthy: Collection[int], now: float) -> None:
         self._rows, self._query = rows, rows.relation.query
         self._buckets, self._now = [*bad, *healthy], now
-        self._is_bad = "TRUE" if rows.spec.whole else within(bad)
+        self._is_bad = within(bad) if rows.spec.bucket_field else "TRUE"
 
     def _select(self, listed: Sequence[str], where: str) -> str:
         item = self._rows.select(self._rows.used_by(*listed, where), self._buckets, self._now)

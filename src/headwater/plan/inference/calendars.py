@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from headwater.detect.series import Floats
+from headwater.model.arrays import Floats
 from headwater.model.timeline import DAY
 
 Dated = Sequence[tuple[float, str]]  # (the row's time, its value), oldest first

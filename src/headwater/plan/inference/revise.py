@@ -5,26 +5,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headwater.config.settings import TableSettings
-from headwater.measure import ledger
 from headwater.measure.column_names import is_time_name
-from headwater.measure.row_counts import RowCounts
+from headwater.measure.purge import purged
 from headwater.model.errors import ConfigError, SourceError
 from headwater.model.history import History
 from headwater.model.names import nearest
+from headwater.model.plans import RowCounts
 from headwater.model.spec import Field, Role, TableSpec
 from headwater.model.tables import Column
 from headwater.privacy import is_private
 
 # Choices made on little data are made again once there is much more. Not otherwise: a fault must not change a role.
 _GROWTH = 4
-_FEW_ROWS, _FEW_ROWS_AS_A_WHOLE = 10_000, 100
+_FEW_ROWS, _FEW_ROWS_OF_A_SNAPSHOT = 10_000, 100
 _FEW_DAYS = 8
 
 
 def still_valid(history: History, columns: Sequence[Column], settings: TableSettings) -> TableSpec | None:
-    """The stored spec without the columns that are gone or have changed kind, or None if it must be drawn anew."""
+    """The stored spec without the columns that are gone or have changed kind, or None if it must be inferred anew."""
     old = history.spec
-    if not old or old.by_commit or old.settings != settings.fingerprint:
+    if not old or not old.kind.reads_rows or old.settings != settings.fingerprint:
         return None
     kinds = {column.name: column.kind for column in columns}
     fields = tuple(f for f in old.fields if kinds.get(f.column) is f.kind or f.column in history.unmeasured)
@@ -33,7 +33,7 @@ def still_valid(history: History, columns: Sequence[Column], settings: TableSett
     has_new_time = not settings.time_column and any(c.kind.is_time or is_time_name(c.name) for c in added)
     if not (time := old.time_field):
         return None if has_new_time else spec
-    if time.column not in kinds and not has_new_time and not old.whole:
+    if time.column not in kinds and not has_new_time and old.bucket_field:
         # Watching it in another way would throw away its history, for what is most likely a bad deployment.
         hint = f"restore it, or in headwater.yml set another time_column for {history.ref.name}, or none"
         raise SourceError(f"its time column {time.name} is gone", hint)
@@ -48,10 +48,10 @@ def lost_a_reading(spec: TableSpec, old: TableSpec | None, columns: Sequence[Col
 
 def outgrown(spec: TableSpec, row_counts: RowCounts, dated_files: bool) -> bool:
     rows, days = spec.based_on
-    few_rows = _FEW_ROWS_AS_A_WHOLE if spec.whole else _FEW_ROWS
+    few_rows = _FEW_ROWS_OF_A_SNAPSHOT if spec.kind.is_snapshot else _FEW_ROWS
     if not dated_files and rows < few_rows and row_counts.rows > _GROWTH * rows:
         return True
-    if spec.whole:  # a first load looks like a table that holds only its latest
+    if spec.kind.is_snapshot:  # a first load looks like a table that holds only its latest
         return (row_counts.latest or 0) - (row_counts.earliest or 0) >= spec.timeline.grain.seconds
     return days < _FEW_DAYS and len(row_counts.by_bucket) >= max(2 * days, 1)
 
@@ -75,14 +75,14 @@ def reconciled(new: TableSpec, old: TableSpec | None) -> TableSpec:
 
 
 def with_privacy(history: History) -> History:
-    """Purges the fields whose names are now known to be private, and were not when the spec was drawn up."""
+    """Purges the fields whose names are now known to be private, and were not when the spec was inferred."""
     if not (spec := history.spec):
         return history
     exposed = (f for f in spec.fields if not (f.private or f.public or f.role in (Role.FLAG, Role.EMPTY)))
     if not (names := {field.name for field in exposed if is_private(history.ref.name, field.name, Counter())}):
         return history
     fields = tuple(replace(field, private=True) if field.name in names else field for field in spec.fields)
-    return ledger.purged(replace(history, spec=replace(spec, fields=fields)), names)
+    return purged(replace(history, spec=replace(spec, fields=fields)), names)
 
 
 def check_names(spec: TableSpec, history: History, named: Sequence[str]) -> None:

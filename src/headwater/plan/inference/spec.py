@@ -1,4 +1,4 @@
-"""Draws up a table's spec, and keeps it up as columns come and go."""
+"""Infers a table's spec, and keeps it up as columns come and go."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -9,12 +9,15 @@ from statistics import median_low
 from typing import Any
 
 from headwater.config.settings import NO_TIME_COLUMN, TableSettings
+from headwater.kinds.kind import TableShape
+from headwater.kinds.registry import recognised
 from headwater.measure.column_names import Moment, is_identifier, is_own_identifier, moment_of
 from headwater.measure.repeats import files_add_rows
-from headwater.measure.row_counts import RowCounts, count_rows
+from headwater.measure.row_counts import count_rows
 from headwater.measure.rows import Rows
 from headwater.model.errors import ConfigError, QueryError, SourceError
 from headwater.model.names import nearest
+from headwater.model.plans import RowCounts
 from headwater.model.spec import Field, Reading, Role, TableSpec
 from headwater.model.tables import MAX_FIELDS, Column, Kind
 from headwater.model.timeline import DAY, Grain, Timeline
@@ -59,7 +62,9 @@ def with_row_counts(
     keys: bool = True,
 ) -> tuple[TableSpec, RowCounts | None]:
     """The spec, and the row count that its grain was chosen by, if that counted the very buckets that it has."""
-    spec = TableSpec((), Timeline(Grain.DAY, settings.timezone or "UTC"), whole=True, settings=settings.fingerprint)
+    spec = TableSpec(
+        (), Timeline(Grain.DAY, settings.timezone or "UTC"), recognised(TableShape()), settings=settings.fingerprint
+    )
     drafts = _drafts(relation, columns, spec, settings)
     spec = replace(spec, fields=tuple(draft.field for draft in drafts))
     drawn = sample.draw(Rows(relation, spec), spec.fields)
@@ -68,19 +73,19 @@ def with_row_counts(
     _check_filter(Rows(relation, spec))
     spec, row_counts = _with_grain(relation, spec, settings, clock)
     sampled_rows = len(next(iter(drawn.values()), ()))
-    anchors = drawn[time_column] if time_column and not spec.whole else [spec.timeline.wall(clock)] * sampled_rows
+    anchors = drawn[spec.bucket_field.name] if spec.bucket_field else [spec.timeline.wall(clock)] * sampled_rows
     fields, candidates = [], []
     if not sampled_rows:  # however many empty files there are, nothing has been learned yet
         spec = replace(spec, based_on=(0, 0))
     for draft in drafts:
         field, column = draft.field, drawn[draft.field.name]
         values = Counter([str(value) for value in column if value is not None])
-        pairs = [] if spec.whole else zip(anchors, column, strict=True)
+        pairs = zip(anchors, column, strict=True) if spec.bucket_field else []
         dated = sorted((time, value) for time, value in pairs if time is not None and value is not None)
         judged_by = values if values.total() >= _SPARSE or not draft.stored else draft.stored
         field = replace(field, role=Role.TIME if field.name == time_column else role_of(field, judged_by, dated))
         if field.reading.is_time:
-            field = _with_habits(field, column, anchors, spec.whole)
+            field = _with_lead(field, column, anchors, spec.bucket_field is not None)
         fields.append(field := _guarded(settled(field, judged_by, table, settings), draft))
         if not settings.column(field.name).role and may_be_key(field, values, sampled_rows, table):
             candidates.append(field)
@@ -103,13 +108,13 @@ def _guarded(field: Field, draft: Draft) -> Field:
     return replace(field, private=True) if not field.public and are_card_numbers(draft.stored) else field
 
 
-def _with_habits(field: Field, times: Times, anchors: Times, whole: bool) -> Field:
+def _with_lead(field: Field, times: Times, anchors: Times, is_dated: bool) -> Field:
     moment, lead = moment_of(field.name), lead_days(times, anchors)
     return replace(
         field,
         has_clock=any(time % DAY for time in times if time is not None),
         lead_days=_EDITED_ANY_TIME if moment is Moment.CHANGE else lead,
-        fills_late=not whole and lead > 0 and moment not in (Moment.CHANGE, Moment.UNRELATED, Moment.LOAD),
+        fills_late=is_dated and lead > 0 and moment not in (Moment.CHANGE, Moment.UNRELATED, Moment.LOAD),
     )
 
 
@@ -207,10 +212,11 @@ def _time_column(
     if relation.dated_files and relation.dated_files.column in times:
         return relation.dated_files.column
     dates = {name for name, column in times.items() if not any(time % DAY for time in column if time is not None)}
+    is_within_days = settings.grain and settings.grain.in_a_day > 1
     usable = {
         name: column
         for name, column in times.items()
-        if settings.column(name).role in (None, Role.TIME) and not (settings.grain is Grain.HOUR and name in dates)
+        if settings.column(name).role in (None, Role.TIME) and not (is_within_days and name in dates)
     }
     zoned = any(column.kind is Kind.INSTANT for column in relation.columns if column.name in usable)
     return choose_time_column(usable or times, dates if zoned else set(), table, today)
@@ -222,20 +228,20 @@ def _with_grain(
     zone, parts, row_counts = spec.timeline.zone, relation.dated_files, None
     if parts and parts.column == spec.time_column:
         days = {spec.timeline.index_of_naive(part.time): sample.SAMPLE_ROWS for part in parts.files}
-        spec = replace(spec, whole=False, based_on=(0, len(days)))
+        spec = replace(spec, kind=recognised(TableShape(Moment.LOAD)), based_on=(0, len(days)))
     else:
-        spec = replace(spec, whole=not spec.time_column)
+        moment = moment_of(spec.time_column) if spec.time_column else None
+        spec = replace(spec, kind=recognised(TableShape(moment)))
         row_counts = count_rows(Rows(relation, spec), spec.timeline.wall(clock))
-        days = {} if spec.whole else dict(row_counts.by_bucket)
+        days = dict(row_counts.by_bucket) if spec.bucket_field else {}
         if is_too_sparse(days) and not (settings.time_column or settings.grain):
             return _with_grain(relation, replace(spec, time_column=None), settings, clock)
-        moment = moment_of(spec.time_column or "")
         span = row_counts.latest - row_counts.earliest if row_counts.latest and row_counts.earliest else DAY
-        one_load = moment in (Moment.LOAD, Moment.CHANGE) and span < (settings.grain or Grain.DAY).seconds
-        whole = spec.whole or (one_load and not row_counts.later)
-        spec = replace(spec, whole=whole, based_on=(row_counts.rows, len(days)), time_moves=moment is Moment.CHANGE)
+        is_one_load = moment in (Moment.LOAD, Moment.CHANGE) and span < (settings.grain or Grain.DAY).seconds
+        kind = recognised(TableShape(moment, is_one_load and not row_counts.later))
+        spec = replace(spec, kind=kind, based_on=(row_counts.rows, len(days)))
     grain = settings.grain or choose_grain(days)
-    is_as_counted = not spec.time_column or (grain is Grain.DAY and not spec.whole)
+    is_as_counted = not spec.time_column or (grain is Grain.DAY and spec.bucket_field)
     return replace(spec, timeline=Timeline(grain, zone)), row_counts if is_as_counted else None
 
 

@@ -1,4 +1,4 @@
-"""Brings a spec that an earlier release drew up into line with today's, and keeps its other choices."""
+"""Brings a spec that an earlier release inferred into line with today's, and keeps its other choices."""
 
 from dataclasses import replace
 
@@ -14,9 +14,9 @@ _MISTAKEN = {
 }
 
 
-def mended(stored: TableSpec, drawn: TableSpec) -> TableSpec:
+def upgraded(stored: TableSpec, inferred: TableSpec) -> TableSpec:
     """The time column, the grain and the keys stand, so that the history does, whatever state the table is in."""
-    today = {field.name: field for field in drawn.fields}
+    today = {field.name: field for field in inferred.fields}
 
     def field(old: Field) -> Field:
         new = today.get(old.name, old)
@@ -26,7 +26,7 @@ def mended(stored: TableSpec, drawn: TableSpec) -> TableSpec:
         return replace(new if is_mistaken else old, private=old.private or new.private, unit=new.unit)
 
     notes = [note for note in stored.notes if EITHER_MARK not in note]
-    notes += (note for note in drawn.notes if EITHER_MARK in note or BOTH_MARKS in note)
+    notes += (note for note in inferred.notes if EITHER_MARK in note or BOTH_MARKS in note)
     return replace(
-        stored, fields=tuple(map(field, stored.fields)), notes=tuple(notes), files_add_rows=drawn.files_add_rows
+        stored, fields=tuple(map(field, stored.fields)), notes=tuple(notes), files_add_rows=inferred.files_add_rows
     )

@@ -12,13 +12,14 @@ from headwater.breaker.faults import Facts
 from headwater.breaker.safe import safe_periods, safe_sql
 from headwater.config.settings import Settings, TableSettings
 from headwater.lineage.graph import Graph
+from headwater.model.buckets import Buckets
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Node
 from headwater.model.runs import job_of
 from headwater.model.verdicts import Span, State, Transition, Verdict
 from headwater.results.gate import GateResult
-from headwater.store import anomalies, breakers, histories, incidents, runs
+from headwater.store import anomalies, breakers, buckets, histories, incidents, runs
 from headwater.store.database import Store, memo
 from headwater.workflows.runs import jobs
 from headwater.workflows.tracing.graph import graph_of
@@ -35,11 +36,11 @@ class Breaker:
     def facts(self, names: set[str]) -> Facts:
         names = names & self.stored.keys()
         if new := {self.stored[name].id: name for name in names - self._loaded.keys()}:
-            counts, found = breakers.counts(self._connection, new), defaultdict(list)
+            counts, found = buckets.counts(self._connection, new), defaultdict(list)
             for anomaly in anomalies.of_tables(self._connection, new).values():
                 found[anomaly.table].append(anomaly)
             for id_, name in new.items():
-                self._loaded[name] = replace(self.stored[name].history, buckets=counts[id_]), found[name]
+                self._loaded[name] = replace(self.stored[name].history, buckets=Buckets(counts[id_])), found[name]
         tables = {name: self._loaded[name][0] for name in sorted(names)}
         its_jobs = [history for history in tables.values() if history.is_job]
         rebuilt = jobs.last_successes(runs.by_job(self._connection, (each.job for each in its_jobs)), its_jobs)

@@ -13,15 +13,18 @@ from headwater.breaker.faults import Facts
 from headwater.config.settings import Settings
 from headwater.detect import schema
 from headwater.lineage.graph import Graph
-from headwater.measure import buckets
-from headwater.measure.row_counts import RowCounts, count_rows
+from headwater.measure import table
+from headwater.measure.request import TableRequest
+from headwater.measure.row_counts import count_rows
 from headwater.measure.rows import Rows
-from headwater.measure.rules import Checker
+from headwater.metrics.catalogue import family_of
+from headwater.metrics.metric import Family
 from headwater.model.errors import UsageError
 from headwater.model.history import History, TableCount
 from headwater.model.incidents import Anomaly
 from headwater.model.lineage import Lineage, Node
 from headwater.model.pillars import Pillar
+from headwater.model.plans import Due, Plan, RowCounts
 from headwater.model.rules import TOTAL_ROWS, RuleKind
 from headwater.model.spec import Field, Reading
 from headwater.model.tables import Column, Kind, SchemaVersion
@@ -31,7 +34,7 @@ from headwater.store import anomalies, histories, sources
 from headwater.workflows import rules
 from headwater.workflows.gating.breaker import policy_of
 from headwater.workflows.locating.targets import closing, known_targets
-from headwater.workflows.table import judge
+from headwater.workflows.runner import steps
 
 _END_OF_TIME = 32e9  # a frame's rows count whatever their dates
 
@@ -60,29 +63,22 @@ def check_frame(
         its = replace(spec, fields=fields, segments=(), custom=spec.custom if len(fields) == len(spec.fields) else ())
         if spec.time_column and not its.time_field:
             raise UsageError(f"the frame has no column {spec.time_column}", f"{name} is watched by that column")
-        rows, timeline = Rows(relation, its), spec.timeline
-        row_counts = count_rows(rows, _END_OF_TIME)
-        opener = partial(rules.other_table, targets, history.ref.source)
-        checker = Checker(rows, replace(history, checks=(), kept_from=None), opener, _END_OF_TIME)
-        about_rows = [
+        counts, timeline = count_rows(Rows(relation, its), _END_OF_TIME), spec.timeline
+        is_dated = spec.bucket_field and counts.by_bucket
+        until = timeline.start(max(counts.by_bucket) + 2) if is_dated else now
+        about_rows = tuple(
             r for r in settings.rules if r.kind not in (RuleKind.FRESH_WITHIN, RuleKind.SQL) and r.metric != TOTAL_ROWS
-        ]
-        checks = checker.with_the_rest(checker.checks(about_rows), row_counts, row_counts.by_bucket)
-        until = (
-            timeline.start(max(row_counts.by_bucket, default=0) + 2) if not spec.whole and row_counts.by_bucket else now
         )
-        measured = buckets.measure(
-            Rows(relation, its, checker.aggregates), row_counts.by_bucket, row_counts.rows, until, lambda _: None
+        opener = partial(rules.other_table, targets, history.ref.source)
+        alone = History(history.ref, until, until, its, schemas=history.schemas)
+        planned = Plan(alone, None, counts, counts.by_bucket, dict.fromkeys(counts.by_bucket, Due.ASKED))
+        alone, measured = table.measure_due(
+            relation, planned, TableRequest(replace(settings, rules=about_rows), until, opener)
         )
-    new = {
-        (index := timeline.index(now) if spec.whole else each.index): replace(each, index=index) for each in measured
-    }
+    new = {b.index: b for b in (each if is_dated else replace(each, index=timeline.index(now)) for each in measured)}
     first, last = (pick(new, default=timeline.index(until)) for pick in (min, max))
-    before = {
-        index: replace(bucket, expired=True, earlier=(), drafts={}, segments={})
-        for index, bucket in history.buckets.items()
-        if index < last
-    }
+    buckets = history.buckets.without({index for index in history.buckets if index >= last})
+    buckets = buckets.updated([*(replace(each, expired=True, earlier=()) for each in buckets.values()), *new.values()])
     was = tuple(
         column for column in history.schemas[-1].columns or () if column.name in {f.column for f in spec.fields}
     )
@@ -91,20 +87,18 @@ def check_frame(
     }  # a frame's types are its library's, so only their kinds are compared
     now_has = tuple(kept[n] if n in kept and _fits(column, kept[n]) else column for n, column in columns.items())
     schemas = (SchemaVersion(history.first_scan, was), SchemaVersion(timeline.start(first), now_has))
-    staged = History(
-        history.ref,
-        min(history.first_scan, timeline.start(first)),
-        until,
-        its,
-        before | new,
+    staged = replace(
+        alone,
+        first_scan=min(history.first_scan, timeline.start(first)),
+        spec=spec,
+        buckets=buckets,
+        unseen=history.unseen,
         schemas=schemas,
-        table_counts=() if spec.whole else _with_undated(history, row_counts, until),
-        checks=checks,
+        table_counts=_with_undated(history, counts, until) if spec.bucket_field else (),
         marks=history.marks,
     )
-    known = anomalies.of_tables(connection, [stored.id]).values()
-    since = min([first, *(timeline.index(each.start) for each in known if each.strength and not each.end)])
-    found = judge.judge(staged, settings, judge.checked_tuning(settings), since, known)
+    context = steps.context_of(staged, settings, anomalies.of_tables(connection, [stored.id]).values())
+    found = steps.judge(replace(context, has_segments=False), settings).anomalies
     starts = [timeline.start(index) for index in sorted({last, *new})]
     own = [
         replace(each, end=None, outcome=None)
@@ -112,8 +106,8 @@ def check_frame(
         if _is_in(each, starts) and _is_the_frames(each, partial_load)
     ]
     facts = Facts({name: staged}, own, Graph(Lineage()), {})
-    lacks = f"no rows with a usable {spec.time_column}" if row_counts.rows else "no rows"
-    unmeasured = {} if new or (partial_load and not row_counts.rows) else {name: f"the frame has {lacks}"}
+    lacks = f"no rows with a usable {spec.time_column}" if counts.rows else "no rows"
+    unmeasured = {} if new or (partial_load and not counts.rows) else {name: f"the frame has {lacks}"}
     return decide(Question(name, [Node(name)]), facts, unmeasured, lambda _: policy, ())
 
 
@@ -148,6 +142,6 @@ def _is_in(anomaly: Anomaly, starts: Sequence[datetime]) -> bool:
 
 
 def _is_the_frames(anomaly: Anomaly, partial_load: bool) -> bool:
-    is_short = anomaly.metric == "row_count" and (anomaly.observed or 0) < (anomaly.expected or 0)
+    is_short = family_of(anomaly) is Family.VOLUME and not anomaly.is_high
     is_about_all = anomaly.pillar is Pillar.FRESHNESS or anomaly.metric == schema.FELL_EMPTY or anomaly.drift
     return not is_about_all and not (partial_load and is_short)

@@ -58,7 +58,7 @@ def up_to_date(project: Path, settings: Settings, request: ScanRequest, table: s
     gate = Gate(project, settings, replace(request, is_gate=True))
     result = gate.ask(Ask(table))
     with gate.store.reading() as connection:
-        stored = histories.load(connection, result.subject)
+        stored = histories.load(connection, result.subject, reading=gate.store.reading)
         known = list(anomalies.of_tables(connection, [stored.id]).values()) if stored else []
         targets = known_targets(project, settings, sources.every(connection))
     if not stored or (stored.history.error and not stored.history.spec):

@@ -14,13 +14,14 @@ from headwater.detect.commits import SHRANK
 from headwater.detect.context import DetectionContext
 from headwater.detect.rules import FAILING_ROWS
 from headwater.lineage.graph import Graph
+from headwater.measure.request import TableRequest
 from headwater.metrics import catalogue
+from headwater.model.buckets import Bucket
 from headwater.model.errors import MovedError
-from headwater.model.history import Bucket, History
+from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.lineage import Lineage, Node
 from headwater.model.pillars import Pillar
-from headwater.model.tuning import Tuning
 from headwater.model.verdicts import Verdict
 from headwater.results.gate import GateResult
 from headwater.results.lakes import Publication
@@ -29,10 +30,7 @@ from headwater.store import breakers
 from headwater.workflows import rules
 from headwater.workflows.gating.breaker import policy_of, transition
 from headwater.workflows.lakes.lake_table import LakeTable
-from headwater.workflows.locating.listing import Listing
-from headwater.workflows.table import judge
-from headwater.workflows.table.examine import examined
-from headwater.workflows.table.observe import Request
+from headwater.workflows.runner import steps
 
 _ACCEPTED = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.CLEARED)
 _LOST_SHARE = 0.02  # of a table: more than single rows that are taken out on request
@@ -81,25 +79,19 @@ def _audit(
     settings = rules.settings_of(name, everything, rules.imported(project, everything))
     # The branch must come after main's scan, and not be hidden in the future by a writer whose clock is ahead.
     clock = max(now, table.history.last_scan + _INSTANT, written if settings.metadata_only else now)
-    request = Request(
+    request = TableRequest(
         settings,
-        everything.named_columns(name),
         clock,
-        None,
-        False,
-        marked=(),
-        progress=lambda _: None,
-        opener=partial(rules.other_table, table.targets, ref.source),
-        note_query=lambda *_: None,
+        partial(rules.other_table, table.targets, ref.source),
+        everything.named_columns(name),
         retention=everything.kept_for,
+        complete_until=None if settings.ready_by else clock,  # what is staged for a period that is over is all of it
     )
-    listing = Listing(table.target, source, frozenset([ref]), timedelta())
-    # What is staged for a period that is over is taken to be all of it.
-    tuning = replace(judge.checked_tuning(settings), complete_until=None if settings.ready_by else clock)
-    staged, found, error = examined(listing, table.history, table.anomalies, request, tuning)
+    judged = steps.examine(partial(source.open, ref), table.history, table.anomalies, request)
+    staged, found, error = judged.history, judged.anomalies, judged.error
     own = [replace(each, end=None, outcome=None) for each in found if _is_the_branchs(each, table, staged)]
     if not error and not any(each.pillar is Pillar.VOLUME for each in own):
-        own += _rows_lost(table, judge.contexts(staged, settings, Tuning())[0])
+        own += _rows_lost(table, steps.context_of(staged, settings))
     with table.store.reading() as connection:
         overrides = breakers.in_force(connection, now)
     facts = Facts({name: staged}, own, Graph(Lineage()), {})
@@ -115,7 +107,7 @@ def _rows_lost(table: LakeTable, staged: DetectionContext) -> list[Anomaly]:
         return []
     before, after = counts[-1], staged.history.table_counts[-1].rows
     usual = max((1 - later / earlier for earlier, later in pairwise(counts) if earlier), default=0)
-    main, now = ({} if staged.whole else each.buckets for each in (table.history, staged.history))
+    main, now = (each.buckets if staged.spec.bucket_field else {} for each in (table.history, staged.history))
     lost = max(before - after, sum(max(main[index].rows - now[index].rows, 0) for index in main.keys() & now.keys()))
     if lost <= before * max(_LOST_SHARE, _BEYOND_HABIT * usual):
         return []
@@ -125,17 +117,16 @@ def _rows_lost(table: LakeTable, staged: DetectionContext) -> list[Anomaly]:
 
 def _can_be_deleted(anomaly: Anomaly) -> bool:
     """Whether taking rows out is a way to repair it."""
-    is_excess = (anomaly.observed or 0) > (anomaly.expected or 0)
-    return anomaly.pillar in (Pillar.VOLUME, Pillar.DISTRIBUTION) and is_excess
+    return anomaly.pillar in (Pillar.VOLUME, Pillar.DISTRIBUTION) and anomaly.is_high
 
 
 def _is_the_branchs(anomaly: Anomaly, table: LakeTable, staged: History) -> bool:
     """What is wrong with main already must not hold back the data that ends a gap, or that repairs it."""
     if anomaly.pillar is Pillar.FRESHNESS or anomaly.outcome in _ACCEPTED or not staged.spec:
         return False
-    index, main = staged.spec.timeline.index, table.history.buckets
-    span = range(index(anomaly.start), index(anomaly.last) + 1)
-    pairs = ((main.get(i), its) for i, its in staged.buckets.items() if i in span)
+    span = range(staged.spec.timeline.index(anomaly.start), staged.spec.timeline.index(anomaly.last) + 1)
+    main = table.history.buckets.read(span)
+    pairs = ((main.get(index), its) for index, its in staged.buckets.read(span).items())
     touched = [(before, after) for before, after in pairs if not before or before.changed_at != after.changed_at]
     if not (same := [each for each in table.anomalies if each.overlaps(anomaly)]):
         return bool(touched) or anomaly.end is None
@@ -150,8 +141,7 @@ def _bad_rows(anomaly: Anomaly) -> str | None:
     """The statistic that counts them, where the anomaly is too high a share of a bucket's rows."""
     metric = catalogue.BY_NAME.get(anomaly.metric)
     is_plain = not (anomaly.segment or anomaly.detail or anomaly.rewritten)
-    is_high = (anomaly.observed or 0) > (anomaly.expected or 0)
-    return metric.stat if metric and metric.is_share and is_plain and is_high else None
+    return metric.stat if metric and metric.is_share and is_plain and anomaly.is_high else None
 
 
 def _adds_bad_rows(before: Bucket | None, after: Bucket, anomaly: Anomaly, stat: str) -> bool:

@@ -8,27 +8,22 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from headwater.config.settings import JobSettings, Settings, TableSettings, expand
-from headwater.config.tuning import tuning_of
 from headwater.detect import feedback
 from headwater.detect.jobs import Limits, run_events
 from headwater.jobs.history import with_retries, with_runs
 from headwater.lineage.catalog import Catalog
 from headwater.lineage.files import Unreadable
 from headwater.model.history import History
-from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Problem
-from headwater.model.pillars import Pillar
 from headwater.model.runs import ASSERTION, SCAN_OF, Run, job_ref
 from headwater.model.tuning import Model, Monitor
 from headwater.store import anomalies, histories
 from headwater.store import runs as stored_runs
 from headwater.store.database import Store
 from headwater.store.histories import Stored
-from headwater.workflows.table import judge
-from headwater.workflows.table.commit import commit
+from headwater.workflows.runner import steps, unchanged
+from headwater.workflows.runner.save import save
 from headwater.workflows.triage.group import regroup
-
-_JUDGED_DAYS = 30
 
 
 def runs_in_files(project: Path, settings: Settings) -> tuple[list[Run], list[Problem]]:
@@ -64,7 +59,7 @@ def record(
     for job, its in by_job.items():
         name = str(job_ref(job))
         if job in changed or (name in stored and stored[name].watched):
-            _judge(connection, histories.load(connection, name), its, settings, catalog, now, job in changed)
+            _record(connection, histories.load(connection, name), its, settings, catalog, now, job in changed)
             judged.append(name)
     return judged
 
@@ -75,13 +70,7 @@ def record_run(store: Store, settings: Settings, run: Run) -> None:
         regroup(connection)
 
 
-def judge_again(connection: Connection, settings: Settings, stored: Stored, history: History) -> None:
-    """After a mark."""
-    (runs,) = stored_runs.by_job(connection, [history.job]).values()
-    _commit(connection, stored, history, runs, settings, None)
-
-
-def _judge(
+def _record(
     connection: Connection,
     stored: Stored | None,
     runs: Sequence[Run],
@@ -92,7 +81,7 @@ def _judge(
 ) -> None:
     job, chosen = runs[0].job, settings.jobs.get(runs[0].job, JobSettings())
     history = stored.history if stored else History(job_ref(job), now, now)
-    history = with_runs(history, with_retries(runs), settings.timezone, max(now, history.last_scan))
+    history = with_runs(replace(history, last_scan=max(now, history.last_scan)), with_retries(runs), settings.timezone)
 
     def matched(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(str(ref) for name in names if (ref := catalog.match(name))))
@@ -101,33 +90,31 @@ def _judge(
     history = replace(
         history, reads=matched(chosen.inputs or latest.inputs), writes=matched(chosen.outputs or latest.outputs)
     )
-    today = history.spec.timeline.index(history.last_scan) if history.spec else 0
-    _commit(
-        connection,
-        stored,
-        history,
-        runs,
-        settings,
-        None if not stored else today - _JUDGED_DAYS if changed else today + 1,
-    )
+    own, is_running = job_settings(history, settings), chosen.max_duration and not all(run.ended for run in runs)
+    history = replace(history, judged_by=unchanged.settings_digest(own, chosen))
+    if (
+        stored
+        and not (changed or is_running)
+        and replace(history, last_scan=stored.history.last_scan) == stored.history
+    ):
+        context = steps.context_of(stored.history, own, anomalies.of_tables(connection, [stored.id]).values())
+        if unchanged.if_as_judged(context, history.last_scan):
+            histories.touch(connection, stored, history)
+            return
+    judge(connection, settings, stored, history, runs)
 
 
-def _commit(
-    connection: Connection,
-    stored: Stored | None,
-    history: History,
-    runs: Sequence[Run],
-    settings: Settings,
-    since: int | None,
+def judge(
+    connection: Connection, settings: Settings, stored: Stored | None, history: History, runs: Sequence[Run]
 ) -> None:
     chosen, own = settings.jobs.get(history.job, JobSettings()), job_settings(history, settings)
-    before = anomalies.of_tables(connection, [stored.id]).values() if stored else ()
-    tuning = tuning_of(own)
-    learned = [_of_a_job(each) for each in judge.judge(history, own, tuning, since, before)]
-    limits = Limits(chosen.max_retries, chosen.max_duration, chosen.may_write_nothing)
-    events = run_events(with_retries(runs), limits, judge.contexts(history, own, tuning)[0])
-    found = [*learned, *(feedback.as_marked(each, history.marks) for each in events)]
-    commit(connection, stored, history, found, own, history.last_scan)
+    context = steps.context_of(history, own, anomalies.of_tables(connection, [stored.id]).values() if stored else ())
+    judged, limits = (
+        steps.judge(context, own),
+        Limits(chosen.max_retries, chosen.max_duration, chosen.may_write_nothing),
+    )
+    events = (feedback.as_marked(each, history.marks) for each in run_events(with_retries(runs), limits, context))
+    save(connection, stored, replace(judged, anomalies=[*judged.anomalies, *events]), own, history.last_scan)
 
 
 def job_settings(history: History, settings: Settings) -> TableSettings:
@@ -141,11 +128,6 @@ def job_settings(history: History, settings: Settings) -> TableSettings:
         max_silence=settings.jobs.get(history.job, JobSettings()).max_silence,
         monitors=tuple(Monitor(metric=name, model=Model.OFF) for name in off),
     )
-
-
-def _of_a_job(anomaly: Anomaly) -> Anomaly:
-    """That it did not run only warns: what matters is whether its tables are late, and they say so themselves."""
-    return replace(anomaly, pillar=Pillar.JOB, severity=Severity.SOFT)
 
 
 def last_successes(runs: Mapping[str, Sequence[Run]], jobs: Iterable[History]) -> dict[str, datetime]:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from headwater.config.settings import FILE_NAME, LineageSettings, Settings
 from headwater.detect import second_look
-from headwater.detect.panel import panel_of
 from headwater.diagnose.grouping import groups
 from headwater.lineage.cache import Cache
 from headwater.lineage.catalog import Catalog
@@ -24,9 +23,9 @@ from headwater.store.database import Store
 from headwater.workflows.gating.breaker import Breaker
 from headwater.workflows.locating.listing import Listing
 from headwater.workflows.locating.targets import Target
+from headwater.workflows.runner.probes import with_probes
+from headwater.workflows.runner.steps import context_of
 from headwater.workflows.scanning import slips
-from headwater.workflows.table import judge
-from headwater.workflows.table.probing import with_probes
 from headwater.workflows.tracing import lineage
 
 _TABLES_LOOKED_AT = 20  # upstream of one fault, the nearest first
@@ -122,11 +121,12 @@ def _look_at(
     listings: Sequence[Listing],
 ) -> None:
     with store.reading() as connection:
-        stored = histories.load(connection, name)
+        stored = histories.load(connection, name, reading=store.reading)
     assert stored
     history, chosen = stored.history, settings.table(name)
-    context = judge.contexts(history, chosen, judge.checked_tuning(chosen))[0]
-    faint = second_look.faint_anomalies(panel_of(history.buckets, context.spec), context)
+    context = context_of(history, chosen)
+    needed = second_look.needs(context, [effect for _, _, effects in asked for effect in effects])
+    faint = second_look.faint_anomalies(replace(context, measurements=history.buckets.read(needed)))
     wanted: set[Anomaly] = set()
     for table, columns, effects in asked:
         wanted.update(second_look.foreshadowing(faint, columns, effects))
@@ -135,7 +135,7 @@ def _look_at(
     if not (hints := [each for each in faint if each in wanted]):
         return
     source = next((each.source for each in listings if history.ref in each.tables), None)
-    if source and not context.spec.by_commit:
+    if source:
         with suppress(SourceError), source.open(history.ref) as relation:
             hints = with_probes(relation, context, hints, ())
     with store.writing() as connection:

@@ -1,4 +1,4 @@
-"""One table's part of a scan: read what is stored, examine it, and commit."""
+"""One table's part of a scan: read what is stored, examine it, and save it."""
 
 import re
 import time
@@ -6,21 +6,20 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
-from hashlib import sha256
 from pathlib import Path
 
 from headwater.breaker.faults import predates_monitoring
 from headwater.config.settings import FILE_NAME, Settings, TableSettings
 from headwater.detect.context import DetectionContext
-from headwater.measure import ledger
-from headwater.model.errors import ConfigError, HeadwaterError, SourceError, unexpected
+from headwater.measure import schemas
+from headwater.measure.request import TableRequest
+from headwater.model.buckets import Buckets
+from headwater.model.errors import ConfigError, HeadwaterError, SourceError, UsageError, unexpected
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.pillars import Pillar
-from headwater.model.spec import SPEC_VERSION
 from headwater.model.tables import TableRef
 from headwater.model.triage import QueryRecord
-from headwater.model.tuning import Tuning
 from headwater.plan.inference.revise import with_privacy
 from headwater.store import anomalies, histories, scans, unfinished
 from headwater.store.database import Store
@@ -29,12 +28,10 @@ from headwater.store.sources import Seen
 from headwater.workflows import rules
 from headwater.workflows.locating.listing import Listing
 from headwater.workflows.locating.targets import FRAMES, Target
+from headwater.workflows.runner import steps, unchanged
+from headwater.workflows.runner.save import save
 from headwater.workflows.scanning.request import ScanRequest
 from headwater.workflows.scanning.resuming import StoredStash
-from headwater.workflows.table import judge
-from headwater.workflows.table.commit import commit
-from headwater.workflows.table.examine import examined, if_unchanged
-from headwater.workflows.table.observe import Request
 
 _OF_ROWS = (Pillar.VOLUME, Pillar.DISTRIBUTION)
 _OVERTAKEN = timedelta(hours=1)  # a save this little ahead of the real time is by a scan that began after this one
@@ -84,7 +81,7 @@ class TableScans:
         name, asked = str(ref), self._request
         clock = asked.clock if asked.real_time else asked.clock - found.behind  # a replica is judged as it stands
         with self._store.reading() as connection:
-            stored = histories.load(connection, name, self._stored.get(name))
+            stored = histories.load(connection, name, self._stored.get(name), self._store.reading)
             known = anomalies.of_tables(connection, [stored.id]).values() if stored else ()
         history = with_privacy(stored.history) if stored else self._first_history(ref, clock)
         settings = rules.settings_of(name, self._settings, self._imported)
@@ -93,37 +90,36 @@ class TableScans:
             return True
         if clock < history.last_scan < clock + _OVERTAKEN:  # it was set back a little, or another machine's is ahead
             clock = history.last_scan
-        tuning = replace(judge.checked_tuning(settings), complete_until=asked.complete_until)
-        judged_by = sha256(repr((settings, self._settings.kept_for, SPEC_VERSION)).encode()).hexdigest()[:16]
-        is_as_stored = stored and stored.watched and history is stored.history
-        is_routine = is_as_stored and not (asked.full or asked.is_gate or asked.dry_run)
-        same = (
-            is_routine
-            and history.judged_by == judged_by
-            and if_unchanged(found, history, known, settings, tuning, clock)
-        )
-        if stored and same:
-            outcome.unchanged = replace(stored, history=_light(history)), _light(same)
-            return True
-        request = self._table_request(history, known, settings, found, clock, progress, outcome)
-        try:
-            observed, judged, error = examined(found, history, known, request, tuning)
-        except Exception as bug:  # whatever odd data has set it off, the other tables are still worth a scan
-            error = bug if isinstance(bug, SourceError) else unexpected(bug)  # a source may tell only as it closes
-            observed, judged = replace(history, error=error.message), list(known)
-        if hidden := _hidden_by_new_buckets(history, observed, known, judged, settings):
-            error = ConfigError(
-                f"its new grain, time column or time zone would hide incident {hidden.incident}, which blocks it",
-                f"first repair the data, or run `headwater mark {hidden.incident} expected`",
+        context = steps.context_of(history, settings, known)
+        digest = unchanged.settings_digest(settings, self._settings.kept_for)
+        is_routine = not (asked.full or asked.is_gate or asked.dry_run) and history.judged_by == digest
+        if stored and stored.watched and history is stored.history and is_routine and ref in found.tables:
+            is_same = (
+                unchanged.rests_on_its_rows(history, settings)
+                and found.source.change_signal(ref) == history.change_signal
             )
-            observed, judged = replace(history, error=error.message), list(known)
-        observed = replace(observed, judged_by=None if asked.is_gate else judged_by)  # a gate replays only part
+            if same := is_same and unchanged.if_as_judged(context, clock):
+                outcome.unchanged = replace(stored, history=_light(history)), _light(same)
+                return True
+        request = self._table_request(context, settings, found, clock, progress, outcome)
+        opening = partial(found.source.open, ref) if ref in found.tables or found.source.may_hide(ref) else None
+        try:
+            if asked.dry_run:
+                outcome.planned = steps.planned_sql(opening, history, request) if opening else []
+                return True
+            judged = steps.examine(opening, history, known, request)
+            _check_new_buckets(history, known, judged, settings)
+        except Exception as bug:  # whatever odd data has set it off, the other tables are still worth a scan
+            error = bug if isinstance(bug, SourceError | UsageError) else unexpected(bug)
+            judged = steps.Judgement(replace(history, error=error.message), list(known), error=error)
+        # A gate that was told of a complete period judges it sooner than a scan would.
+        judged = replace(judged, history=replace(judged.history, judged_by=None if asked.complete_until else digest))
         if not asked.dry_run:
             with self._store.writing() as connection:
-                if not commit(connection, stored, observed, judged, settings, clock):
+                if not save(connection, stored, judged, settings, clock):
                     return False
-                unfinished.drop(connection, [] if error else [name])
-        outcome.errors = _errors(observed, settings, error)
+                unfinished.drop(connection, [] if judged.error else [name])
+        outcome.errors = _errors(judged.history, settings, judged.error)
         return True
 
     def _is_done(self, stored: Stored, clock: datetime, found: Listing) -> bool:
@@ -136,43 +132,38 @@ class TableScans:
 
     def _table_request(
         self,
-        history: History,
-        known: Collection[Anomaly],
+        context: DetectionContext,
         settings: TableSettings,
         found: Listing,
         clock: datetime,
         progress: Callable[[float], None],
         outcome: Outcome,
-    ) -> Request:
+    ) -> TableRequest:
+        history, known, index = context.history, context.stored, context.timeline.index
         name, asked = str(history.ref), self._request
-        context = DetectionContext(history, judge.spec_of(history, settings), Tuning())
-        index = context.timeline.index
-        marked = (each for each in known if each.lower is not None or each.periods)
-        return Request(
+        return TableRequest(
             settings,
-            self._settings.named_columns(name),
             clock,
-            asked.real_time or (asked.clock if found.behind else None),
-            asked.full,
-            marked=context.buckets_of(marked),
-            progress=progress,
-            opener=partial(rules.other_table, self._known, history.ref.source),
-            note_query=lambda sql, seconds, rows: outcome.queries.append(
-                QueryRecord(name, seconds, rows, _masked(sql))
-            ),
+            partial(rules.other_table, self._known, history.ref.source),
+            self._settings.named_columns(name),
+            real_time=asked.real_time or (asked.clock if found.behind else None),
+            full=asked.full,
+            is_gate=asked.is_gate,
             retention=self._settings.kept_for,
             pinned=min((a.start for a in known if not a.end or _blocks(a, history, settings)), default=None),
+            marked=context.buckets_of(each for each in known if each.lower is not None or each.periods),
             again={each for first, last in asked.again for each in range(index(first), index(last) + 1)},
-            is_gate=asked.is_gate,
-            stash=None if asked.dry_run else StoredStash(self._store, name, clock),
-            planned=outcome.planned if asked.dry_run else None,
+            complete_until=asked.complete_until,
+            progress=progress,
+            on_query=lambda sql, seconds, rows: outcome.queries.append(QueryRecord(name, seconds, rows, _masked(sql))),
+            stash=StoredStash(self._store, name, clock),
         )
 
     def _first_history(self, ref: TableRef, clock: datetime) -> History:
         """A table has appeared if its source was listed without it. One that was only excluded has not."""
         history = History(ref, clock, clock)
         appeared = ref.source != FRAMES and ref.source in self._seen and str(ref) not in self._seen[ref.source].listing
-        return ledger.with_schema(history, None, clock) if appeared else history
+        return schemas.with_schema(history, None, clock) if appeared else history
 
 
 def _blocks(anomaly: Anomaly, history: History, settings: TableSettings) -> bool:
@@ -182,20 +173,24 @@ def _blocks(anomaly: Anomaly, history: History, settings: TableSettings) -> bool
     return is_grave and has_bad_rows and not anomaly.is_rule and not predates_monitoring(anomaly, history)
 
 
-def _hidden_by_new_buckets(
-    before: History, after: History, known: Collection[Anomaly], found: Collection[Anomaly], settings: TableSettings
-) -> Anomaly | None:
-    """A fault in a column that blocked, and does not show now that settings put the same rows in other buckets."""
-    old, new = before.spec, after.spec
+def _check_new_buckets(
+    before: History, known: Collection[Anomaly], judged: steps.Judgement, settings: TableSettings
+) -> None:
+    """Raises if a fault in a column blocked, and does not show now that settings put the same rows in other buckets."""
+    old, new = before.spec, judged.history.spec
     if not old or not new or old.basis == new.basis or old.settings == new.settings or old.where != new.where:
-        return None
-    shown = {each.column for each in found if each.severity is Severity.HARD or settings.block_on is Severity.SOFT}
+        return
+    shown = {a.column for a in judged.anomalies if a.severity is Severity.HARD or settings.block_on is Severity.SOFT}
     in_rows = (each for each in known if each.strength and each.column and new.field(each.column))
-    return next((a for a in in_rows if _blocks(a, before, settings) and a.column not in shown), None)
+    if hidden := next((a for a in in_rows if _blocks(a, before, settings) and a.column not in shown), None):
+        raise ConfigError(
+            f"its new grain, time column or time zone would hide incident {hidden.incident}, which blocks it",
+            f"first repair the data, or run `headwater mark {hidden.incident} expected`",
+        )
 
 
 def _light(history: History) -> History:
-    return replace(history, buckets={})
+    return replace(history, buckets=Buckets())
 
 
 def _masked(sql: str) -> str:

@@ -23,14 +23,14 @@ class StoredStash:
         found = Found()
         with self.store.reading() as connection:
             for chunk in unfinished.chunks(connection, self.table, _plan(rows), self.clock - _GOOD_FOR):
-                for results, stored in zip((found.whole, found.segments), chunk, strict=True):
+                for results, stored in zip((found.table, found.segments), chunk, strict=True):
                     results.update({b: Measured({(f, s): n for f, s, n in stats}, top) for b, stats, top in stored})
         return found
 
     def add(self, rows: Rows, chunk: Found) -> None:
         stored = [
             [(b, [(*key, n) for key, n in its.stats.items()], its.values) for b, its in results.items()]
-            for results in (chunk.whole, chunk.segments)
+            for results in (chunk.table, chunk.segments)
         ]
         with self.store.writing() as connection:
             unfinished.add(connection, self.table, rows.spec.settings, _plan(rows), self.clock, stored)

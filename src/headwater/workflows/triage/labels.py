@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from headwater.detect.backtest import Label
-from headwater.measure.ledger import measured_fields
+from headwater.measure.purge import measured_fields
 from headwater.model.errors import SourceError, UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Incident

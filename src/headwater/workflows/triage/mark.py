@@ -10,13 +10,12 @@ from sqlalchemy import Connection
 from headwater.config.settings import Settings
 from headwater.model.incidents import Anomaly, Incident, Mark, Marking, Trace
 from headwater.model.triage import Entry, Happening
-from headwater.store import anomalies, breakers, histories, incidents, timeline
+from headwater.store import anomalies, breakers, histories, incidents, runs, timeline
 from headwater.store.histories import Stored
 from headwater.workflows import rules
+from headwater.workflows.runner import steps
+from headwater.workflows.runner.save import save
 from headwater.workflows.runs import jobs
-from headwater.workflows.table import judge
-from headwater.workflows.table.commit import commit
-from headwater.workflows.table.probing import with_probes
 from headwater.workflows.triage.group import regroup
 
 
@@ -55,16 +54,14 @@ def _saved(
     if _lessons(marks) == _lessons(stored.history.marks):
         histories.save(connection, stored, history)
     elif history.is_job:
-        jobs.judge_again(connection, settings, stored, history)
+        jobs.judge(connection, settings, stored, history, runs.by_job(connection, [history.job])[history.job])
     else:
         chosen = rules.settings_of(str(history.ref), settings, rules.imported(project, settings))
-        tuning, before = judge.checked_tuning(chosen), anomalies.of_tables(connection, [stored.id])
-        context = judge.contexts(history, chosen, tuning)[0]
-        found = with_probes(
-            None, context, judge.judge(history, chosen, tuning, stored=before.values()), before.values()
-        )
-        commit(connection, stored, history, found, chosen, history.last_scan)
-    return replace(stored, version=stored.version + 1, history=history)
+        context = steps.context_of(history, chosen, anomalies.of_tables(connection, [stored.id]).values())
+        save(connection, stored, steps.judge(context, chosen), chosen, history.last_scan)
+    saved = histories.load(connection, str(history.ref))
+    assert saved
+    return saved
 
 
 def _lessons(marks: tuple[Mark, ...]) -> list[Mark]:

@@ -6,11 +6,13 @@ from datetime import timedelta
 from pathlib import Path
 
 from headwater.config.settings import FILE_NAME, Settings, TableSettings
-from headwater.detect import backtest, freshness
+from headwater.detect import backtest, detector, freshness
 from headwater.detect.backtest import Changes, Label
+from headwater.detect.checkpoints import Resumption
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel import panel_of
-from headwater.detect.table import in_series
+from headwater.detect.detector import Detector
+from headwater.detect.panel.build import panel_of
+from headwater.detect.state import State
 from headwater.diagnose.grouping import groups
 from headwater.model.errors import UsageError
 from headwater.model.history import History
@@ -21,7 +23,7 @@ from headwater.model.tuning import Model, Tuning
 from headwater.results.tuning import Trial, Trials
 from headwater.store import histories, incidents
 from headwater.store.database import Store
-from headwater.workflows.table import judge
+from headwater.workflows.runner.steps import context_of
 from headwater.workflows.triage.labels import check_labels, labels_of, read_labels
 
 
@@ -55,7 +57,7 @@ def tune(
     trials: list[Trial] = []
     for name in chosen:
         with store.reading() as connection:
-            stored = histories.load(connection, name)
+            stored = histories.load(connection, name, reading=store.reading)
             past = [] if file else incidents.page(connection, Wanted(table=name), 0, None)[0]
         assert stored
         if file:
@@ -80,18 +82,20 @@ def _trials(
     beta: float,
 ) -> Iterator[Trial]:
     """Outages and bands are tuned apart, each only if some label is of its kind."""
-    context = judge.contexts(replace(history, marks=()), settings, judge.checked_tuning(settings))[0]
+    context = replace(
+        context_of(replace(history, marks=()), settings), measurements=history.buckets.read(history.buckets)
+    )
     any_gap = timedelta(seconds=context.timeline.grain.seconds)
     every_gap = _gaps(replace(context, tuning=replace(context.tuning, max_silence=any_gap)))
     labels = [_classified(label, every_gap) for label in labels]
-    panel = panel_of(history.buckets, context.spec)
+    panel = panel_of(context.measurements.values(), context.spec, State())
 
     def scored(
-        detector: str,
+        part: str,
         options: Iterable[tuple[str, Changes, Tuning]],
         detect: Callable[[DetectionContext], list[Anomaly]],
     ) -> list[Trial]:
-        is_outage = detector == "freshness"
+        is_outage = part == "freshness"
         if not any(label.is_outage == is_outage for label in (*labels, *false)):
             return []
         trials = []
@@ -102,16 +106,22 @@ def _trials(
                 is_outage or config == {"model": settings.model or Model.SMOOTHING, "sensitivity": settings.sensitivity}
             )
             figures = score.raised, score.precision, score.recall, score.f(beta)
-            trials.append(Trial(str(history.ref), detector, name, config, *figures, is_current, False))
+            trials.append(Trial(str(history.ref), part, name, config, *figures, is_current, False))
         best = max(trials, key=lambda trial: (round(trial.f_beta, 9), trial.current))
         return [replace(trial, best=trial is best) for trial in trials]
 
     yield from scored("freshness", backtest.freshness_settings(context), _gaps)
-    yield from scored("bands", backtest.band_settings(context.tuning), lambda tried: in_series(panel, tried))
+    yield from scored(
+        "bands",
+        backtest.band_settings(context.tuning),
+        lambda tried: Detector(tried, State()).learn_panel(panel).in_series(),
+    )
 
 
 def _gaps(context: DetectionContext) -> list[Anomaly]:
-    return [gap for gap in freshness.gaps(context) if gap.metric == freshness.GAP]
+    return [
+        gap for gap in detector.gaps(replace(context, has_segments=False), Resumption()) if gap.metric == freshness.GAP
+    ]
 
 
 def _classified(label: Label, gaps: Sequence[Anomaly]) -> Label:

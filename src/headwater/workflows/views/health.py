@@ -19,7 +19,6 @@ from headwater.results.tables import Health
 from headwater.store import anomalies, histories, incidents, scans
 from headwater.store.histories import Stored
 
-_YOUNG, _YOUNG_AS_A_WHOLE = 14, 4  # buckets
 _OF_TABLES: Sequence[Pillar] = [each for each in Pillar if each is not Pillar.JOB]
 _RECENT_SCANS = 100
 _SCHEDULED = 24  # scans, after which they are taken to run on a schedule
@@ -57,10 +56,9 @@ def states(
 
 
 def is_young(stored: Stored) -> bool:
+    """Whether it has under half the buckets that its bands take to settle."""
     spec = stored.history.spec
-    if not spec or spec.is_job:
-        return False
-    return stored.filled < (_YOUNG_AS_A_WHOLE if spec.whole else _YOUNG)
+    return spec is not None and not stored.history.is_job and 2 * stored.filled < spec.kind.learned_after
 
 
 def _state(
@@ -105,7 +103,7 @@ def _doubt(history: History, failure: ScanRecord | None, pause: timedelta, now: 
         return Health.UNKNOWN, f"The last scan failed: {failure.failure}"
     if error := next((check.error for check in history.checks if check.error), None):
         return Health.UNKNOWN, f"A rule of {table} could not be evaluated: {error}"
-    if silence > pause and silence > _longest_pause([at for at, _ in history.looks]):
+    if silence > pause and silence > _longest_pause([at for at, _ in history.arrivals]):
         return Health.STALE, f"{table} has not been scanned for {duration(silence)}"
     return None
 

@@ -49,14 +49,14 @@ def report(connection: Connection, project: Path, settings: Settings, days: int,
 def _tables(connection: Connection, project: Path, settings: Settings, start: datetime) -> dict[str, Watched]:
     stored, others, found = histories.every(connection), rules.imported(project, settings), {}
     for name, each in stored.items():
-        if each.watched and each.begins and (spec := each.history.spec) and not spec.is_job:
+        if each.watched and each.begins and (spec := each.history.spec) and not each.history.is_job:
             chosen, evaluated = (
                 rules.settings_of(name, settings, others),
                 {c.key for c in each.history.checks if not c.error},
             )
             checks = {str(rule): dimension_of(rule) for rule in chosen.rules if rule.key in evaluated}
             known, first_scan = (each.begins, each.history.last_scan), each.history.first_scan
-            found[name] = Watched(spec.timeline, spec.whole, known, first_scan, is_young(each), checks)
+            found[name] = Watched(spec.timeline, spec.kind.is_snapshot, known, first_scan, is_young(each), checks)
     timed = [pattern for each in settings.objectives.values() if each.fresh_by is not None for pattern in each.tables]
     ids = {stored[name].id: name for name in found if any(matches(name, pattern) for pattern in timed)}
     seen = scans.sightings_of(connection, ids, start - _RUN_UP)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
@@ -12,10 +12,11 @@ from sqlalchemy import Connection
 
 from headwater.config.settings import Settings, TableSettings
 from headwater.detect.bands import walk
-from headwater.detect.bands.verdicts import Verdicts
+from headwater.detect.bands.verdicts import Verdicts, with_pairs
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel import panel_of
-from headwater.detect.series import Panel
+from headwater.detect.panel.build import panel_of
+from headwater.detect.panel.series import Panel
+from headwater.detect.state import State
 from headwater.metrics import catalogue
 from headwater.model.errors import NotFoundError
 from headwater.model.names import nearest, resolve
@@ -23,10 +24,9 @@ from headwater.results.series import Metrics, Point, Series
 from headwater.store import histories
 from headwater.store.database import memo
 from headwater.store.histories import Stored
+from headwater.workflows.runner.steps import context_of
 from headwater.workflows.runs.jobs import job_settings
-from headwater.workflows.table.judge import checked_tuning, contexts
 
-_PLAIN = ("null_rate", "zero_rate", "median", "share", "mean_length")  # those that best say what a column is like
 _REMEMBERED = 500_000  # numbers, in the tables before the latest, so that going back to one does not replay it
 _EMPTY_BUCKETS = 1000  # the most that are listed between two that have rows
 
@@ -47,15 +47,17 @@ class _Replay:
 
     def __init__(self, context: DetectionContext) -> None:
         self.context = context
-        self.size = sum(len(bucket.numbers) for bucket in context.history.buckets.values())
+        self.size = sum(len(bucket.numbers) for bucket in context.measurements.values())
 
     @cached_property
     def panel(self) -> Panel:
-        return panel_of(self.context.history.buckets, self.context.spec)
+        return panel_of(self.context.measurements.values(), self.context.spec, State())
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        return walk.judge(self.panel, self.context)
+        verdicts = walk.judge(self.panel, self.context, State())
+        verdicts.outside = with_pairs(verdicts.outside, verdicts.paired)
+        return verdicts
 
     def places(self, column: str | None, metric: str | None) -> Iterator[int]:
         """A column's series stay together."""
@@ -63,7 +65,7 @@ class _Replay:
         order = {name: n for n, name in enumerate(dict.fromkeys(key.column for key in keys))}
         for place in sorted(range(len(keys)), key=lambda n: order[keys[n].column]):
             key = keys[place]
-            is_wanted = column in (None, key.column) and metric in (None, key.metric.name)
+            is_wanted = column in (None, key.column) and metric in (None, key.metric.name) and not key.is_placeholder
             if is_wanted and (has_values[place] or (key.metric is catalogue.ROW_COUNT and _empty(self.context))):
                 yield place
 
@@ -72,7 +74,7 @@ class _Replay:
         if self.context.segment:
             return [4] * len(self.panel.keys)
         recent = slice(-(last or 0), None)
-        values, is_plain = self.panel.values[recent], np.array([key.metric.name in _PLAIN for key in self.panel.keys])
+        values, is_plain = self.panel.values[recent], np.array([key.metric.describes for key in self.panel.keys])
         varies = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
         ranks = np.select([self.verdicts.outside[recent].any(axis=0), is_plain & varies], [1, 2], 3)
         return [0, *ranks[1:].tolist()]
@@ -128,7 +130,10 @@ def _replays(connection: Connection, stored: Stored, settings: TableSettings) ->
     if not (replays := next((its for s, chosen, its in recent if s is stored and chosen == settings), None)):
         loaded = histories.load(connection, str(stored.history.ref))
         assert loaded
-        replays = list(map(_Replay, contexts(loaded.history, settings, checked_tuning(settings))))
+        context = context_of(history := loaded.history, settings)
+        replays = list(
+            map(_Replay, replace(context, measurements=history.buckets.read(history.buckets)).with_segments())
+        )
         others = [each for each in recent if each[0].id != stored.id]
         sizes = accumulate(sum(replay.size for replay in its) for _, _, its in others)
         kept = [each for each, size in zip(others, sizes, strict=True) if size <= _REMEMBERED]
@@ -138,12 +143,11 @@ def _replays(connection: Connection, stored: Stored, settings: TableSettings) ->
 
 def _empty(context: DetectionContext) -> list[Point]:
     """No rows is a count of zero, which is not the same as no measurement."""
-    history = context.history
-    empty = {index for index, bucket in history.buckets.items() if not bucket.rows}
-    if not context.whole:
-        filled = sorted(history.buckets.keys() - empty)
+    empty = {index for index, bucket in context.measurements.items() if not bucket.rows}
+    if not context.kind.is_snapshot:
+        filled = sorted(context.measurements.keys() - empty)
         for index, following in zip(filled, [*filled[1:], context.now], strict=False):
             if following - index <= _EMPTY_BUCKETS:
                 empty.update(range(index + 1, following))
-        empty -= {index for low, high in history.unseen for index in range(low, high)}
+        empty -= {index for low, high in context.history.unseen for index in range(low, high)}
     return [Point(context.timeline.start(index), 0, None, None, None, False) for index in empty]

@@ -13,7 +13,6 @@ from headwater.store.histories import Stored
 from headwater.workflows.views.health import TableState, states
 
 _SHOWN_RUNS = 20
-_LEARNED, _LEARNED_AS_A_WHOLE = 28, 7  # buckets, after which bands have about the width that they will keep
 
 
 def tables(connection: Connection, states: Mapping[str, TableState]) -> Tables:
@@ -63,7 +62,7 @@ def _status(stored: Stored, state: TableState) -> TableStatus:
     history = stored.history
     name, spec = str(history.ref), history.spec
     count = history.table_counts[-1] if history.table_counts and not history.vanished else None
-    learning = spec is not None and stored.filled < (_LEARNED_AS_A_WHOLE if spec.whole else _LEARNED)
+    learning = spec is not None and stored.filled < spec.kind.learned_after
     types = {column.name: column.type for version in history.schemas for column in version.columns or ()}
     columns = (
         ColumnStatus(
@@ -81,14 +80,14 @@ def _status(stored: Stored, state: TableState) -> TableStatus:
         name=name,
         rows=count.rows if count else None,
         is_lake=history.is_lake,
-        by_commit=bool(spec and spec.by_commit),
+        by_commit=bool(spec and not spec.kind.reads_rows),
         time_column=spec.time_column if spec else None,
         grain=spec.timeline.grain if spec else None,
         timezone=spec.timeline.zone if spec else None,
-        whole=bool(spec and spec.whole),
+        whole=bool(spec and spec.kind.is_snapshot),
         last_update=history.latest,
         last_scan=history.last_scan if spec else None,
-        verified=history.last_scan if spec and spec.whole else stored.verified,
+        verified=history.last_scan if spec and spec.kind.is_snapshot else stored.verified,
         health=state.health,
         reason=state.reason,
         pillars=state.pillars,

@@ -34,7 +34,8 @@ def with_probes(
             was and (was.last, was.observed) == (lead.last, lead.observed)
             for lead, was in zip(leads, before, strict=True)
         )
-        if relation and budget and not is_same and not (context.whole and all(lead.end for lead in leads)):
+        is_gone = not context.kind.reads_rows or (context.kind.is_snapshot and all(lead.end for lead in leads))
+        if relation and budget and not is_same and not is_gone:
             budget -= 1
             probes |= zip(map(id, leads), _probed(relation, context, together, found), strict=False)
     return [replace(anomaly, probe=probes[id(anomaly)]) if id(anomaly) in probes else anomaly for anomaly in found]
@@ -50,10 +51,14 @@ def _probed(
 ) -> list[Probe]:
     from headwater.measure.probe.prober import probe
 
-    history, spec = context.history, context.spec
-    readable = replace(spec, fields=tuple(field for field in spec.fields if field.column not in history.unmeasured))
+    history = context.history
     odd = context.buckets_of(anomaly for anomaly in found if anomaly.strength and not anomaly.hint)
     try:
-        return probe(Rows(relation, readable), history, [_with_rows(episode) for episode in together], odd)
+        return probe(
+            Rows(relation, context.spec.without(history.unmeasured)),
+            history,
+            [_with_rows(episode) for episode in together],
+            odd,
+        )
     except SourceError:  # the anomalies stand without it, and the next scan tries again
         return []

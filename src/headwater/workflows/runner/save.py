@@ -1,4 +1,4 @@
-"""The first commit of a scan: one table's measurements and anomalies, together or not at all."""
+"""Saves one table's measurements, anomalies and checkpoints, together or not at all."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -7,25 +7,21 @@ from sqlalchemy import Connection
 
 from headwater.config.settings import TableSettings
 from headwater.diagnose.continuity import carried_over, with_sightings, without_values
-from headwater.model.history import History
 from headwater.model.incidents import Anomaly
 from headwater.model.rezoning import rezoned
 from headwater.store import anomalies, breakers, histories, scans
 from headwater.store.histories import Stored
+from headwater.workflows.runner.steps import Judgement
 
 
-def commit(
-    connection: Connection,
-    before: Stored | None,
-    history: History,
-    found: list[Anomaly],
-    settings: TableSettings,
-    clock: datetime,
+def save(
+    connection: Connection, before: Stored | None, judged: Judgement, settings: TableSettings, clock: datetime
 ) -> bool:
     """False if another scan has saved the table since `before` was read. Nothing is written then."""
+    history, found = judged.history, judged.anomalies
     if histories.version(connection, str(history.ref)) != (before.version if before else None):
         return False
-    table = histories.save(connection, before and replace(before, watched=True), history)
+    table = histories.save(connection, before and replace(before, watched=True), history, judged.checkpoints)
     stored = anomalies.of_tables(connection, [table])
     old, new = before.history.spec if before else None, history.spec
     fields = new.fields if new else ()

@@ -15,8 +15,8 @@ from headwater.sources.base import FileBounds, Lake, Relation
 _LAST_SECOND = 2e11  # of a time that Python can hold, near enough
 
 
-class BucketTokens:
-    """A bucket's token is the sum of those of the files that may hold its rows."""
+class FileSignals:
+    """A bucket's signal is the sum of those of the files that may hold its rows."""
 
     def __init__(self, extents: Iterable[FileBounds], time: Field, timeline: Timeline) -> None:
         self._timeline = timeline
@@ -30,9 +30,9 @@ class BucketTokens:
         self._begun, self._over = ([0, *accumulate(number for _, number in its)] for its in (starts, ends))
 
     @classmethod
-    def of(cls, relation: Relation, spec: TableSpec) -> "BucketTokens | None":
-        time = spec.time_field
-        if not isinstance(relation, Lake) or spec.whole or not time or time.path or time.reading is Reading.YYYYMMDD:
+    def of(cls, relation: Relation, spec: TableSpec) -> "FileSignals | None":
+        time = spec.bucket_field
+        if not isinstance(relation, Lake) or not time or time.path or time.reading is Reading.YYYYMMDD:
             return None
         return cls(relation.file_bounds(time.column), time, spec.timeline) if relation.prunes(time.column) else None
 
@@ -54,5 +54,5 @@ def _wall(bound: float, time: Field, timeline: Timeline, outward: int) -> float:
     return max(own) if outward > 0 else min(own)
 
 
-def _number(token: str) -> int:
-    return int.from_bytes(blake2b(token.encode(errors="surrogateescape"), digest_size=8).digest())
+def _number(signal: str) -> int:
+    return int.from_bytes(blake2b(signal.encode(errors="surrogateescape"), digest_size=8).digest())

@@ -1,23 +1,20 @@
 """A lake table's commits, kept with its history, and read as buckets of the rows that they added."""
 
-from array import array
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby, pairwise
 from math import isnan, nan
 
-from headwater.config.settings import TableSettings
-from headwater.measure import ledger
-from headwater.measure.column_names import is_calendar, is_identifier, is_time_name
+from headwater.measure import updates
+from headwater.measure.purge import without_bounds
+from headwater.metrics.catalogue import MAXIMUM, MINIMUM, NULL_RATE, ROW_COUNT
+from headwater.model.buckets import Bucket, Layouts, StatKey
 from headwater.model.commits import Commit
-from headwater.model.history import Bucket, History, StatKey
-from headwater.model.spec import Field, Reading, Role, TableSpec
-from headwater.model.tables import Column
-from headwater.model.timeline import DAY, HOUR, Timeline
-from headwater.privacy import is_private
-from headwater.sources.base import CommitLog, Lake
+from headwater.model.history import History
+from headwater.model.spec import Role, TableSpec
+from headwater.model.timeline import DAY, HOUR
+from headwater.sources.base import Lake, Relation
 
 KEPT = 2000  # the newest commits; older ones live on in the buckets
 
@@ -26,9 +23,11 @@ def known(history: History) -> dict[str, datetime]:
     return {commit.id: commit.at for commit in history.commits if not commit.is_undone or commit.noun == "version"}
 
 
-def with_log(history: History, log: CommitLog, lake: Lake) -> History:
+def with_log(history: History, lake: Relation) -> History:
     """A stored commit that no longer leads to the table's state has been undone. One that has expired stays."""
-    commits = list(history.commits)
+    if not isinstance(lake, Lake) or history.change_signal == lake.change_signal:
+        return history
+    commits, log = list(history.commits), lake.log(known(history))
     if log.parent:
         last = max(place for place, each in enumerate(commits) if each.id == log.parent)
     else:
@@ -62,47 +61,27 @@ def _restored(commits: list[Commit], wanted: str | None) -> list[Commit]:
     return marked[::-1]
 
 
-def trimmed(history: History) -> History:
+def concluded(history: History, before: History, marked: Collection[int]) -> History:
     """Without the oldest commits, and without the bounds of any column that is not measured in the open."""
+    if sum(each.is_undone for each in history.commits) > sum(each.is_undone for each in before.commits):
+        history = updates.as_never_written(history, marked)
     assert history.spec
     index, commits = history.spec.timeline.index, history.commits
     first = index(commits[-KEPT].at) if len(commits) > KEPT else None
     shown = {f.name for f in history.spec.fields if f.role in (Role.MEASURE, Role.TIME) and not f.private}
     kept = (each for each in commits if first is None or index(each.at) >= first)
-    return replace(history, commits=tuple(ledger.without_bounds(each, shown.__contains__) for each in kept))
-
-
-def spec_of(columns: Iterable[Column], table: str, settings: TableSettings, timeline: Timeline) -> TableSpec:
-    """With no values to look at, roles and privacy go by names and types alone."""
-
-    def field(column: Column) -> Field:
-        name, chosen = column.name, settings.column(column.name)
-        is_measure = column.kind.is_number and not (is_identifier(name) or is_calendar(name) or is_time_name(name))
-        return Field(
-            name,
-            column.kind,
-            reading=Reading.NUMBER if column.kind.is_number else Reading.OPAQUE,
-            role=chosen.role or (Role.MEASURE if is_measure else Role.TIME if column.kind.is_time else Role.OTHER),
-            private=is_private(table, name, Counter()) if chosen.private is None else chosen.private,
-            public=chosen.private is False,
-        )
-
-    fields = tuple(field(column) for column in columns if not settings.column(column.name).ignore)
-    return TableSpec(fields, timeline, by_commit=True, settings=settings.fingerprint)
+    return replace(history, commits=tuple(without_bounds(each, shown.__contains__) for each in kept))
 
 
 def buckets_of(commits: Iterable[Commit], spec: TableSpec, clock: datetime) -> dict[int, Bucket]:
     timeline = spec.timeline
     arrivals = sorted((each for each in commits if each.is_arrival and each.at <= clock), key=lambda each: each.at)
-    layouts: dict[tuple[StatKey, ...], tuple[StatKey, ...]] = {}
-    found = {}
+    layouts, found = Layouts(), {}
     for index, its in groupby(arrivals, lambda commit: timeline.index(commit.at)):
         together = list(its)
         stats = _stats(together, spec)
         rows = sum(commit.added or 1 for commit in together)  # one that does not say has still brought some
-        found[index] = Bucket(
-            index, rows, clock, layouts.setdefault(tuple(stats), tuple(stats)), array("d", stats.values())
-        )
+        found[index] = Bucket(index, rows, clock).with_stats(stats, layouts)
     return found
 
 
@@ -114,30 +93,27 @@ def _stats(commits: Sequence[Commit], spec: TableSpec) -> dict[StatKey, float]:
 
     rows = sum(said(commit.added) for commit in commits)
     hours = sum({1 << int(spec.timeline.wall(commit.at) % DAY // HOUR) for commit in commits})
-    stats: dict[StatKey, float] = {("", "row_count"): rows, ("", "hours"): hours}
+    stats: dict[StatKey, float] = {("", ROW_COUNT.stat): rows, ("", "hours"): hours}
     by_column = [({each.column: each for each in commit.columns}, commit) for commit in commits]
     for field in spec.fields:
         name = field.name
         figures = [(its.get(name) or commit.figures(name), commit.added) for its, commit in by_column]
         nulls = sum(said(each.nulls) for each, _ in figures)
-        stats |= {(name, "null_rate"): nulls, (name, "filled"): rows - nulls}
+        stats |= {(name, NULL_RATE.stat): nulls, (name, "filled"): rows - nulls}
         if field.role is Role.MEASURE and not field.private:
             filled = [each for each, added in figures if each.nulls is None or each.nulls != added]
             is_known = filled and all(each.low is not None for each in filled)
             stats[name, "finite"] = rows - nulls if not isnan(nulls) else rows
-            stats[name, "min"] = min(said(each.low) for each in filled) if is_known else nan
-            stats[name, "max"] = max(said(each.high) for each in filled) if is_known else nan
+            stats[name, MINIMUM.stat] = min(said(each.low) for each in filled) if is_known else nan
+            stats[name, MAXIMUM.stat] = max(said(each.high) for each in filled) if is_known else nan
     return stats
 
 
-def seen_by_commit(history: History) -> History:
-    """For a table that is watched as a whole, whose rows cannot show its past: that past, as its commits have it."""
-    assert history.spec
-    spec = replace(history.spec, whole=False, by_commit=True, time_column=None, segments=(), custom=())
-    buckets = buckets_of(history.commits, spec, history.last_scan)
-    return replace(history, spec=spec, buckets=buckets, unseen=unseen(history.commits, spec.timeline))
+def last_arrival(history: History) -> datetime | None:
+    return max((each.at for each in history.commits if each.is_arrival), default=history.latest)
 
 
-def unseen(commits: Sequence[Commit], timeline: Timeline) -> tuple[tuple[int, int], ...]:
+def unseen(history: History, spec: TableSpec) -> tuple[tuple[int, int], ...]:
     """Where commits came and expired between two scans, nothing is known, which is no outage."""
-    return tuple((timeline.index(a.at) + 1, timeline.index(b.at)) for a, b in pairwise(commits) if b.follows_unseen)
+    index = spec.timeline.index
+    return tuple((index(a.at) + 1, index(b.at)) for a, b in pairwise(history.commits) if b.follows_unseen)

@@ -6,8 +6,10 @@ import numpy as np
 
 from headwater.detect.bands.scales import Scale
 from headwater.detect.context import DetectionContext
-from headwater.detect.series import Flags, Floats, Panel
-from headwater.model.history import YOUNG_BUCKETS
+from headwater.detect.panel.series import Panel
+from headwater.metrics import catalogue
+from headwater.model.arrays import Flags, Floats
+from headwater.model.buckets import RECENT_BUCKETS, YOUNG_BUCKETS
 from headwater.model.names import words
 from headwater.model.timeline import DAY
 
@@ -23,36 +25,40 @@ def youth_of(
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
     """By row: how far each series usually is from its final value at that age, and the doubt, maybe infinite."""
     shifts, slacks = {}, {}
-    young = [] if context.whole else np.flatnonzero(panel.indexes >= context.now - YOUNG_BUCKETS).tolist()
+    recent, first = np.searchsorted(panel.indexes, [context.now - RECENT_BUCKETS, context.now - YOUNG_BUCKETS]).tolist()
     columns = np.array([key.column or "" for key in panel.keys])
     derived = np.array([key.metric.relative for key in panel.keys])
-    for row in young:
-        peers, then = _peers(panel, context, scale, scaled, row)
+    for row in () if context.kind.is_snapshot else range(first, len(panel.indexes)):
+        peers, then = _peers(panel, context, scale, scaled, range(max(recent, row - _PEERS), row))
         shift, slack = (
-            _learned(then, scaled[peers], scaled[: young[0]], scale) if peers else (np.zeros(len(columns)),) * 2
+            _learned(then, scaled[peers], scaled[recent:first], scale) if peers else (np.zeros(len(columns)),) * 2
         )
         if len(peers) < _ENOUGH_PEERS:
-            slack = np.where((shift != 0) | np.isin(columns, _likely_to_fill(panel, context, row)), np.inf, slack)
+            slack = np.where(
+                (shift != 0) | np.isin(columns, _likely_to_fill(panel, context, recent, row)), np.inf, slack
+            )
         slack = np.where(derived & np.isin(columns, columns[slack > 0]), np.inf, slack)
         if slack.any():
             shifts[row], slacks[row] = np.where(np.isinf(slack), 0, shift), slack
     return shifts, slacks
 
 
-def _peers(panel: Panel, context: DetectionContext, scale: Scale, scaled: Floats, row: int) -> tuple[list[int], Floats]:
-    """The earlier rows that were watched at this one's age, and their values then."""
-    history, start = context.history, context.timeline.start
+def _peers(
+    panel: Panel, context: DetectionContext, scale: Scale, scaled: Floats, earlier: range
+) -> tuple[list[int], Floats]:
+    """The earlier rows that were watched at the age of the one after them, and their values then."""
+    history, start, row = context.history, context.timeline.start, earlier.stop
     slack = timedelta(seconds=context.timeline.grain.seconds / 24)  # scans do not run to the minute
     age = history.buckets[int(panel.indexes[row])].measured_at - start(int(panel.indexes[row])) + slack
     peers, values = [], []
-    for peer in range(max(0, row - _PEERS), row):
+    for peer in earlier:
         index = int(panel.indexes[peer])
         moment, bucket = start(index) + age, history.buckets[index]
-        was_absent = next((rows == 0 for until, rows in bucket.earlier if until > moment), False)
+        was_absent = next((rows == 0 for until, rows in context.measurements[index].earlier if until > moment), False)
         if history.first_scan <= moment < bucket.measured_at and not was_absent:
             draft = next((its for until, its in sorted(panel.drafts.get(peer, {}).items()) if until > moment), None)
             peers.append(peer)
-            values.append(scaled[peer] if draft is None else scale.to(draft))
+            values.append(scaled[peer] if draft is None else scale.at(peer).to(draft))
     return peers, np.array(values)
 
 
@@ -72,20 +78,16 @@ def _learned(then: Floats, now: Floats, settled: Floats, scale: Scale) -> tuple[
     return shift * fills, (np.abs(shift) / 3 + 1.5 * doubt + 1e-9) * fills
 
 
-def _likely_to_fill(panel: Panel, context: DetectionContext, row: int) -> list[str]:
+def _likely_to_fill(panel: Panel, context: DetectionContext, recent: int, row: int) -> list[str]:
     """Before any bucket has been seen to age: the columns that look as if they will fill."""
     timeline, index = context.timeline, int(panel.indexes[row])
-    nulls = {
-        key.column: panel.values[:, n]
-        for n, key in enumerate(panel.keys)
-        if key.column and key.metric.name == "null_rate"
-    }
+    nulls = {column: panel.values[:, place] for column, place in panel.places_of(catalogue.NULL_RATE).items()}
     age = (timeline.wall(context.history.last_scan) - timeline.wall_start(index + 1)) / DAY
     late = [field.name for field in context.spec.fields if field.fills_late and age < 2 * field.lead_days + 1]
     return [
         column
         for column, rates in nulls.items()
-        if _ramps_up(rates, row)
+        if _ramps_up(rates[recent:], row - recent)
         or any(abs(rates[row] - nulls[other][row]) < _STEP < rates[row] or column == other for other in late)
         or (late and words(column)[-1:] in (["status"], ["state"], ["stage"]))
     ]

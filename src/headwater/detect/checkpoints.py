@@ -1,0 +1,76 @@
+"""Where the detector's state is saved, and which saved state it may resume from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+from headwater.detect.bands.walk import LIVED_WITH
+from headwater.detect.context import DetectionContext
+from headwater.detect.state import State
+from headwater.model.buckets import Checkpoint
+
+_APART = 64  # buckets, rounded up to whole days. Saving the state costs about as much as going through so many
+_FURTHER_APART = (8, 64)  # times that: the older ones, from which a repair or a mark resumes
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """The state to go on from. At its defaults, the detector replays the whole history."""
+
+    index: int | None = None
+    state: State = field(default_factory=State)
+    checkpoints: tuple[Checkpoint, ...] = ()  # those that still hold
+
+    def needs(self, context: DetectionContext) -> list[int]:
+        """The buckets to read. A segment with too short a history to be saved is gone through from its start."""
+        since = [index for index in context.history.buckets if self.index is None or index >= self.index]
+        return [*self.state.value("unlearned", []), *since]
+
+
+def resumption(context: DetectionContext) -> Resumption:
+    saved = context.history.buckets.checkpoints
+    holding = [each for each in saved if each.index <= context.horizon and each.digest == _digest(context, each.index)]
+    while holding:
+        state, start = State.from_bytes(holding[-1].state), context.timeline.start
+        assumed = (each for asked in state.values_named(LIVED_WITH) for each in asked.values())
+        if all(context.was_lived_with(column, start(index)) == answer for column, index, answer in assumed):
+            return Resumption(holding[-1].index, state, tuple(holding))
+        holding.pop()
+    return Resumption()
+
+
+def wanted(context: DetectionContext) -> list[int]:
+    """They lie on a fixed grid, so most scans find that they have them all."""
+    day, horizon = context.timeline.grain.in_a_day, context.horizon
+    step = -(-_APART // day) * day
+    older = (horizon // (n * step) * n * step - back * n * step for n in _FURTHER_APART for back in (0, 1))
+    return sorted({horizon // step * step, *older})
+
+
+def is_worth_saving(rows: int) -> bool:
+    return rows >= _APART
+
+
+def saved(context: DetectionContext, index: int, state: State, unlearned: Iterable[int]) -> Checkpoint:
+    state.value("unlearned", [])[:] = sorted(unlearned)
+    return Checkpoint(index, _digest(context, index), state.to_bytes())
+
+
+def _digest(context: DetectionContext, index: int) -> str:
+    history, start = context.history, context.timeline.start(index)
+    spec = replace(context.spec, based_on=(0, 0), notes=(), settings="")
+    tuning = replace(context.tuning, complete_until=None, holidays=None)
+    marks = [mark for mark in history.marks if mark.anomaly.start < start]
+    unseen = [each for each in history.unseen if each[0] < index]
+    adopts_until = history.first_scan.timestamp() if tuning.blocks_on_soft else None
+    return sha256(repr((version(), spec, tuning, adopts_until, marks, unseen)).encode()).hexdigest()
+
+
+@cache
+def version() -> str:
+    """Taken from the code itself, so that nobody can change the detector and forget to say so."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for folder in ("detect", "metrics") for file in (package / folder).rglob("*.py"))
+    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

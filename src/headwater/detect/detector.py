@@ -1,0 +1,139 @@
+"""Every anomaly in one table's history, from a saved state and the buckets since."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from headwater.detect import (
+    checkpoints,
+    combinations,
+    commits,
+    drift,
+    empty_columns,
+    feedback,
+    files,
+    freshness,
+    revisions,
+    rules,
+    runs,
+    schema,
+    segments,
+)
+from headwater.detect.bands import walk
+from headwater.detect.checkpoints import Resumption
+from headwater.detect.context import DetectionContext
+from headwater.detect.panel.build import panel_of
+from headwater.detect.panel.series import Panel
+from headwater.detect.state import State
+from headwater.model.buckets import Bucket, Checkpoint
+from headwater.model.incidents import Anomaly, Outcome, Severity
+
+# What a kind of table makes of the anomalies in its series and its rhythm, with its own findings added.
+Findings = Callable[[DetectionContext, list[Anomaly]], Iterable[Anomaly]]
+
+
+@dataclass(frozen=True)
+class Detection:
+    anomalies: list[Anomaly]
+    checkpoints: tuple[Checkpoint, ...]
+
+
+class Detector:
+    """Of a table or a segment. Its anomalies are the same however the buckets are split among calls to `learn`."""
+
+    def __init__(self, context: DetectionContext, state: State) -> None:
+        self.context, self.part = context, state.part
+
+    def learn(self, buckets: Sequence[Bucket]) -> "Detector":
+        context, part = self.context, self.part
+        self.learn_panel(panel_of(buckets, context.spec, part("panel")))
+        empty_columns.learn(self.panel, context, part("empty columns"))
+        freshness.learn(buckets, context, part("freshness"))
+        if not context.segment:
+            rules.learn(buckets, self.panel, context, part("rules"))
+        return self
+
+    def learn_panel(self, panel: Panel) -> "Detector":
+        context, part = self.context, self.part
+        self.panel, self.verdicts = panel, walk.judge(panel, context, part("bands"))
+        runs.learn(panel, self.verdicts, part("runs"))
+        drift.learn(panel, self.verdicts, context, part("drift"))
+        if context.tuning.combinations:
+            combinations.learn(panel, self.verdicts, context, part("combinations"))
+        return self
+
+    def in_series(self) -> list[Anomaly]:
+        return [
+            *runs.anomalies(self.panel, self.verdicts, self.context, self.part("runs")),
+            *drift.anomalies(self.panel, self.verdicts, self.context, self.part("drift")),
+            *combinations.anomalies(self.context, self.part("combinations")),
+        ]
+
+    def learned(self) -> list[Anomaly]:
+        """From its series and its rhythm."""
+        return [*self.in_series(), *freshness.gaps(self.context, self.part("freshness"))]
+
+
+def replayed(context: DetectionContext) -> Detector:
+    return Detector(context, State()).learn(list(context.measurements.values()))
+
+
+def detect(context: DetectionContext, resumed: Resumption, findings: Findings, saves: bool = True) -> Detection:
+    """`context` has the measurements that `resumed` needs."""
+    state, contexts, wanted = resumed.state, context.with_segments(), checkpoints.wanted(context)
+    detectors = [Detector(each, state.part(each.segment)) for each in contexts]
+    rows = state.value("rows", {})  # by segment, those that are in the state
+    waiting = [_waiting(each, resumed, repr(each.segment) in rows) for each in contexts]
+    saved = [each for each in resumed.checkpoints if each.index in wanted or each.index == resumed.index]
+    for index in (each for each in wanted if saves and (resumed.index is None or each > resumed.index)):
+        unlearned: set[int] = set()
+        for detector, its in zip(detectors, waiting, strict=True):
+            name, before = repr(detector.context.segment), [each for each in its if each.index < index]
+            count = rows.get(name, 0) + len(before)
+            if count > walk.reviewed_after(context) and checkpoints.is_worth_saving(count):
+                detector.learn(before)
+                rows[name], its[:] = count, its[len(before) :]
+            else:
+                unlearned.update(each.index for each in before)
+        if rows:
+            saved = [*(e for e in saved if e.index in wanted), checkpoints.saved(context, index, state, unlearned)]
+    table, *others = (detector.learn(its) for detector, its in zip(detectors, waiting, strict=True))
+    return Detection(_anomalies(table, others, findings), tuple(saved))
+
+
+def gaps(context: DetectionContext, resumed: Resumption) -> list[Anomaly]:
+    """Alone, which is quick. They are all that can change while neither the rows nor the current bucket do."""
+    found, rows = list[Anomaly](), resumed.state.value("rows", {})
+    for each in context.with_segments():
+        state = resumed.state.part(each.segment).part("freshness")
+        freshness.learn(_waiting(each, resumed, repr(each.segment) in rows), each, state)
+        found += freshness.gaps(each, state)
+    return found
+
+
+def _waiting(context: DetectionContext, resumed: Resumption, is_in_state: bool) -> list[Bucket]:
+    first = resumed.index if is_in_state else None
+    return [each for each in context.measurements.values() if each.rows and (first is None or each.index >= first)]
+
+
+def _anomalies(table: Detector, others: Sequence[Detector], findings: Findings) -> list[Anomaly]:
+    context, learned = table.context, table.learned()
+    in_segments = segments.beside_the_table([a for each in others for a in each.learned()], learned, len(others))
+    filled = {e.context.segment: empty_columns.ever_filled(e.panel, e.part("empty columns")) for e in others}
+    in_columns = empty_columns.anomalies(table.panel, context, table.part("empty columns"))
+    found = [*findings(context, learned), *schema.events(context, in_columns), *commits.events(context)]
+    found = [*(each for each in found if not segments.left_with_its_segments(each, in_segments, filled)), *in_segments]
+    found += [loss for loss in revisions.older_losses(context) if not any(map(loss.overlaps, found))]
+    dormant = next((anomaly for anomaly in found if anomaly.metric == freshness.DORMANT), None)
+    found = [_as_inherited(anomaly, context, dormant) for anomaly in found]
+    found += (*rules.violations(table.panel, context, table.part("rules")), *files.findings(context))
+    return [feedback.as_marked(anomaly, context.history.marks) for anomaly in found]
+
+
+def _as_inherited(anomaly: Anomaly, context: DetectionContext, dormant: Anomaly | None) -> Anomaly:
+    """A break that had already lasted weeks at the first scan has been lived with, and must not block by surprise."""
+    if anomaly.end or anomaly is dormant or anomaly.metric == revisions.DELETED:
+        return anomaly
+    if dormant and anomaly.start < dormant.start:
+        return anomaly.ended(dormant.start, Outcome.DORMANT)
+    is_old = context.was_lived_with(anomaly.column, anomaly.start)
+    return replace(anomaly, severity=Severity.SOFT) if is_old else anomaly

@@ -1,0 +1,107 @@
+"""Makes the panel of some buckets, going on from those before them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+import numpy as np
+
+from headwater.detect.panel.categories import Category
+from headwater.detect.panel.numbers import Measure
+from headwater.detect.panel.series import Panel, Series, SeriesKey, Stats
+from headwater.detect.state import State
+from headwater.detect.windows import Windows
+from headwater.metrics import catalogue
+from headwater.metrics.metric import Family, Metric
+from headwater.model.arrays import Flags, Floats, Ints
+from headwater.model.buckets import Bucket
+from headwater.model.spec import Field, TableSpec
+
+
+def panel_of(measured: Iterable[Bucket], spec: TableSpec, state: State) -> Panel:
+    """`measured` are oldest first."""
+    stats = Stats(buckets := [bucket for bucket in measured if bucket.rows])
+    indexes = np.array([bucket.index for bucket in buckets], dtype=np.int64)
+    earlier = int((seen := state.array("rows", np.zeros(1)))[0])
+    seen += len(buckets)
+    with np.errstate(all="ignore"):
+        by_field = (_series_of(each, spec, stats, indexes, earlier, state) for each in (None, *spec.fields))
+        series = dict(pair for pairs in by_field for pair in pairs)
+        drafts = _drafts(buckets, list(series))
+
+    def matrix(columns: Iterator[Floats | Flags | float]) -> Floats:
+        stacked = np.empty((len(series), len(buckets)))
+        for place, column in enumerate(columns):
+            stacked[place] = column
+        return np.ascontiguousarray(np.where(np.isfinite(stacked), stacked, np.nan).T)
+
+    return Panel(
+        indexes=indexes,
+        keys=tuple(series),
+        values=matrix(one.values for one in series.values()),
+        counts=matrix(stats.of(key.column or "", key.metric.over) for key in series),
+        errors=np.nan_to_num(matrix(one.errors for one in series.values())),
+        spreads=np.nan_to_num(matrix(one.spreads for one in series.values())),
+        excused=matrix(one.excused for one in series.values()) > 0,
+        labels={(row, place): label for place, one in enumerate(series.values()) for row, label in one.labels.items()},
+        drafts=drafts,
+        earlier=earlier,
+    )
+
+
+def _series_of(
+    field: Field | None, spec: TableSpec, stats: Stats, indexes: Ints, earlier: int, state: State
+) -> Iterator[tuple[SeriesKey, Series]]:
+    column, name = (field.name, field.name) if field else (None, "")
+    metrics, state = catalogue.metrics_of(spec, field), state.part(name)
+    windows = Windows(state, indexes, spec)
+    category = Category(name, stats, indexes, earlier, spec, state) if catalogue.SHARE in metrics else None
+    measure = Measure(name, stats, windows, state) if catalogue.MAXIMUM in metrics else None
+    for metric in metrics:
+        if category and metric.suits == "category":
+            found = category.series(metric)
+        elif metric is catalogue.FORMAT_CHANGE:
+            found = [_format_change(name, stats, windows)]
+        else:
+            plain = Series(stats.values(name, metric), _errors(name, metric, stats, windows), detail=metric.detail)
+            found = [measure.refined(metric, plain) if measure else plain]
+        yield from ((SeriesKey(column, metric, one.detail), one) for one in found)
+
+
+def _errors(name: str, metric: Metric, stats: Stats, windows: Windows) -> Floats | float:
+    counts = stats.of(name, metric.over)
+    if metric.deviation:  # from the bucket's own spread, so one huge value widens the band as it moves the mean
+        return stats.of(name, metric.deviation) / np.sqrt(counts)
+    if metric.family is Family.RELATIONSHIP and not metric.is_share:  # a correlation
+        return np.asarray((1 - stats.values(name, metric) ** 2) / np.sqrt(counts))
+    if metric.stat == catalogue.DISTINCT.stat:  # it falls as a bucket grows, at most in proportion
+        larger = np.log(counts / windows.quantile("values", counts)).clip(0)
+        return np.asarray(stats.values(name, metric) * np.hypot(larger / 4, 1 / np.sqrt(stats.of(name, metric.stat))))
+    return 0.0
+
+
+def _format_change(name: str, stats: Stats, windows: Windows) -> Series:
+    """The largest change in the share of values that hold some kind of character."""
+    counts, marks = stats.of(name, "sampled"), list(catalogue.FORMAT_TESTS)
+    shares = np.stack([stats.of(name, mark) / counts for mark in marks], axis=1)
+    changes = np.abs(shares - windows.quantile("format", shares))
+    largest = changes.max(axis=1)
+    labels = {row: marks[changes[row].argmax()] for row in np.flatnonzero(largest > 0.01).tolist()}
+    return Series(largest, 0.5 / np.sqrt(counts), labels=labels)
+
+
+def _drafts(buckets: list[Bucket], keys: list[SeriesKey]) -> dict[int, dict[datetime, Floats]]:
+    """Only the series that a bucket has by itself. Those that compare it with others are missing."""
+    drafts = [(row, until, draft) for row, bucket in enumerate(buckets) for until, draft in bucket.drafts.items()]
+    if not drafts:
+        return {}
+    stats = Stats([draft for _, _, draft in drafts])
+    values = np.stack([stats.values(key.column or "", key.metric) for key in keys], axis=1)
+    for place, key in enumerate(keys):
+        if key.metric is catalogue.SHARE and key.column and key.detail is not None:
+            counts = [draft.values.get(key.column, {}).get(key.detail, 0) for draft in stats.buckets]
+            values[:, place] = counts / stats.of(key.column, "filled")
+    found: defaultdict[int, dict[datetime, Floats]] = defaultdict(dict)
+    for (row, until, _), its in zip(drafts, values, strict=True):
+        found[row][until] = its
+    return found

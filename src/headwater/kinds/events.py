@@ -1,0 +1,45 @@
+"""Rows that are appended with a time. Late rows and a rolling window are ordinary; settled periods must not change."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from headwater.detect import revisions
+from headwater.detect.context import DetectionContext
+from headwater.kinds.kind import TableKind
+from headwater.measure import expired, table
+from headwater.model.history import History
+from headwater.model.incidents import Anomaly
+from headwater.model.spec import KindTraits
+
+
+def _expire(history: History, counts: Mapping[int, int], now: int) -> History:
+    """A table that keeps a rolling window drops its oldest buckets about as fast as it gains new ones."""
+    assert history.spec
+    if not counts or not (shrunk := expired.shrunk(history, counts)):
+        return history
+    then, oldest = history.spec.timeline.index(history.last_scan), min(counts)
+    dropped = {index for index in shrunk if index < oldest}
+    rolls = any(bucket.expired for bucket in history.buckets.values())
+    if not (rolls or now > then or not dropped) or len(dropped) > now - then + 1:
+        return history
+    if not (gone := dropped | (shrunk & {oldest} if len(counts) > 1 else set())):
+        return history
+    unseen = (*history.unseen, (then, oldest)) if then < oldest else history.unseen
+    return replace(expired.frozen(history, gone), unseen=unseen)
+
+
+def _findings(context: DetectionContext, learned: list[Anomaly]) -> Iterator[Anomaly]:
+    yield from learned
+    yield from revisions.unbucketed(context)
+    yield from revisions.values_rewritten(context)
+    yield from revisions.rewritten(context, learned)
+
+
+EVENTS = TableKind(
+    traits=KindTraits("events"),
+    recognises=lambda evidence: True,
+    expire=_expire,
+    due=lambda relation, plan: plan.due,
+    measure=table.measure,
+    findings=_findings,
+)

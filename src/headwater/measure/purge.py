@@ -1,0 +1,48 @@
+"""Takes what says anything of private values out of a table's history. No I/O but reading its buckets."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from headwater.metrics import catalogue
+from headwater.model.buckets import Bucket, Layouts
+from headwater.model.commits import Commit
+from headwater.model.history import History
+from headwater.model.spec import names_any
+
+
+def measured_fields(history: History) -> set[str]:
+    """With those that the table no longer has."""
+    layouts = {id(bucket.layout): bucket.layout for bucket in history.buckets.read(history.buckets).values()}
+    return {name for layout in layouts.values() for name, _ in layout}
+
+
+def without_bounds(commit: Commit, keeps: Callable[[str], bool]) -> Commit:
+    if all(each.low is None or keeps(each.column) for each in commit.columns):
+        return commit
+    columns = (each if keeps(each.column) else replace(each, low=None, high=None) for each in commit.columns)
+    return replace(commit, columns=tuple(columns))
+
+
+def purged(history: History, private: Collection[str]) -> History:
+    """The checkpoints that have learned from those values go with the buckets that held them."""
+    hidden, layouts = {(name, stat) for name in private for stat in catalogue.REVEALING}, Layouts()
+
+    def cleaned(bucket: Bucket) -> Bucket:
+        values = {name: counts for name, counts in bucket.values.items() if name not in private}
+        drafts = {until: cleaned(draft) for until, draft in bucket.drafts.items()}
+        segments = {key: cleaned(its) for key, its in bucket.segments.items() if not names_any(key, private)}
+        if (values, drafts, segments) != (bucket.values, bucket.drafts, bucket.segments):
+            bucket = replace(bucket, values=values, drafts=drafts, segments=segments)
+        if hidden.isdisjoint(bucket.layout):
+            return bucket
+        return bucket.with_stats({key: n for key, n in bucket.stats.items() if key not in hidden}, layouts)
+
+    spec, stored = history.spec, history.buckets.read(history.buckets if private else ())
+    return replace(
+        history,
+        buckets=history.buckets.updated(new for old in stored.values() if (new := cleaned(old)) is not old),
+        commits=tuple(without_bounds(each, lambda name: name not in private) for each in history.commits),
+        rewrites=tuple(r for r in history.rewrites if r.column not in private or r.metric not in catalogue.REVEALING),
+        marks=tuple(mark for mark in history.marks if not catalogue.reveals(mark.anomaly, private)),
+        spec=spec and replace(spec, segments=tuple(s for s in spec.segments if not names_any(s, private))),
+    )

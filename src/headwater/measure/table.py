@@ -1,0 +1,104 @@
+"""Carries out a plan, and gives the table's history as it now stands. Nothing is saved here."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from headwater.measure import buckets, expired, laws, rewrites, updates
+from headwater.measure.request import TableRequest
+from headwater.measure.rows import Rows
+from headwater.measure.rules import Checker, are_counted
+from headwater.model.buckets import Bucket
+from headwater.model.history import History, Rewrite, TableCount
+from headwater.model.plans import Due, Plan
+from headwater.sources.base import Relation
+
+_NOTES = 20
+
+
+def measure(relation: Relation, plan: Plan, request: TableRequest) -> History:
+    """For a table whose rows fall into buckets by their time."""
+    history, measured = measure_due(relation, plan, request)
+    gone = (Bucket(index, 0, request.clock) for index in history.buckets.live.keys() - plan.rows.keys())
+    return concluded(relation, replace(plan, history=history), request, [*measured, *gone])
+
+
+def measure_due(relation: Relation, plan: Plan, request: TableRequest) -> tuple[History, list[Bucket]]:
+    """With what the rules found, and the buckets that were measured, which are not yet in it."""
+    plan, rows = _checked(relation, plan, request)
+    history, measured = plan.history, _measured(rows, plan, request, plan.due)
+    if any(_rewrites(plan, measured, request)):  # the buckets whose turn it was not may have changed too
+        measured += _measured(rows, plan, request, plan.rows.keys() - plan.due.keys())
+        history = rewrites.with_rewrites(history, list(_rewrites(plan, measured, request)))
+    return history, measured
+
+
+def planned_sql(relation: Relation, plan: Plan, request: TableRequest) -> list[str]:
+    """For a dry run. The first query begins with a comment that says why its buckets are due."""
+    plan, rows = _checked(relation, plan, request)
+    queries = buckets.planned(rows, {index: plan.rows[index] for index in plan.due}, request.clock)
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in Counter(plan.due.values()).items())
+    return [f"/* Buckets: {reasons}. */ {queries[0]}", *queries[1:]] if queries else []
+
+
+def concluded(
+    relation: Relation, plan: Plan, request: TableRequest, measured: Sequence[Bucket], latest: datetime | None = None
+) -> History:
+    """`latest` is when data last arrived, where the newest row's time does not say."""
+    spec, counts, clock = plan.spec, plan.row_counts, request.clock
+    history = updates.with_buckets(plan.history, measured, clock)
+    if spec.laws:
+        rows, known = Rows(relation, spec.without(history.unmeasured)), plan.last_spec.laws if plan.last_spec else ()
+        history = laws.with_laws(history, rows, request.opener, spec.timeline.wall(clock), plan.is_unchanged, known)
+    future = 0 if request.real_time else counts.later  # --as-of hides them
+    history = replace(
+        updates.with_table_count(history, TableCount(clock, counts.rows + future, counts.undated, future)),
+        spec=replace(spec, notes=tuple(dict.fromkeys((*spec.notes, *relation.notes)))[-_NOTES:]),
+        latest=latest or (None if counts.latest is None else spec.timeline.moment(counts.latest)),
+        change_signal=None if counts.later else relation.change_signal,
+    )
+    return as_scanned(history, plan, clock)
+
+
+def as_scanned(history: History, plan: Plan, clock: datetime) -> History:
+    first_scan = min(history.first_scan, clock) if plan.last_spec else clock
+    history = replace(history, first_scan=first_scan, last_scan=clock, scans=history.scans + 1, error=None)
+    return updates.with_arrival(updates.without_repeats(history))
+
+
+def _checked(relation: Relation, plan: Plan, request: TableRequest) -> tuple[Plan, Rows]:
+    """With the rules' checks and the buckets that those make due, and the rows with the rules' aggregates."""
+    history, rules, clock = plan.history, request.settings.rules, request.clock
+    spec = plan.spec.without(history.unmeasured)
+    checker = Checker(Rows(relation, spec), history, request.opener, spec.timeline.wall(clock), bool(request.real_time))
+    checks = tuple(checker.checks(rules, plan.is_unchanged))
+    if checker.aggregates:
+        checks = checker.with_the_rest(checks, plan.row_counts, _live_after(plan), plan.unverified)
+    is_counted = are_counted((rule for rule in rules if rule.key in checker.aggregates), history)
+    more = dict.fromkeys(checker.outdated, Due.VERIFIED) if is_counted else dict.fromkeys(plan.rows, Due.BACKFILLED)
+    plan = replace(plan, history=expired.with_checks(history, checks, clock), due={**more, **plan.due})
+    return plan, Rows(relation, spec, checker.aggregates)
+
+
+def _live_after(plan: Plan) -> Collection[int]:
+    """The buckets within `retention` that are sure to be live once they have been measured."""
+    counts, stored, first = plan.row_counts.by_bucket, plan.history.buckets, plan.history.first_kept
+    if plan.spec.kind.is_snapshot:
+        return counts
+    frozen = {index: each.rows for index, each in stored.items() if each.expired}
+    return {index for index, rows in counts.items() if rows > frozen.get(index, 0) and index >= first}
+
+
+def _measured(rows: Rows, plan: Plan, request: TableRequest, indexes: Collection[int]) -> list[Bucket]:
+    due = {index: plan.rows[index] for index in indexes}
+    found = buckets.measure(rows, due, plan.row_counts.rows, request.clock, request.progress, request.stash)
+    signed = [replace(bucket, change_signal=plan.change_signals.get(bucket.index)) for bucket in found]
+    return expired.as_stored(signed, plan.history, request.marked)
+
+
+def _rewrites(plan: Plan, measured: Sequence[Bucket], request: TableRequest) -> Iterator[tuple[Rewrite, int]]:
+    """Only a field that is read as it was at the last scan can be compared."""
+    before = set(plan.last_spec.fields if plan.last_spec else ())
+    spec = replace(plan.spec, fields=tuple(field for field in plan.spec.fields if field in before))
+    return rewrites.changes(replace(plan.history, spec=spec), measured, request.marked, request.clock)

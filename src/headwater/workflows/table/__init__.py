@@ -1,1 +1,0 @@
-"""One table is observed, judged, probed and committed."""
