@@ -33,7 +33,7 @@ from headwater.store.local import state_folder
 from headwater.workflows.commands import activity, triage
 from headwater.workflows.commands import tables as stored_tables
 from headwater.workflows.runs.job_run import Recorder
-from headwater.workflows.triage.alerts import TIME_LIMIT_IN_A_PIPELINE, deliver
+from headwater.workflows.triage import alerts
 from headwater.workflows.views import status
 from headwater.workflows.workspace import Moment, Period, Workspace, table_named
 
@@ -309,7 +309,7 @@ class Project:
 
     def send_alerts(self) -> list[str]:
         """Tries what is waiting in the outbox, as each scan does. Gives a warning for each channel that failed."""
-        return deliver(self._workspace.store(), self._workspace.settings(), self._workspace.now)
+        return alerts.deliver(self._workspace.store(), self._workspace.settings(), self._workspace.now)
 
     def test_alerts(self) -> dict[str, str | None]:
         """Sends a test to each channel. Gives why it failed, or None."""
@@ -399,7 +399,7 @@ class Project:
         from headwater.workflows.runs.jobs import record_run
 
         record_run(store := self._workspace.store(create=True), settings := self._workspace.settings(), run)
-        deliver(store, settings, self._workspace.now, TIME_LIMIT_IN_A_PIPELINE)
+        alerts.deliver(store, settings, self._workspace.now, alerts.TIME_LIMIT_IN_A_PIPELINE)
 
     def jobs(self, *, offset: int = 0, limit: int | None = None) -> Jobs:
         """Every job, with its health and its latest runs."""
