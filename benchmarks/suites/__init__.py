@@ -35,6 +35,7 @@ _SUITES = (
     Suite("lakes", 1000, 12, "commits", "Iceberg and Delta tables"),
     Suite("postgres", 1_000_000, 9000, "rows", "On the server at $BENCHMARK_POSTGRES", scales=False, is_default=False),
     Suite("compare", 1_000_000, 1000, "rows", "That server beside DuckDB", scales=False, is_default=False),
+    Suite("estate", 20_000, 24, "tables", "Commands about one table, among very many", scales=False, is_default=False),
     Suite("nab", 58, 1, "series", "Accuracy on the Numenta Anomaly Benchmark", scales=False, is_default=False),
     Suite("late_data", 611, 3, "versions", "Incidents in data that is revised", scales=False, is_default=False),
 )

@@ -1,3 +1,4 @@
+import json
 import os
 import sqlite3
 import subprocess
@@ -103,7 +104,9 @@ def test_the_migrations_give_the_declared_schema(project, shop, tmp_path):
             counted = connection.exec_driver_sql(
                 "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%'"
             ).all()
-        found = {name: [sorted(map(repr, part(name))) for part in parts] for name in tables}
+        found = {
+            name: [sorted(json.dumps(each, default=str) for each in part(name)) for part in parts] for name in tables
+        }
         engine.dispose()
         return found, version, counted
 

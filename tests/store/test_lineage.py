@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from headwater.model.lineage import Edge, EdgeKind, Job, Lineage, Node
 from headwater.store import lineage
-from headwater.store.database import memo
 from headwater.store.local import LocalStore
+from headwater.store.memo import memo
 
 EDGE = Edge(Node("a", "x"), Node("b", "x"), EdgeKind.FILTER, "job")
 FIRST = Lineage((EDGE,), (Job("job", "sql", ("a",), ("b",)),))

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
-from headwater.model.names import matches
+from headwater.model.names import ending, matches
 
 
 def precedence(pattern: str) -> tuple[bool, int]:
@@ -28,3 +29,18 @@ class PatternIndex:
         tails = (".".join(parts[n:]) for n in range(len(parts)))
         ranks = {rank for tail in tails for n in self._lengths for rank in self._by_prefix.get(tail[:n], ())}
         return [pattern for rank in sorted(ranks) if matches(name, pattern := self._ranked[rank])]
+
+
+def has_wildcard(pattern: str) -> bool:
+    return not set("*?[").isdisjoint(pattern)
+
+
+def unmatched(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Those that cover none of the names."""
+    index, left = PatternIndex(patterns), set(patterns)
+    endings = set(map(ending, patterns))
+    for name in chain((each for each in names if ending(each) in endings), names):  # the likeliest first
+        if not left:
+            break
+        left.difference_update(index.matching(name))
+    return [each for each in patterns if each in left]

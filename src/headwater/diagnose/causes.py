@@ -12,11 +12,11 @@ from headwater.diagnose.wording import clause
 from headwater.lineage.graph import Graph
 from headwater.metrics import catalogue
 from headwater.model.causes import Cause, CauseKind, Change, Upgrade
-from headwater.model.history import History
 from headwater.model.lineage import EdgeKind, Node
 from headwater.model.phrases import counted, listing
 from headwater.model.pillars import Pillar
 from headwater.model.runs import job_of
+from headwater.model.summaries import TableSummary
 
 WEAK = 0.6  # a cause that scores less is only a possibility
 _PATHS = {EdgeKind.VALUE: 1.0, EdgeKind.FILTER: 0.95, EdgeKind.TABLE: 0.75}
@@ -36,10 +36,10 @@ _KINDS = {
 
 class Causes:
     def __init__(
-        self, graph: Graph, changes: Sequence[Change], upgrades: Sequence[Upgrade], histories: Mapping[str, History]
+        self, graph: Graph, changes: Sequence[Change], upgrades: Sequence[Upgrade], tables: Mapping[str, TableSummary]
     ) -> None:
-        self._upgrades, self._histories = upgrades, histories
-        short = {name: history.ref.name for name, history in histories.items()}
+        self._upgrades, self._tables = upgrades, tables
+        short = {name: table.ref.name for name, table in tables.items()}
         self._graph, self._changes, self._short = graph, changes, told_apart(short)
 
     def of(self, group: Group) -> tuple[Cause, ...]:
@@ -97,7 +97,7 @@ class Causes:
 
     def _has_seen(self, table: str, root: Episode) -> bool:
         """A table that was last measured before the fault began cannot be called healthy."""
-        return table in self._histories and self._histories[table].last_scan > root.start
+        return table in self._tables and self._tables[table].last_scan > root.start
 
     def _deciding(self, table: str) -> list[str]:
         """What it is joined or filtered by. Keys that no longer match look healthy on both sides."""

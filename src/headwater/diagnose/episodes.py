@@ -1,7 +1,7 @@
 """Within one table: the anomalies that are plainly one thing, because they are of one column or of the rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -16,7 +16,7 @@ from headwater.model.lineage import Node
 from headwater.model.pillars import Pillar
 
 STRAGGLES = 3  # buckets by which one symptom may trail another, because it was just inside its band at first
-_LONGEST_PAUSE = 1.5  # buckets between two runs of one fault
+LONGEST_PAUSE = 1.5  # buckets between two runs of one fault
 _ERASING = ("null_rate", "zero_rate", "blank_rate", "null_word_rate", "mean_length", "new_value_rate")
 
 
@@ -71,16 +71,19 @@ class Episode:
 _Placed = list[tuple[Anomaly, Episode]]
 
 
-def episodes(anomalies: Iterable[Anomaly]) -> list[Episode]:
-    """Oldest first. Each rule looks only at how an anomaly began, so that later scans agree."""
+def episodes(anomalies: Iterable[Anomaly], buckets: Mapping[str, timedelta] = {}) -> list[Episode]:
+    """Oldest first. Each rule looks only at how an anomaly began, so that later scans agree.
+
+    `buckets` is for tables of which only some anomalies are given: the longest grain among them all.
+    """
     ordered = sorted(
         anomalies, key=lambda each: (each.start, not is_table_wide(each), rank(each), each.table, each.column or "")
     )
-    grains: defaultdict[str, int] = defaultdict(int)  # a gap may be told by the hour in a table of days
+    longest = defaultdict(timedelta, buckets)  # a gap may be told by the hour in a table of days
     for anomaly in ordered:
-        grains[anomaly.table] = max(grains[anomaly.table], anomaly.grain.seconds)
+        longest[anomaly.table] = max(longest[anomaly.table], timedelta(seconds=anomaly.grain.seconds))
     found: list[Episode] = []
-    going = {table: _Going(timedelta(seconds=seconds)) for table, seconds in grains.items()}
+    going = {table: _Going(bucket) for table, bucket in longest.items()}
     incidental = _incidental_duplicates(ordered)
     for anomaly in (each for each in ordered if id(each) not in incidental):
         bucket, recent = going[anomaly.table].bucket, going[anomaly.table].near(anomaly)
@@ -126,7 +129,7 @@ class _Going:
 
     def _recent(self, placed: _Placed, anomaly: Anomaly) -> _Placed:
         """The rest are dropped, since no later anomaly begins sooner."""
-        placed[:] = [pair for pair in placed if anomaly.start - pair[0].last <= (1 + _LONGEST_PAUSE) * self.bucket]
+        placed[:] = [pair for pair in placed if anomaly.start - pair[0].last <= (1 + LONGEST_PAUSE) * self.bucket]
         return placed
 
 
@@ -157,7 +160,7 @@ def _is_flood(anomaly: Anomaly) -> bool:
 def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta) -> bool:
     """Whether `later` is more of the same. `earlier` was still going, or had only just ended."""
     is_early, overlaps = later.start - earlier.start <= STRAGGLES * bucket, later.start <= earlier.last
-    adjoins = later.start - earlier.last < _LONGEST_PAUSE * bucket
+    adjoins = later.start - earlier.last < LONGEST_PAUSE * bucket
     if earlier.metric in commits.HARMLESS or later.metric in commits.HARMLESS:
         return earlier.metric in commits.NEGLECT and later.metric in commits.NEGLECT and earlier.start == later.start
     if earlier.drift or later.drift:

@@ -1,15 +1,17 @@
 """Gathers the episodes of one event, across columns and tables.
 
 Each episode follows from at most one other, so two events are never tied together by a table that both reach.
+`neighbours` states how far these rules can reach.
 """
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache, cached_property
 from math import isclose
+from operator import attrgetter
 
 from headwater.detect import commits, schema
 from headwater.diagnose.episodes import STRAGGLES, Episode, episodes
@@ -21,10 +23,10 @@ from headwater.model.pillars import Pillar
 
 _WAYS = (EdgeKind.VALUE, EdgeKind.FILTER, EdgeKind.TABLE)  # from the surest link to the least sure
 _SIDE_EFFECT = 1.5  # band widths: an anomaly this slight, beside a fault in the same table, is put down to it
-_SAME_MOMENT = timedelta(hours=3)
+SAME_MOMENT = timedelta(hours=3)
 _ABOUT_THE_MIX = ("share", "mix_change", "vanished_value_rate", "hour_share")
 _BREAKS_READERS = (schema.DROPPED, schema.RENAMED, schema.RETYPED)
-_LONGEST_ECHO = 7  # buckets by which a table that dates its rows by a later event, such as shipping, may trail
+LONGEST_ECHO = 7  # buckets by which a table that dates its rows by a later event, such as shipping, may trail
 _ECHO_SIZE = 0.25  # how nearly, as a share, an echo must be of the size of its cause
 
 
@@ -70,9 +72,11 @@ class Group:
             episode = link.cause
 
 
-def groups(anomalies: Iterable[Anomaly], source_of: Callable[[str], str], graph: Graph | None = None) -> list[Group]:
-    """Oldest first."""
-    found, graph = episodes(anomalies), graph or Graph(Lineage())
+def groups(
+    anomalies: Iterable[Anomaly], graph: Graph | None = None, buckets: Mapping[str, timedelta] = {}
+) -> list[Group]:
+    """Oldest first. `buckets` are as `episodes` takes them."""
+    found, graph = episodes(anomalies, buckets), graph or Graph(Lineage())
     harmful = [episode for episode in found if episode.lead.metric not in commits.HARMLESS]
     upstream = _Upstream(harmful, graph)
     options = {episode: upstream.links(episode) for episode in harmful}
@@ -91,10 +95,11 @@ def groups(anomalies: Iterable[Anomaly], source_of: Callable[[str], str], graph:
 
     for episode in harmful:
         link(episode, options[episode])
-    for together in _coinciding(harmful, source_of):
-        for episode in (each for each in reversed(together) if each not in links):
-            peers = (other for other in together if other in links or together.index(other) < together.index(episode))
-            link(episode, (Link(other, None) for other in peers if _belong_together(episode, other)))
+    for together in _coinciding(harmful):
+        for place, episode in reversed(list(enumerate(together))):
+            if episode not in links:
+                peers = (other for its_place, other in enumerate(together) if other in links or its_place < place)
+                link(episode, (Link(other, None) for other in peers if _belong_together(episode, other)))
     by_root: dict[Episode, Group] = {}
     for episode in found:
         group = by_root.setdefault(root := root_of(episode), Group(root))
@@ -104,23 +109,25 @@ def groups(anomalies: Iterable[Anomaly], source_of: Callable[[str], str], graph:
     return list(by_root.values())
 
 
+def source_of(table: str) -> str:
+    return table.partition(".")[0]
+
+
 class _Upstream:
     def __init__(self, found: Sequence[Episode], graph: Graph) -> None:
-        self._found, self._graph = found, graph
-        self._starts = [episode.start for episode in found]
-        self._longest = max((episode.bucket for episode in found), default=timedelta())
+        self._graph, self._places = graph, {episode: place for place, episode in enumerate(found)}
+        self._by_table: defaultdict[str, list[Episode]] = defaultdict(list)
+        for episode in found:
+            self._by_table[episode.table].append(episode)
         self._reach: Callable[[Node], Reach] = cache(graph.reach)
 
     def links(self, effect: Episode) -> list[Link]:
         """The episodes that could have caused this one, the likeliest first."""
-        if not self._graph.parents(effect.table):
-            return []
-        first = bisect_left(self._starts, effect.start - _LONGEST_ECHO * self._longest)
-        near = self._found[first : bisect_right(self._starts, effect.start + self._longest)]
-        own = (each for each in near if each.table == effect.table and each.column == effect.column)
-        earlier = [each for each in own if each.start < effect.start]
-        above = self._graph.above(effect.table)
-        others = [each for each in near if each.table in above]
+        above = self._by_table.keys() & self._graph.above(effect.table).keys()
+        others = sorted((each for table in above for each in self._near(table, effect)), key=self._places.__getitem__)
+        longest = max(each.bucket for each in (effect, *others))
+        own = self._between(effect.table, effect.start - LONGEST_ECHO * longest, effect.start)
+        earlier = [each for each in own if each.column == effect.column and each.start < effect.start]
 
         def linked(causes: Iterable[Episode]) -> list[Link]:
             return [Link(cause, way) for cause in causes if (way := self._way(cause, effect))]
@@ -138,6 +145,14 @@ class _Upstream:
                 weight(link.cause.lead),
             ),
         )
+
+    def _near(self, table: str, effect: Episode) -> list[Episode]:
+        bucket = max(self._by_table[table][0].bucket, effect.bucket)
+        return self._between(table, effect.start - LONGEST_ECHO * bucket, effect.start + bucket)
+
+    def _between(self, table: str, first: datetime, last: datetime) -> list[Episode]:
+        its, start = self._by_table[table], attrgetter("start")
+        return its[bisect_left(its, first, key=start) : bisect_right(its, last, key=start)]
 
     def _way(self, cause: Episode, effect: Episode) -> EdgeKind | None:
         reach = self._reach(cause.spreads_from)
@@ -164,7 +179,7 @@ def _is_timely(cause: Episode, effect: Episode) -> bool:
 def _echoes(cause: Episode, effect: Episode) -> bool:
     """Later than that, it has to be the same fault over again: in kind, in size and, once it is over, in length."""
     a, b = cause.lead, effect.lead
-    if a.metric != b.metric or not timedelta() < effect.start - cause.start <= _LONGEST_ECHO * cause.bucket:
+    if a.metric != b.metric or not timedelta() < effect.start - cause.start <= LONGEST_ECHO * cause.bucket:
         return False
     is_as_long = b.last - b.start == a.last - a.start or (b.end is None and b.last - b.start < a.last - a.start)
     sizes = ((each.observed or 0) / (each.expected or 1) for each in (a, b))
@@ -178,7 +193,7 @@ def _can_stop(cause: Episode, effect: Episode) -> bool:
     return cause.lead.metric == "hour_share" and timedelta(seconds=effect.lead.grain.seconds) < effect.bucket
 
 
-def _coinciding(found: Sequence[Episode], source_of: Callable[[str], str]) -> Iterator[list[Episode]]:
+def _coinciding(found: Sequence[Episode]) -> Iterator[list[Episode]]:
     """Those that began together in one table, and the tables of one source that stopped, came or went together."""
     in_table, in_source = defaultdict(list), defaultdict(list)
     for episode in found:
@@ -189,7 +204,7 @@ def _coinciding(found: Sequence[Episode], source_of: Callable[[str], str]) -> It
     for alike in in_source.values():
         together: list[Episode] = []
         for episode in (each for each in alike if not each.lead.segment):
-            if together and episode.start - together[0].start > _SAME_MOMENT:
+            if together and episode.start - together[0].start > SAME_MOMENT:
                 yield together
                 together = []
             together.append(episode)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from headwater.detect.revisions import REWRITES
 from headwater.model.incidents import Anomaly, Incident, Severity
-from headwater.model.triage import Brief, Happening
+from headwater.model.summaries import IncidentSummary
+from headwater.model.triage import Happening
 
 
-def happenings(before: Brief | None, incident: Incident) -> Iterator[Happening]:
+def happenings(before: IncidentSummary | None, incident: Incident) -> Iterator[Happening]:
     if before is None:
         if not any(map(_is_news, incident.anomalies)):
             yield Happening.FOUND

@@ -1,6 +1,7 @@
 """How names are matched: by suffix, by pattern and by the words in them, in any letter case."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -18,6 +19,17 @@ def words(name: str) -> list[str]:
 def short_name(table: str) -> str:
     """Without its source and schema."""
     return table.split(".", 2)[-1]
+
+
+def ending(name: str) -> str:
+    """The last part of a dotted name, which each of its suffixes shares."""
+    return name.rpartition(".")[2].casefold()
+
+
+def job_aliases(name: str) -> set[str]:
+    """`models/orders.sql`, `model.shop.orders` and `airflow/orders` all answer to `orders`."""
+    last = name.removesuffix(".sql").rpartition("/")[2]
+    return {name.casefold(), last.casefold(), ending(last)}
 
 
 def without_partition_values(path: str) -> str:
@@ -49,11 +61,13 @@ def nearest(name: str, known: Iterable[str], what: str) -> str:
 def resolve(name: str, known: Iterable[str], what: str) -> str:
     """The one known name that `name` is, or is the end of."""
     known = list(known)
+    alike = [each for each in known if ends_with(each, name)]
+    spellings = Counter(map(str.casefold, alike))
     found = (
-        [each for each in known if each == name]
-        or [each for each in known if each.casefold() == name.casefold()]
-        or [each for each in known if f".{each}".endswith(f".{name}") and _only_by_case(each, known)]
-        or [each for each in known if ends_with(each, name)]
+        [each for each in alike if each == name]
+        or [each for each in alike if each.casefold() == name.casefold()]
+        or [each for each in alike if f".{each}".endswith(f".{name}") and spellings[each.casefold()] > 1]
+        or alike
     )
     if len(found) > 1:
         raise UsageError(f"{name} could be {' or '.join(found[:6])}", f"give more of the {what}'s full name")
@@ -61,7 +75,3 @@ def resolve(name: str, known: Iterable[str], what: str) -> str:
         tails = {".".join(each.split(".")[-1 - name.count(".") :]) for each in known}
         raise NotFoundError(f"unknown {what} {name}", nearest(name, tails, what))
     return found[0]
-
-
-def _only_by_case(name: str, known: list[str]) -> bool:
-    return sum(each.casefold() == name.casefold() for each in known) > 1

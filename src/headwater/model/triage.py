@@ -1,12 +1,11 @@
 """What happens to an incident over time, and who is told of it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 
-from headwater.model.incidents import Incident, Marking, Outcome, Severity
-from headwater.model.pillars import Pillar
+from headwater.model.incidents import Severity
 
 Order = Literal["oldest", "newest", "gravest"]  # the last is by severity, and then by reach
 
@@ -38,51 +37,13 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Brief:
-    """An incident without its anomalies and evidence, which are slow to read by the thousand."""
-
-    id: int
-    summary: str
-    table: str  # where it began
-    severity: Severity
-    start: datetime
-    onset: datetime
-    end: datetime | None
-    reach: int
-    is_repaired: bool
-    mark: Marking | None
-    assignee: str | None
-
-    @classmethod
-    def of(cls, incident: Incident) -> "Brief":
-        same = (each.name for each in fields(cls) if each.name != "table")
-        return cls(table=incident.root_cause.table, **{name: getattr(incident, name) for name in same})
-
-
-@dataclass(frozen=True)
-class Wanted:
+class IncidentFilter:
     """Which incidents to list."""
 
     status: Literal["open", "resolved"] | None = None
     table: str | None = None
     severity: Severity | None = None
     order: Order = "oldest"
-
-
-@dataclass(frozen=True)
-class Spell:
-    """An anomaly without its figures."""
-
-    table: str
-    incident: int | None
-    column: str | None
-    pillar: Pillar
-    metric: str
-    rule: str | None
-    severity: Severity
-    start: datetime
-    end: datetime | None
-    outcome: Outcome | None
 
 
 class Fate(StrEnum):

@@ -14,7 +14,7 @@ from headwater.model.errors import require
 from headwater.model.incidents import Severity
 from headwater.model.runs import Run
 from headwater.model.timeline import parse_duration
-from headwater.model.triage import Happening, Order, Silence, Wanted
+from headwater.model.triage import Happening, IncidentFilter, Order, Silence
 from headwater.model.verdicts import Override
 from headwater.project import arguments, pipeline
 from headwater.project.arguments import Folder, Names, real_time
@@ -29,13 +29,14 @@ from headwater.results.scan import ScanResult
 from headwater.results.series import Metrics
 from headwater.results.tables import Health, Tables
 from headwater.results.tuning import Trials
+from headwater.store import tables
 from headwater.store.local import state_folder
-from headwater.workflows.commands import activity, triage
-from headwater.workflows.commands import tables as stored_tables
 from headwater.workflows.runs.job_run import Recorder
+from headwater.workflows.triage import commands as triage
 from headwater.workflows.triage import alerts
-from headwater.workflows.views import status
-from headwater.workflows.workspace import Moment, Period, Workspace, table_named
+from headwater.workflows.views import activity
+from headwater.workflows.views.tables import listed_commits, listed_jobs, listed_rules, listed_tables
+from headwater.workflows.workspace import Moment, Period, Workspace
 
 if TYPE_CHECKING:
     from headwater.results.lineage import LineageResult
@@ -65,7 +66,7 @@ class Project:
 
     def init(self, *sources: Folder) -> Path:
         """Writes a short, commented headwater.yml for these sources."""
-        from headwater.workflows.commands.maintenance import init
+        from headwater.workflows.maintenance import init
 
         return init(self._workspace, sources)
 
@@ -83,9 +84,9 @@ class Project:
         A source is a path, a URL, a Spark session, a frame, or a mapping of names to frames. With none, the
         project's are scanned. Tables that cannot be measured are in `errors`; if no source answers, that is raised.
         """
-        from headwater.workflows.commands.scan import scan
+        from headwater.workflows.scanning.command import scan_and_alert
 
-        return scan(self._workspace, sources, arguments.names(tables), as_of, full, dry_run, progress)
+        return scan_and_alert(self._workspace, sources, arguments.names(tables), as_of, full, dry_run, progress)
 
     def scans(self, *, offset: int = 0, limit: int | None = None) -> Scans:
         """The record of past scans."""
@@ -97,7 +98,9 @@ class Project:
 
     def forget(self, source: str) -> Tables:
         """Stops watching a source that a scan was given. Gives its tables, whose history is kept."""
-        return stored_tables.forget(self._workspace, source)
+        from headwater.workflows.maintenance import forget
+
+        return forget(self._workspace, source)
 
     def serve(
         self,
@@ -119,10 +122,9 @@ class Project:
 
     def overview(self) -> Overview:
         """Coverage, open incidents and breakers, and the last scan."""
-        from headwater.workflows.views.overviews import overview
+        from headwater.workflows.views.overview import overview
 
-        with self._workspace.store().reading() as connection:
-            return overview(connection, self._workspace.settings(), self._workspace.now())
+        return overview(self._workspace)
 
     def tables(
         self,
@@ -135,11 +137,13 @@ class Project:
         limit: int | None = None,
     ) -> Tables:
         """Every watched table, or one, with how it is understood and its health."""
-        return stored_tables.tables(self._workspace, table, search, health, worst_first, offset, limit)
+        return listed_tables(self._workspace, table, search, health, worst_first, offset, limit)
 
     def table(self, table: str) -> TableOverview:
         """One table with its calendar of health, incidents, rules and breaker, as of the last scan."""
-        return stored_tables.overview_of(self._workspace, table)
+        from headwater.workflows.views.overview import table_overview
+
+        return table_overview(self._workspace, table)
 
     def metrics(
         self,
@@ -161,14 +165,12 @@ class Project:
 
         wanted = Selection(column, metric, segment, last, offset, limit, at_a_glance)
         with self._workspace.store().reading() as connection:
-            return metrics(connection, table_named(connection, table), self._workspace.settings(), wanted)
+            return metrics(connection, tables.full_name(connection, table), self._workspace.settings(), wanted)
 
     def rules(self) -> Rules:
         """Every rule with its state at the last scan, and what could not be imported."""
-        from headwater.workflows.rules import listed_rules
-
         with self._workspace.store().reading() as connection:
-            return listed_rules(connection, self.folder, self._workspace.settings(), None)
+            return listed_rules(self._workspace, connection, tables.names(connection))
 
     def tune(
         self, table: str | None = None, labels: Folder | None = None, beta: float = 1, write: bool = False
@@ -193,8 +195,7 @@ class Project:
 
         `write` adds the suggestions to headwater.yml. Nothing else is saved.
         """
-        from headwater.workflows.commands.profile import profile_subject
-        from headwater.workflows.profile import Search
+        from headwater.workflows.profile import Search, profile_subject
 
         search = Search(exhaustive, parse_duration(budget), suggest or write)
         return profile_subject(self._workspace, subject, table, search, write)
@@ -235,10 +236,10 @@ class Project:
         `as_scanned` gives it as the last scan read it, and so reads no file.
         """
         from headwater.results.lineage import LineageResult
-        from headwater.workflows.commands.lineage import graph_and_health
+        from headwater.workflows.views.lineage import graph_and_health
 
         script, columns = arguments.path(sql), arguments.path(schema or None)
-        graph, health = graph_and_health(self._workspace, as_scanned, script, dialect, columns)
+        graph, health = graph_and_health(self._workspace, node, as_scanned, script, dialect, columns)
         return LineageResult.of(graph, health, node, upstream, downstream, depth)
 
     def receive(self, *events: object) -> int:
@@ -274,7 +275,7 @@ class Project:
         limit: int | None = None,
     ) -> Incidents:
         """The open incidents, or all of them, or those of one status."""
-        wanted = Wanted(status or (None if all else "open"), table, severity, order)
+        wanted = IncidentFilter(status or (None if all else "open"), table, severity, order)
         return triage.listed(self._workspace, wanted, offset, limit)
 
     def explain(self, id: int) -> Explanation:
@@ -313,13 +314,13 @@ class Project:
 
     def test_alerts(self) -> dict[str, str | None]:
         """Sends a test to each channel. Gives why it failed, or None."""
-        return activity.test_channels(self._workspace.settings())
+        return alerts.try_channels(self._workspace.settings())
 
     def report(self, days: int = 30, *, as_of: Moment | None = None, html: Folder | None = None) -> "Report":
         """Objectives, downtime and the scorecard. With `html`, it is also written to that file, with charts."""
-        from headwater.workflows.commands.report import report_as_of
+        from headwater.workflows.views.report import report
 
-        return report_as_of(self._workspace, days, as_of, arguments.path(html))
+        return report(self._workspace, days, as_of, arguments.path(html))
 
     # Breakers and jobs
 
@@ -341,7 +342,7 @@ class Project:
 
         Raises `BlockedError` if that is open or unknown, unless `check` is false. `wait` first polls for that long.
         """
-        from headwater.workflows.commands.gate import gate
+        from headwater.workflows.gating.gate import gate
 
         request = arguments.gate_request(table, columns, job, inputs, outputs, period)
         return pipeline.verdict(lambda: gate(self._workspace, request, as_of, sources), check, wait)
@@ -351,13 +352,13 @@ class Project:
 
         With `partial`, the frame is only part of a period's rows, so that too few of them is no fault.
         """
-        from headwater.workflows.commands.gate import check_before_writing
+        from headwater.workflows.gating.frame_check import check_before_writing
 
         return pipeline.verdict(lambda: check_before_writing(self._workspace, frame, table, partial), check)
 
     def blocked(self, as_of: Moment | None = None) -> BlockedJobs:
         """Scans, and gives the jobs and dbt models that must not run."""
-        from headwater.workflows.commands.gate import blocked
+        from headwater.workflows.gating.gate import blocked
 
         return blocked(self._workspace, as_of)
 
@@ -403,21 +404,20 @@ class Project:
 
     def jobs(self, *, offset: int = 0, limit: int | None = None) -> Jobs:
         """Every job, with its health and its latest runs."""
-        with self._workspace.store().reading() as connection:
-            return status.jobs(connection, self._workspace.settings(), self._workspace.now(), offset, limit)
+        return listed_jobs(self._workspace, offset, limit)
 
     # Iceberg and Delta tables
 
     def commits(self, table: str, *, offset: int = 0, limit: int | None = None) -> Commits:
         """A lake table's commits as of the last scan, the newest first."""
-        return stored_tables.commits_of(self._workspace, table, offset, limit)
+        return listed_commits(self._workspace, table, offset, limit)
 
     def publish(self, table: str, branch: str, *, block_on: str | None = None, check: bool = True) -> Publication:
         """Audits an Iceberg branch, and moves main to it. If the breaker blocks it, `check` raises BlockedError.
 
         Any finding in the staged rows blocks it, unless `block_on` is "hard", here or in the table's settings.
         """
-        from headwater.workflows.commands.lakes import publish
+        from headwater.workflows.lakes.commands import publish
 
         return publish(self._workspace, table, branch, arguments.block_on(block_on), check)
 
@@ -425,7 +425,7 @@ class Project:
         self, table: str, branch: str | None = None, *, block_on: str | None = None
     ) -> AbstractContextManager[Stage]:
         """Write, audit, publish. A branch that is refused stays to be looked into, and any other is removed."""
-        from headwater.workflows.commands.lakes import staged
+        from headwater.workflows.lakes.commands import staged
 
         return staged(self._workspace, table, branch, arguments.block_on(block_on))
 
@@ -433,7 +433,7 @@ class Project:
         self, table: str, *, to: str | int | None = None, confirm: bool | Callable[[Rollback], bool] = False
     ) -> Rollback:
         """Gives what going back to the last good commit would undo. It acts only if `confirm` is or returns true."""
-        from headwater.workflows.commands.lakes import rollback
+        from headwater.workflows.lakes.commands import rollback
 
         return rollback(self._workspace, table, to, confirm)
 
@@ -441,18 +441,18 @@ class Project:
 
     def migrate(self) -> str:
         """Sets up the store, or brings its format up to date. A local one does that by itself. Gives where it is."""
-        from headwater.workflows.commands.maintenance import migrate
+        from headwater.workflows.maintenance import migrate
 
         return migrate(self._workspace)
 
     def copy_state(self, to_local: bool = False) -> int:
         """Copies the state from .headwater/ to the shared store, or back. Gives the number of rows."""
-        from headwater.workflows.commands.maintenance import copy_state
+        from headwater.workflows.maintenance import copy_state
 
         return copy_state(self._workspace, to_local)
 
     def rebind(self, source: str) -> str | None:
         """Says that a source's data has moved to where it now points, and that its history still holds."""
-        from headwater.workflows.commands.maintenance import rebind
+        from headwater.workflows.maintenance import rebind
 
         return rebind(self._workspace, source)

@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 
 from headwater.model.incidents import Marking, Severity
 from headwater.model.runs import SCAN_OF, job_of
-from headwater.model.triage import Brief, Entry, Happening
+from headwater.model.summaries import IncidentSummary
+from headwater.model.triage import Entry, Happening
 from headwater.privacy.data_names import without_personal
 from headwater.reliability.evidence import Evidence, hours
 
@@ -35,36 +36,42 @@ def outages(evidence: Evidence) -> Iterator[Outage]:
     entries, harmful = defaultdict(list), {each.incident for its in evidence.faults.values() for each in its}
     for entry in evidence.entries:
         entries[entry.incident].append(entry)
-    for brief in sorted(evidence.incidents.values(), key=lambda each: (each.onset, each.id)):
-        is_own = (job_of(brief.table) or "").startswith(SCAN_OF)  # a scan that fails says nothing of the data
-        its = entries[brief.id]
-        if brief.id in harmful and its and not is_own:
+    for incident in sorted(evidence.incidents.values(), key=lambda each: (each.onset, each.id)):
+        is_own = (job_of(incident.table) or "").startswith(SCAN_OF)  # a scan that fails says nothing of the data
+        its = entries[incident.id]
+        if incident.id in harmful and its and not is_own:
             if (
                 its[0].kind is Happening.FOUND
-                or brief.onset < evidence.first_scans.get(brief.table, brief.onset) - _SLACK
+                or incident.onset < evidence.first_scans.get(incident.table, incident.onset) - _SLACK
             ):
-                yield _in_backfill(brief, evidence.window[1])
+                yield _in_backfill(incident, evidence.window[1])
             elif its[0].at <= evidence.window[1]:
-                yield _live(brief, its, evidence.hourly_costs[brief.table], evidence.window[1])
+                yield _live(incident, its, evidence.hourly_costs[incident.table], evidence.window[1])
 
 
-def _in_backfill(brief: Brief, now: datetime) -> Outage:
-    known = brief.id, without_personal(brief.summary), brief.severity, brief.onset, brief.end is None or brief.end > now
-    return Outage(*known, True, None, None, None, hours(brief.onset, min(brief.end or now, now)), None)
+def _in_backfill(incident: IncidentSummary, now: datetime) -> Outage:
+    known = (
+        incident.id,
+        without_personal(incident.summary),
+        incident.severity,
+        incident.onset,
+        incident.end is None or incident.end > now,
+    )
+    return Outage(*known, True, None, None, None, hours(incident.onset, min(incident.end or now, now)), None)
 
 
-def _live(brief: Brief, entries: Sequence[Entry], rate: float | None, now: datetime) -> Outage:
+def _live(incident: IncidentSummary, entries: Sequence[Entry], rate: float | None, now: datetime) -> Outage:
     """As it stood at `now`, which may be past."""
     found, last = entries[0].at, {entry.kind: entry.at for entry in entries if entry.at <= now}
-    ended = last.get(Happening.ENDED) if brief.end else None
-    repaired = last.get(Happening.REPAIRED) if brief.is_repaired else None
-    known = brief.id, without_personal(brief.summary), brief.severity, brief.onset, ended is None
-    detect, resolve = hours(brief.onset, found), hours(found, ended or now)
-    trust = hours(brief.onset, repaired) if repaired else None
+    ended = last.get(Happening.ENDED) if incident.end else None
+    repaired = last.get(Happening.REPAIRED) if incident.is_repaired else None
+    known = incident.id, without_personal(incident.summary), incident.severity, incident.onset, ended is None
+    detect, resolve = hours(incident.onset, found), hours(found, ended or now)
+    trust = hours(incident.onset, repaired) if repaired else None
     return Outage(*known, False, detect, resolve, trust, detect + resolve, rate and rate * (detect + resolve))
 
 
 def precision(evidence: Evidence) -> tuple[int, int]:
     """Incidents that people took as real, and all that they marked."""
-    marks = [brief.mark for brief in evidence.incidents.values() if brief.mark]
+    marks = [incident.mark for incident in evidence.incidents.values() if incident.mark]
     return len(marks) - marks.count(Marking.FALSE_ALARM), len(marks)

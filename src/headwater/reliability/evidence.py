@@ -8,8 +8,9 @@ from functools import cached_property
 
 from headwater.model.incidents import Marking, Outcome
 from headwater.model.rules import Dimension
+from headwater.model.summaries import AnomalySummary, IncidentSummary
 from headwater.model.timeline import Timeline
-from headwater.model.triage import Brief, Entry, Sighting, Spell
+from headwater.model.triage import Entry, Sighting
 from headwater.model.verdicts import Span
 
 _NO_FAULT = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.ADOPTED)
@@ -31,20 +32,22 @@ class Watched:
 class Evidence:
     window: Span
     tables: Mapping[str, Watched]
-    incidents: Mapping[int, Brief]
+    incidents: Mapping[int, IncidentSummary]
     entries: Sequence[Entry]
-    spells: Sequence[Spell]  # with older ones, where an incident changed old rows
+    anomalies: Sequence[AnomalySummary]  # with older ones, where an incident changed old rows
     first_scans: Mapping[str, datetime]  # of tables and jobs
     hourly_costs: Mapping[str, float | None]  # of those where incidents began
 
     @cached_property
-    def faults(self) -> Mapping[str, list[Spell]]:
+    def faults(self) -> Mapping[str, list[AnomalySummary]]:
         """By table, without what people dismissed or what became the new normal."""
         found = defaultdict(list)
-        for spell in self.spells:
-            brief = self.incidents.get(spell.incident or 0)
-            if spell.outcome not in _NO_FAULT and not (brief and brief.mark in (Marking.EXPECTED, Marking.FALSE_ALARM)):
-                found[spell.table].append(spell)
+        for anomaly in self.anomalies:
+            incident = self.incidents.get(anomaly.incident or 0)
+            if anomaly.outcome not in _NO_FAULT and not (
+                incident and incident.mark in (Marking.EXPECTED, Marking.FALSE_ALARM)
+            ):
+                found[anomaly.table].append(anomaly)
         return found
 
     def observed(self, table: str) -> Span:
@@ -52,12 +55,12 @@ class Evidence:
         start = max(self.window[0], self.tables[table].known[0])
         return start, max(start, min(self.window[1], self.tables[table].known[1]))
 
-    def hours(self, table: str, spells: Iterable[Spell]) -> tuple[float, float]:
-        """Those in which any of these spells held, and all that were observed."""
+    def hours(self, table: str, anomalies: Iterable[AnomalySummary]) -> tuple[float, float]:
+        """Those in which any of these anomalies held, and all that were observed."""
         (start, end), bad = self.observed(table), 0.0
         reached = start
-        for spell in sorted(spells, key=lambda each: each.start):
-            first, last = max(reached, spell.start), min(end, spell.end or end)
+        for anomaly in sorted(anomalies, key=lambda each: each.start):
+            first, last = max(reached, anomaly.start), min(end, anomaly.end or end)
             if first < last:
                 bad, reached = bad + hours(first, last), last
         return bad, hours(start, end)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from headwater.model.pillars import Pillar
 from headwater.model.rules import Dimension, Rule, RuleKind
-from headwater.model.triage import Spell
+from headwater.model.summaries import AnomalySummary
 from headwater.reliability.evidence import Evidence
 
 # No table can show by itself that it agrees with another, or with the world. Only rules check those.
@@ -45,16 +45,18 @@ def scorecard(evidence: Evidence) -> Iterator[Score]:
             for name, each in evidence.tables.items()
             if dimension in each.rules.values() or (dimension in _LEARNED and not each.is_learning)
         }
-        faults = {n: [s for s in evidence.faults[n] if _of_spell(s, t.rules) is dimension] for n, t in checked.items()}
+        faults = {
+            n: [s for s in evidence.faults[n] if _of_anomaly(s, t.rules) is dimension] for n, t in checked.items()
+        }
         hours = [evidence.hours(name, its) for name, its in faults.items()]
         bad, observed = (sum(each[n] for each in hours) for n in (0, 1))
-        incidents = {spell.incident for its in faults.values() for spell in its if not spell.end or spell.end > start}
+        incidents = {each.incident for its in faults.values() for each in its if not each.end or each.end > start}
         yield Score(dimension, len(checked), 1 - bad / observed if observed else None, len(incidents))
 
 
-def _of_spell(spell: Spell, rules: Mapping[str, Dimension]) -> Dimension:
+def _of_anomaly(anomaly: AnomalySummary, rules: Mapping[str, Dimension]) -> Dimension:
     return (
-        rules.get(spell.rule or "")
-        or _OF_METRICS.get(spell.metric)
-        or _OF_PILLARS.get(spell.pillar, Dimension.VALIDITY)
+        rules.get(anomaly.rule or "")
+        or _OF_METRICS.get(anomaly.metric)
+        or _OF_PILLARS.get(anomaly.pillar, Dimension.VALIDITY)
     )

@@ -11,6 +11,8 @@ from headwater.model.verdicts import Override, Transition
 from headwater.store.codec import decoder, encode
 from headwater.store.schema import overrides, transitions
 
+_MOST_PARAMETERS = 10_000
+
 
 def add_override(connection: Connection, override: Override) -> None:
     connection.execute(insert(overrides).values(override=encode(override)))
@@ -52,8 +54,11 @@ def page(connection: Connection, newest_first: bool, offset: int, limit: int | N
     return found, connection.scalar(select(func.count()).select_from(transitions)) or 0
 
 
-def states(connection: Connection) -> dict[str, Transition]:
-    """By subject, the last that was noted."""
+def states(connection: Connection, subjects: Collection[str] | None) -> dict[str, Transition]:
+    """The last that was noted of each of these, or of all."""
     last = select(func.max(transitions.c.id)).group_by(transitions.c.subject)
+    if subjects is not None and len(subjects) <= _MOST_PARAMETERS:
+        last = last.where(transitions.c.subject.in_(subjects))
     found = connection.scalars(select(transitions.c.transition).where(transitions.c.id.in_(last)))
-    return {each.subject: each for each in map(decoder(Transition), found)}
+    latest = {each.subject: each for each in map(decoder(Transition), found)}
+    return latest if subjects is None else {name: latest[name] for name in subjects if name in latest}

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from json import JSONDecodeError
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import Connection, Engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from headwater.model.errors import StoreError
+from headwater.store import histories, lineage
 from headwater.store.codec import UndecodableError
+from headwater.store.memo import memo
 from headwater.store.schema import REVISION, metadata
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -69,6 +70,8 @@ class Store(ABC):
                 connection.execute(text("INSERT INTO alembic_version VALUES (:revision)"), {"revision": REVISION})
             elif found < REVISION:
                 upgrade(connection)
+                histories.rebuild_derived(connection)
+                lineage.rebuild_parts(connection)
 
     def _known_revision(self, connection: Connection) -> str | None:
         if not inspect(connection).has_table("alembic_version"):
@@ -97,12 +100,6 @@ class Store(ABC):
 
     def _unusable(self, reason: str, hint: str) -> StoreError:
         return StoreError(f"the project's state in {self.name} cannot be used: {reason}", hint)
-
-
-def memo(store: Connection | Engine) -> dict[str, Any]:
-    """What this process has already decoded from the store. Whoever reads it checks that it is still current."""
-    found: dict[str, Any] = store.get_execution_options()["memo"]
-    return found
 
 
 def upgrade(connection: Connection) -> None:

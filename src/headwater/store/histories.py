@@ -4,16 +4,17 @@ from collections.abc import Collection, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
+from itertools import product
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, true, update
 
-from headwater.model.buckets import RECENT_BUCKETS, Buckets, Checkpoint
+from headwater.model.buckets import RECENT_BUCKETS, Checkpoint
 from headwater.model.history import History
-from headwater.store import buckets, commits
+from headwater.model.names import ending
+from headwater.model.summaries import TableSummary
+from headwater.store import buckets, commits, links, regrouping, stamps
 from headwater.store.codec import decoder, encode
-from headwater.store.columns import among
-from headwater.store.database import memo
 from headwater.store.schema import tables
 
 _PLAIN = [field.name for field in fields(History) if field.name not in ("buckets", "commits")]
@@ -31,29 +32,18 @@ class Stored:
     verified: datetime | None = None  # every bucket has been measured at this time or since
 
 
-def every(connection: Connection) -> dict[str, Stored]:
-    """By full name, without their buckets. Only those that have changed since the last call are read in full."""
-    state = (tables.c.name, tables.c.id, tables.c.version, tables.c.last_scan, tables.c.error)
-    keys = list(map(tuple, connection.execute(select(*state))))
-    known: dict[tuple[Any, ...], Stored] = memo(connection).get("tables", {})
-    if changed := {key[1]: key for key in keys if key not in known}:
-        rows = connection.execute(select(tables).where(among(tables.c.id, changed)))
-        known = known | {changed[row.id]: _stored(row) for row in rows}
-    memo(connection)["tables"] = known = {key: known[key] for key in sorted(keys)}
-    return {key[0]: stored for key, stored in known.items()}
+def some(connection: Connection, names: Iterable[str]) -> dict[str, Stored]:
+    """By full name and in its order, without their buckets."""
+    rows = connection.execute(select(tables).where(links.named(tables.c.key, names)))
+    return dict(sorted((row.name, _stored(row)) for row in rows))
 
 
-def load(
-    connection: Connection, name: str, known: Stored | None = None, reading: buckets.Reading | None = None
-) -> Stored | None:
-    """`known` is the table as `every` gave it, which saves decoding it again if it has not changed.
-
-    Its measurements are read as they are needed: in this transaction, or if it will be over by then, by `reading`.
-    """
+def load(connection: Connection, name: str, reading: buckets.Reading | None = None) -> Stored | None:
+    """Measurements are read as they are needed: in this transaction, or if it will be over by then, by `reading`."""
     row = connection.execute(select(tables).where(tables.c.name == name)).first()
     if row is None:
         return None
-    stored = known if known and (known.version, known.history.error) == (row.version, row.error) else _stored(row)
+    stored = _stored(row)
     its = commits.load(connection, row.id) if stored.history.is_lake else ()
     counts = buckets.load(connection, row.id, reading or (lambda: nullcontext(connection)))
     return replace(stored, history=replace(stored.history, buckets=counts, commits=its))
@@ -68,23 +58,29 @@ def save(
     connection: Connection, before: Stored | None, history: History, checkpoints: Collection[Checkpoint] | None = None
 ) -> int:
     """Writes only the buckets that have changed since `before`. Gives the table's id."""
-    row = {name: encode(getattr(history, name)) for name in _PLAIN} | _coverage(history)
+    row = {name: encode(getattr(history, name)) for name in _PLAIN} | (coverage := _coverage(history))
+    row |= _derived(history, coverage["filled"], coverage["begins"])
     if before:
         table = before.id
+        if connection.scalar(select(tables.c.watched).where(tables.c.id == table)) != before.watched:
+            stamps.renew(connection, stamps.COLUMNS)
         connection.execute(
             update(tables).where(tables.c.id == table).values(version=before.version + 1, watched=before.watched, **row)
         )
     else:
-        inserted = insert(tables).values(name=str(history.ref), version=1, watched=True, grouped=True, **row)
+        inserted = insert(tables).values(name=str(history.ref), version=1, watched=True, **row)
         table = connection.execute(inserted.returning(tables.c.id)).scalar_one()
-    old, now = (
-        before.history.buckets if before else Buckets(),
-        history.spec.timeline.index(history.last_scan) if history.spec else 0,
-    )
+    was = before.history if before else History(history.ref, history.first_scan, history.last_scan)
+    if not before or _columns(was) != _columns(history):
+        stamps.renew(connection, stamps.COLUMNS)
+    if (was.reads, was.writes) != (history.reads, history.writes):
+        _link_job(connection, table, history)
+        regrouping.add_related(connection, [str(history.ref), *was.reads, *was.writes, *history.reads])
+    old, now = was.buckets, history.spec.timeline.index(history.last_scan) if history.spec else 0
     buckets.save(connection, table, old, history.buckets, now - RECENT_BUCKETS)
     kept = history.buckets.checkpoints if checkpoints is None else checkpoints
     buckets.save_checkpoints(connection, table, old.stored_checkpoints, kept)
-    commits.save(connection, table, before.history.commits if before else (), history.commits)
+    commits.save(connection, table, was.commits, history.commits)
     return table
 
 
@@ -94,17 +90,47 @@ def touch(connection: Connection, before: Stored, history: History) -> bool:
         "version": before.version + 1,
         "last_scan": encode(history.last_scan),
         "arrivals": encode(history.arrivals),
+        **_summary(history, before.filled, before.begins),
     }
     return bool(connection.execute(_TOUCH, {"its_id": before.id, "its_version": before.version, **changed}).rowcount)
 
 
-def set_error(connection: Connection, ids: Iterable[int], error: str) -> None:
-    connection.execute(update(tables).where(among(tables.c.id, ids)).values(error=error))
+def set_error(connection: Connection, names: Iterable[str], error: str) -> None:
+    connection.execute(update(tables).where(links.named(tables.c.key, names)).values(error=error))
 
 
 def retire(connection: Connection, table: int) -> None:
     """Its history is kept, in case it is watched again."""
     connection.execute(update(tables).where(tables.c.id == table).values(watched=False, version=tables.c.version + 1))
+    stamps.renew(connection, stamps.COLUMNS)
+
+
+def rebuild_derived(connection: Connection) -> None:
+    """For the tables that a migration left without a key, so that it need not know how summaries and links are made."""
+    for id_ in connection.scalars(select(tables.c.id).where(tables.c.key.is_(None))).all():
+        stored = _stored(connection.execute(select(tables).where(tables.c.id == id_)).one())
+        derived = _derived(stored.history, stored.filled, stored.begins)
+        connection.execute(_TOUCH, {"its_id": id_, "its_version": stored.version, **derived})
+        if stored.history.writes:
+            _link_job(connection, id_, stored.history)
+
+
+def _derived(history: History, filled: int, begins: datetime | None) -> dict[str, Any]:
+    keys = {"key": links.key_of(str(history.ref)), "ending": links.key_of(ending(history.ref.name))}
+    return keys | {"is_job": history.is_job} | _summary(history, filled, begins)
+
+
+def _summary(history: History, filled: int, begins: datetime | None) -> dict[str, Any]:
+    scanned = None if history.is_job else history.last_scan
+    return {"scanned": scanned, "summary": encode(TableSummary.of(history, filled, begins))}
+
+
+def _columns(history: History) -> object:
+    return history.schemas, history.spec and history.spec.fields
+
+
+def _link_job(connection: Connection, id_: int, job: History) -> None:
+    links.replace(connection, true(), product((str(job.ref), *job.reads), job.writes), id_)
 
 
 def _coverage(history: History) -> dict[str, Any]:

@@ -1,19 +1,23 @@
 """The incidents that anomalies are grouped into."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, true, update
 
 from headwater.model.causes import Cause, Impact
+from headwater.model.errors import NotFoundError
 from headwater.model.incidents import Anomaly, Incident, Marking, Outcome, Severity
-from headwater.model.triage import Brief, Wanted
+from headwater.model.summaries import IncidentSummary
+from headwater.model.triage import IncidentFilter
+from headwater.store import links
 from headwater.store.anomalies import decoded
 from headwater.store.codec import decoder, encode
 from headwater.store.columns import among
 from headwater.store.schema import anomalies, incidents, tables
+from headwater.store.tables import downstream
 
 _WELL_BEFORE = timedelta(days=2)
 _IS_LIVE = incidents.c.merged_into.is_(None)
@@ -54,35 +58,33 @@ def assign(connection: Connection, id_: int, assignee: str | None) -> None:
     connection.execute(update(incidents).where(incidents.c.id == id_).values(assignee=assignee))
 
 
-def finish_grouping(connection: Connection) -> None:
-    in_use = select(anomalies.c.incident_id).where(anomalies.c.incident_id.is_not(None))
-    connection.execute(delete(incidents).where(incidents.c.merged_into.is_(None), incidents.c.id.not_in(in_use)))
-    connection.execute(update(tables).where(~tables.c.grouped).values(grouped=True))
+def drop_unmerged(connection: Connection, ids: Collection[int]) -> None:
+    """For those that no anomaly is left in. One that was merged still leads to what it became part of."""
+    connection.execute(delete(incidents).where(_IS_LIVE, among(incidents.c.id, ids)))
 
 
-def every(connection: Connection, only_open: bool = False, but: Container[int] | None = None) -> list[Incident]:
-    """`but` leaves out these, unless they are open."""
-    if but is not None:
-        ids = [
-            id_ for id_, is_open in connection.execute(select(incidents.c.id, _IS_OPEN)) if is_open or id_ not in but
-        ]
-        return list(some(connection, ids).values())
-    return _incidents(connection, _IS_OPEN if only_open else true())
+def every_open(connection: Connection) -> list[Incident]:
+    return _incidents(connection, _IS_OPEN)
 
 
-def every_with(connection: Connection, found: Mapping[int, Anomaly]) -> list[Incident]:
-    """`found` are all the anomalies by their row's id, which saves decoding them again."""
-    members = defaultdict(list)
-    for row in connection.scalars(select(anomalies.c.id).order_by(anomalies.c.place)):
-        members[found[row].incident].append(found[row])
-    return _of_members(connection, true(), members)
+def news_filter(connection: Connection) -> ColumnElement[bool]:
+    """For `of_tables` later on: it leaves out those that have ended by now, unless they open again."""
+    open_now = connection.scalars(select(incidents.c.id).where(_IS_OPEN)).all()
+    newest = connection.scalar(select(func.max(incidents.c.id))) or 0
+    return _IS_OPEN | (incidents.c.id > newest) | among(incidents.c.id, open_now)
 
 
-def some(connection: Connection, ids: Collection[int]) -> dict[int, Incident]:
-    return {each.id: each for each in _incidents(connection, among(incidents.c.id, ids))}
+def of_tables(connection: Connection, names: Collection[str], chosen: ColumnElement[bool]) -> list[Incident]:
+    its = select(anomalies.c.incident_id).join(tables).where(links.named(tables.c.key, names)).correlate(None)
+    return _incidents(connection, incidents.c.id.in_(its) & chosen)
 
 
-def page(connection: Connection, wanted: Wanted, offset: int, limit: int | None) -> tuple[list[Incident], int]:
+def some(connection: Connection, ids: Collection[int], known: Mapping[int, Anomaly] = {}) -> dict[int, Incident]:
+    """`known` are anomalies by their row's id, which need not be decoded again."""
+    return {each.id: each for each in _incidents(connection, among(incidents.c.id, ids), known)}
+
+
+def page(connection: Connection, wanted: IncidentFilter, offset: int, limit: int | None) -> tuple[list[Incident], int]:
     """With how many there are in all."""
     of_table = select(anomalies.c.incident_id).join(tables).where(tables.c.name == wanted.table)
     chosen = select(incidents.c.id).where(
@@ -96,14 +98,21 @@ def page(connection: Connection, wanted: Wanted, offset: int, limit: int | None)
     return [found[id_] for id_ in connection.scalars(ordered) if id_ in found], total
 
 
-def briefs(connection: Connection, since: datetime | None = None) -> dict[int, Brief]:
-    """With `since`, only those that had not ended by then, or that only began to hold then."""
+def summaries(connection: Connection, ids: Collection[int]) -> dict[int, IncidentSummary]:
+    return _summaries(connection, among(incidents.c.id, ids))
+
+
+def summaries_since(connection: Connection, since: datetime) -> dict[int, IncidentSummary]:
+    """Those that had not ended by then, or that only began to hold then."""
+    return _summaries(connection, _IS_OPEN | (incidents.c.end > since) | (incidents.c.onset > since))
+
+
+def _summaries(connection: Connection, chosen: ColumnElement[bool]) -> dict[int, IncidentSummary]:
     names = ("id", "summary", "root_table", "severity", "start", "onset", "end", "reach", "is_repaired", "mark")
-    recent = _IS_OPEN | (incidents.c.end > since) | (incidents.c.onset > since) if since else true()
-    rows = connection.execute(select(*incidents.c[(*names, "assignee")]).where(_IS_LIVE, recent))
+    rows = connection.execute(select(*incidents.c[(*names, "assignee")]).where(_IS_LIVE, chosen))
     return {
-        id_: Brief(id_, summary, table, Severity(severity), start, onset, end, reach, repaired, m and Marking(m), who)
-        for id_, summary, table, severity, start, onset, end, reach, repaired, m, who in rows.all()
+        id_: IncidentSummary(id_, said, at, Severity(grade), start, onset, end, reach, repaired, m and Marking(m), who)
+        for id_, said, at, grade, start, onset, end, reach, repaired, m, who in rows.all()
     }
 
 
@@ -112,17 +121,24 @@ def open_by_severity(connection: Connection) -> dict[str, int]:
     return dict.fromkeys(reversed(Severity), 0) | {row[0]: row[1] for row in connection.execute(counted)}
 
 
-def tables_that_may_block(connection: Connection, least: Severity) -> set[str]:
-    """Those with such an anomaly, unless it was over well before their first scan or nothing can be left of it."""
+def tables_that_may_be_blocked(connection: Connection, least: Severity, names: Collection[str] | None) -> list[str]:
+    """Among these or all: the tables with an anomaly so severe, and those downstream of them.
+
+    One does not count if it was over well before its table's first scan, or if nothing can be left of it.
+    """
     facts = (tables.c.name, tables.c.first_scan, incidents.c.onset, anomalies.c.end, anomalies.c.rule)
     is_left = ~incidents.c.is_repaired | anomalies.c.outcome.in_([Outcome.CLEARED, Outcome.ADOPTED])
     is_grave = anomalies.c.severity.in_([least, Severity.HARD])
     chosen = select(*facts).select_from(anomalies).join(tables).join(incidents).where(is_left, is_grave)
-    return {
+    if names is not None:
+        chosen = chosen.where(links.related(tables.c.key, names, upstream=True))
+    faulty = {
         name
         for name, first_scan, onset, end, rule in connection.execute(chosen)
         if rule or not end or max(onset, end) > datetime.fromisoformat(first_scan) - _WELL_BEFORE
     }
+    reached = downstream(connection, faulty) if faulty else []
+    return reached if names is None else sorted(set(reached).intersection(names))
 
 
 def marked_tables(connection: Connection) -> set[str]:
@@ -130,27 +146,22 @@ def marked_tables(connection: Connection) -> set[str]:
     return set(connection.scalars(joined.where(incidents.c.mark.is_not(None))))
 
 
-def ended(connection: Connection) -> set[int]:
-    return set(connection.scalars(select(incidents.c.id).where(~_IS_OPEN)))
-
-
-def find(connection: Connection, id_: int) -> Incident | None:
+def find(connection: Connection, id_: int) -> Incident:
     """The id of an incident that was merged leads to the one that it became part of."""
-    merged_into = connection.scalar(select(incidents.c.merged_into).where(incidents.c.id == id_))
-    return next(iter(_incidents(connection, incidents.c.id == (merged_into or id_))), None)
+    if 0 < id_ < 2**31:
+        merged_into = connection.scalar(select(incidents.c.merged_into).where(incidents.c.id == id_))
+        if found := _incidents(connection, incidents.c.id == (merged_into or id_)):
+            return found[0]
+    raise NotFoundError(f"there is no incident {id_}", "`headwater incidents --all` lists them")
 
 
-def _incidents(connection: Connection, chosen: ColumnElement[bool]) -> list[Incident]:
-    members = defaultdict(list)
-    joined = select(anomalies.c.incident_id, anomalies.c.finding).join(incidents).where(chosen)
-    for id_, finding in connection.execute(joined.order_by(anomalies.c.place)):
-        members[id_].append(decoded(finding, id_))
-    return _of_members(connection, chosen, members)
-
-
-def _of_members(
-    connection: Connection, chosen: ColumnElement[bool], members: Mapping[Any, list[Anomaly]]
+def _incidents(
+    connection: Connection, chosen: ColumnElement[bool], known: Mapping[int, Anomaly] = {}
 ) -> list[Incident]:
+    members = defaultdict(list)
+    joined = select(*anomalies.c["id", "incident_id", "finding"]).join(incidents).where(chosen)
+    for row, id_, finding in connection.execute(joined.order_by(anomalies.c.place)):
+        members[id_].append(known.get(row) or decoded(finding, id_))
     rows = connection.execute(select(incidents).where(chosen))
     found = (
         Incident(

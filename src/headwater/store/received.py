@@ -27,6 +27,10 @@ def trim(connection: Connection, subject: str) -> None:
         connection.execute(delete(received).where(its, received.c.run.in_(old)))
 
 
+def digests(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(received.c.digest).order_by(received.c.digest)))
+
+
 def reports(connection: Connection, run: tuple[str, str] | None = None) -> list[Any]:
     """All of them, or those of one job's run."""
     chosen = (received.c.subject == run[0]) & (received.c.run == run[1]) if run else true()

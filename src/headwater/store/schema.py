@@ -5,16 +5,18 @@ from sqlalchemy import (
     Boolean,
     Column,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     UniqueConstraint,
+    text,
 )
 
 from headwater.store.columns import Json, Moment, Text
 
-REVISION = "0003"
+REVISION = "0004"
 metadata = MetaData()
 
 sources = Table(
@@ -34,7 +36,6 @@ tables = Table(
     Column("ref", Json, nullable=False),
     Column("version", Integer, nullable=False),  # rises with each save, so that a scan can tell it was overtaken
     Column("watched", Boolean, nullable=False),
-    Column("grouped", Boolean, nullable=False),  # false from when its anomalies change until they are in incidents
     Column("first_scan", Text, nullable=False),
     Column("last_scan", Text, nullable=False),
     Column("spec", Json),
@@ -60,6 +61,14 @@ tables = Table(
     Column("filled", Integer, nullable=False),
     Column("begins", Moment),
     Column("verified", Moment),
+    # From its history, to find and list it by:
+    Column("key", BigInteger, index=True),  # of its name, as in `lineage_links`
+    Column("ending", BigInteger, index=True),  # the key of its name's last part, in any letter case
+    Column("is_job", Boolean),
+    Column("scanned", Moment, index=True),  # its last scan, unless it is a job
+    Column("summary", Json),
+    Index("ix_tables_watched", "watched", "is_job", "name"),
+    Index("ix_tables_failed", "id", sqlite_where=text("error IS NOT NULL"), postgresql_where=text("error IS NOT NULL")),
 )
 
 layouts = Table(
@@ -154,17 +163,55 @@ anomalies = Table(
     Column("metric", Text, nullable=False),
     Column("rule", Text),
     Column("severity", Text, nullable=False),
-    Column("start", Moment, nullable=False),
+    Column("start", Moment, nullable=False, index=True),
+    Column("last", Moment),
+    Column("grain", Text),
     Column("end", Moment, index=True),
     Column("outcome", Text),
 )
 
-lineage = Table(
-    "lineage",
+# The positions of anomalies that have come, gone or changed since incidents were last grouped.
+regroup_queue = Table(
+    "regroup_queue",
     metadata,
-    Column("part", Text, primary_key=True),  # "graph", or "cache" for what the parser made of each script
+    Column("id", Integer, primary_key=True),
+    Column("table_id", ForeignKey("tables.id"), nullable=False),
+    Column("incident_id", Integer),
+    Column("column", Text),
+    Column("pillar", Text, nullable=False),
+    Column("start", Moment, nullable=False),
+    Column("last", Moment, nullable=False),
+    Column("grain", Text, nullable=False),
+)
+
+lineage_parts = Table(
+    "lineage_parts",
+    metadata,
+    Column("key", BigInteger, primary_key=True, autoincrement=False),
     Column("stamp", Text, nullable=False),  # new with each save
+    Column("name", Json, nullable=False),  # of the table that it is about
     Column("value", Json, nullable=False),
+)
+
+lineage_links = Table(
+    "lineage_links",
+    metadata,
+    Column("source", BigInteger, nullable=False, index=True),  # this and the next: the key of a name
+    Column("target", BigInteger, nullable=False, index=True),
+    Column("job_id", ForeignKey("tables.id"), index=True),  # where it is known from a job's runs
+)
+
+lineage_cache = Table(
+    "lineage_cache",
+    metadata,
+    Column("entries", Json, nullable=False),  # what the parser made of each script
+)
+
+stamps = Table(
+    "stamps",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
 )
 
 job_versions = Table(

@@ -22,6 +22,6 @@ def needed(connection: Connection) -> Iterator[Update]:
     for column, marks, cleaned in _PLACES:
         (key,) = column.table.primary_key
         is_marked = or_(*(type_coerce(column, Text).contains(mark) for mark in marks))
-        for id_, stored in connection.execute(select(key, column).where(is_marked)).all():
+        for id_, stored in connection.execute(select(key, column).where(column.is_not(None), is_marked)).all():
             if (safe := cleaned(stored)) != stored:
                 yield update(column.table).where(key == id_).values({column: safe})

@@ -8,20 +8,25 @@ from headwater.store.schema import sources
 
 
 @dataclass(frozen=True)
-class Seen:
+class StoredSource:
     location: str | None
     listing: frozenset[str]
     identity: str | None = None
 
 
-def every(connection: Connection) -> dict[str, Seen]:
+def every(connection: Connection) -> dict[str, StoredSource]:
     return {
-        row.name: Seen(row.location, frozenset(row.listing), row.identity)
+        row.name: StoredSource(row.location, frozenset(row.listing), row.identity)
         for row in connection.execute(select(sources))
     }
 
 
-def save(connection: Connection, name: str, seen: Seen) -> None:
+def listed(connection: Connection) -> set[str]:
+    """The tables of them all, watched or not."""
+    return {name for listing in connection.scalars(select(sources.c.listing)) for name in listing}
+
+
+def save(connection: Connection, name: str, seen: StoredSource) -> None:
     forget(connection, name)
     connection.execute(insert(sources).values(vars(seen) | {"name": name, "listing": sorted(seen.listing)}))
 

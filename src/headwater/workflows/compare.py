@@ -15,7 +15,7 @@ from headwater.model.tables import TableRef
 from headwater.results.comparison import Comparison
 from headwater.sources import locate
 from headwater.sources.frames import is_frame
-from headwater.store.sources import Seen
+from headwater.store.sources import StoredSource
 from headwater.workflows.locating.subjects import located
 from headwater.workflows.locating.targets import Target, closing, known_targets
 
@@ -23,7 +23,7 @@ _OF_VALUES = ("time_zone_offset", "enum_values")  # findings that describe rows 
 
 
 def compare(
-    project: Path, settings: Settings, seen: Mapping[str, Seen], given: tuple[object, object], terms: Terms
+    project: Path, settings: Settings, seen: Mapping[str, StoredSource], given: tuple[object, object], terms: Terms
 ) -> Comparison:
     known, names, sides = known_targets(project, settings, seen), [], []
     with ExitStack() as stack:

@@ -10,7 +10,7 @@ from functools import partial
 from headwater.config.settings import FILE_NAME, NO_TIME_COLUMN, Settings, TableSettings
 from headwater.measure.isolate import failing_at
 from headwater.measure.rows import Rows
-from headwater.model.errors import QueryError, SourceError
+from headwater.model.errors import QueryError, SourceError, UsageError
 from headwater.model.names import words
 from headwater.model.phrases import counted
 from headwater.model.spec import TableSpec
@@ -24,7 +24,10 @@ from headwater.profile.sample import Sample
 from headwater.profile.table import profile_of
 from headwater.results.profiles import Profile
 from headwater.sources.base import Relation, Source
-from headwater.workflows.locating.targets import Target
+from headwater.store import histories, sources, tables
+from headwater.workflows.locating.subjects import located, names_in
+from headwater.workflows.locating.targets import Target, closing, known_targets
+from headwater.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,35 @@ class Search:
         return is_late
 
 
-def profile(
+def profile_subject(workspace: Workspace, subject: object, table: str | None, search: Search, write: bool) -> Profile:
+    settings = workspace.settings()
+    with workspace.store().reading() as connection:
+        known = known_targets(workspace.folder, settings, sources.every(connection))
+        scanned = tables.names(connection)
+    targets = dict(known)
+    with closing(targets.values()):
+        target, refs = located(subject, known, workspace.folder, scanned, table)
+        targets[target.name], spared = target, target.source.on_request()
+        if len(refs) > 1:
+            refs = [ref for ref in refs if settings.watches(str(ref), target.settings) and ref not in spared]
+        if not refs:
+            raise UsageError(f"{target.address or target.name} has no tables", "check that it is the right source")
+        if write and target.name not in known:
+            raise UsageError(f"{target.name} is not a source of this project", "scan it first")
+        with workspace.store().reading() as connection:
+            stored = histories.some(connection, map(str, refs))
+        specs = {name: each.history.spec for name, each in stored.items() if each.watched and each.history.spec}
+        result = _profile(refs, targets, settings, specs, search, workspace.now())
+        names = names_in(targets.values()) | set(scanned) if write else set()
+    if write:
+        from headwater.config.rewrite import add_for_table
+
+        for name, additions in result.additions.items():
+            add_for_table(workspace.folder / FILE_NAME, name, additions, names - {name})
+    return result
+
+
+def _profile(
     subjects: Sequence[TableRef],
     targets: Mapping[str, Target],
     settings: Settings,

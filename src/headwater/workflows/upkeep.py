@@ -3,17 +3,14 @@
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
-from os.path import normpath
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from headwater.config.settings import FILE_NAME, Settings, TableSettings, expand
-from headwater.model.errors import UsageError
+from headwater.config.settings import Settings, TableSettings, expand
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome
-from headwater.model.names import resolve
-from headwater.store import anomalies, breakers, histories, scrubbing, sources, unfinished
+from headwater.store import anomalies, breakers, histories, regrouping, scrubbing, stamps, tables, unfinished
 from headwater.store.database import Store
 from headwater.store.histories import Stored
 from headwater.store.local import LocalStore
@@ -31,12 +28,14 @@ def store_of(project: Path, settings: Settings, create: bool) -> Store:
 def settle(store: Store, settings: Settings) -> None:
     """Every command begins here. It takes the write lock only if there is something to do."""
     with store.reading() as connection:
-        stored = histories.every(connection) if settings.has_private_columns else {}
+        private = _privacy(connection, settings)
+        is_checked = not settings.has_private_columns or stamps.are_current(connection, private)
+        stored = {} if is_checked else histories.some(connection, tables.all_names(connection))
         exposed = [name for name, each in stored.items() if _is_exposed(connection, each, settings.table(name))]
         outdated = [name for name, its in unfinished.every(connection) if its != settings.table(name).fingerprint]
-        is_clean = not exposed and not outdated and not list(scrubbing.needed(connection))
+        is_clean = is_checked and not outdated and not list(scrubbing.needed(connection))
         # A scan that is under way groups its tables when it has seen them all. Sooner, one cause would be several.
-        if is_clean and (not anomalies.ungrouped(connection) or store.is_being_scanned):
+        if is_clean and (not regrouping.is_due(connection) or store.is_being_scanned):
             return
     with store.writing() as connection:
         for statement in scrubbing.needed(connection):
@@ -44,31 +43,24 @@ def settle(store: Store, settings: Settings) -> None:
         unfinished.drop(connection, outdated)  # a column may have been made private since
         for name in exposed:
             _purge(connection, name, settings.table(name))
-        regroup(connection)
+        if not is_checked:
+            stamps.save(connection, private)
+        if exposed or not store.is_being_scanned:
+            regroup(connection)
 
 
-def retire(connection: Connection, stored: Stored, now: datetime) -> None:
+def _privacy(connection: Connection, settings: Settings) -> dict[str, object]:
+    """All that decides whether something private is kept."""
+    columns = {pattern: entry.columns for pattern, entry in settings.tables.items() if entry.columns}
+    return {"privacy": (columns, stamps.get(connection, stamps.COLUMNS))}
+
+
+def retire(connection: Connection, table: int, now: datetime) -> None:
     """For a table that is no longer watched: its open anomalies end."""
-    histories.retire(connection, stored.id)
-    before = anomalies.of_tables(connection, [stored.id])
+    histories.retire(connection, table)
+    before = anomalies.of_tables(connection, [table])
     after = [anomaly if anomaly.end else anomaly.ended(now, Outcome.RETIRED) for anomaly in before.values()]
-    anomalies.exchange(connection, stored.id, before, after)
-
-
-def forget(connection: Connection, project: Path, source: str, settings: Settings, now: datetime) -> list[str]:
-    """Takes a source's name or path, and gives the names of its tables."""
-    if source in settings.sources:
-        raise UsageError(f"{source} is listed in {FILE_NAME}", "take it out of that file, and scan")
-    seen = sources.every(connection)
-    given = {Path(normpath(base / source)) for base in (Path.cwd(), project)}
-    by_path = (name for name, each in seen.items() if each.location and project / each.location in given)
-    source = source if source in seen else next(by_path, None) or resolve(source, seen, "source")
-    sources.forget(connection, source)
-    tables = {name: each for name, each in histories.every(connection).items() if each.history.ref.source == source}
-    for stored in tables.values():
-        retire(connection, stored, now)
-    regroup(connection, now)
-    return list(tables)
+    anomalies.exchange(connection, table, before, after)
 
 
 def _is_exposed(connection: Connection, stored: Stored, settings: TableSettings) -> bool:

@@ -9,10 +9,9 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from headwater.config.settings import FILE_NAME, Settings
-from headwater.model.errors import NotFoundError, UsageError
-from headwater.model.names import resolve
+from headwater.model.errors import UsageError
 from headwater.model.timeline import parse_moment
-from headwater.store import histories, sources
+from headwater.store import sources
 from headwater.store.database import Store
 from headwater.workflows import upkeep
 from headwater.workflows.triage import alerts
@@ -23,12 +22,12 @@ Period = str | date | tuple[Moment, Moment]
 
 @dataclass(frozen=True)
 class GateRequest:
-    table: str | None
-    columns: Sequence[str]
-    job: str | None
-    inputs: Sequence[str]
-    outputs: Sequence[str]
-    period: Period | None
+    table: str | None = None
+    columns: Sequence[str] = ()
+    job: str | None = None
+    inputs: Sequence[str] = ()  # of the job, beyond what is known of it
+    outputs: Sequence[str] = ()
+    period: Period | None = None
 
 
 @dataclass
@@ -48,14 +47,16 @@ class Workspace:
             settings = load(path)
         elif path.with_suffix(".yaml").exists():
             raise UsageError(f"headwater.yaml would be ignored in {self.folder}", f"rename it to {FILE_NAME}")
-        return replace(settings, serve=replace(settings.serve, port=self.port)) if self.port else settings
+        if self.port is None or self.port == settings.serve.port:  # a copy would have to resolve each table anew
+            return settings
+        return replace(settings, serve=replace(settings.serve, port=self.port))
 
     def store(self, create: bool = False) -> Store:
         store = upkeep.store_of(self.folder, settings := self.settings(), create)
         upkeep.settle(store, settings)
         return store
 
-    def scanned_sources(self) -> dict[str, sources.Seen]:
+    def scanned_sources(self) -> dict[str, sources.StoredSource]:
         with self.store().reading() as connection:
             return sources.every(connection)
 
@@ -68,19 +69,12 @@ class Workspace:
             self.port = None
 
     @contextmanager
-    def changing(self, create: bool = False) -> Iterator[Connection]:
-        """A write that can open or close breakers and incidents, and so have news to send."""
+    def changing(self, create: bool = False) -> Iterator[tuple[Connection, list[str]]]:
+        """A write that may have news to send. The list takes the tables below which it can open or close breakers."""
         from headwater.workflows.gating.breaker import note_states
 
+        changed: list[str] = []
         with (store := self.store(create)).writing() as connection:
-            yield connection
-        note_states(store, settings := self.settings(), self.now())
+            yield connection, changed
+        note_states(store, settings := self.settings(), self.now(), changed)
         alerts.deliver(store, settings, self.now)
-
-
-def table_named(connection: Connection, table: str) -> str:
-    """The full name of the stored table that a user means."""
-    if not (stored := histories.every(connection)):
-        raise NotFoundError(f"unknown table {table}", "nothing has been scanned here yet: run `headwater scan SOURCE`")
-    watched = (name for name, each in stored.items() if each.watched)
-    return table if table in stored else resolve(table, watched, "table")

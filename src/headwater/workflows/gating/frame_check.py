@@ -29,17 +29,26 @@ from headwater.model.rules import TOTAL_ROWS, RuleKind
 from headwater.model.spec import Field, Reading
 from headwater.model.tables import Column, Kind, SchemaVersion
 from headwater.model.verdicts import Verdict
+from headwater.results.gate import GateResult
 from headwater.sources.frames import Frames, is_frame
-from headwater.store import anomalies, histories, sources
+from headwater.store import anomalies, histories, sources, tables
 from headwater.workflows import rules
 from headwater.workflows.gating.breaker import policy_of
+from headwater.workflows.locating.subjects import other_table
 from headwater.workflows.locating.targets import closing, known_targets
 from headwater.workflows.runner import steps
+from headwater.workflows.workspace import Workspace
 
 _END_OF_TIME = 32e9  # a frame's rows count whatever their dates
 
 
-def check_frame(
+def check_before_writing(workspace: Workspace, frame: object, table: str, is_partial: bool) -> GateResult:
+    with workspace.store().reading() as connection:
+        name, settings = tables.full_name(connection, table), workspace.settings()
+        return GateResult(_check(connection, workspace.folder, settings, frame, name, workspace.now(), is_partial))
+
+
+def _check(
     connection: Connection,
     project: Path,
     everything: Settings,
@@ -69,7 +78,7 @@ def check_frame(
         about_rows = tuple(
             r for r in settings.rules if r.kind not in (RuleKind.FRESH_WITHIN, RuleKind.SQL) and r.metric != TOTAL_ROWS
         )
-        opener = partial(rules.other_table, targets, history.ref.source)
+        opener = partial(other_table, targets, history.ref.source)
         alone = History(history.ref, until, until, its, schemas=history.schemas)
         planned = Plan(alone, None, counts, counts.by_bucket, dict.fromkeys(counts.by_bucket, Due.ASKED))
         alone, measured = table.measure_due(

@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from headwater.config.settings import Settings
 from headwater.model.errors import SourceError, UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly
 from headwater.store import anomalies, histories, sources
 from headwater.store.database import Store
-from headwater.workflows.gating.gate import Ask, Gate
+from headwater.workflows.gating.gate import Gate
 from headwater.workflows.locating.targets import Target, closing, known_targets
-from headwater.workflows.scanning.request import ScanRequest
+from headwater.workflows.triage.alerts import TIME_LIMIT
+from headwater.workflows.workspace import GateRequest, Workspace
 
 if TYPE_CHECKING:
     from headwater.sources.lake.iceberg.branches import Branches
@@ -54,16 +53,19 @@ class LakeTable:
 
 
 @contextmanager
-def up_to_date(project: Path, settings: Settings, request: ScanRequest, table: str) -> Iterator[LakeTable]:
-    gate = Gate(project, settings, replace(request, is_gate=True))
-    result = gate.ask(Ask(table))
+def up_to_date(workspace: Workspace, table: str) -> Iterator[LakeTable]:
+    gate = Gate(workspace)
+    result = gate.ask(GateRequest(table))
     with gate.store.reading() as connection:
         stored = histories.load(connection, result.subject, reading=gate.store.reading)
         known = list(anomalies.of_tables(connection, [stored.id]).values()) if stored else []
-        targets = known_targets(project, settings, sources.every(connection))
+        targets = known_targets(workspace.folder, workspace.settings(), sources.every(connection))
     if not stored or (stored.history.error and not stored.history.spec):
         raise SourceError("; ".join(result.reasons))
     if not stored.history.is_lake:
         raise UsageError(f"{result.subject} is not an Iceberg or Delta table")
     with closing(targets.values()):
-        yield LakeTable(gate.store, targets, stored.history, known)
+        try:
+            yield LakeTable(gate.store, targets, stored.history, known)
+        finally:
+            gate.send_alerts(TIME_LIMIT)

@@ -30,6 +30,7 @@ from headwater.store import breakers
 from headwater.workflows import rules
 from headwater.workflows.gating.breaker import policy_of, transition
 from headwater.workflows.lakes.lake_table import LakeTable
+from headwater.workflows.locating.subjects import other_table
 from headwater.workflows.runner import steps
 
 _ACCEPTED = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.CLEARED)
@@ -82,7 +83,7 @@ def _audit(
     request = TableRequest(
         settings,
         clock,
-        partial(rules.other_table, table.targets, ref.source),
+        partial(other_table, table.targets, ref.source),
         everything.named_columns(name),
         retention=everything.kept_for,
         complete_until=None if settings.ready_by else clock,  # what is staged for a period that is over is all of it

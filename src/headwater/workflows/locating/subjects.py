@@ -1,14 +1,15 @@
 """Which tables a user means by a name, a path, a URL or a frame, whether or not they have been scanned."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from headwater.model.credentials import redacted
-from headwater.model.errors import NotFoundError, SourceError, UsageError
+from headwater.model.errors import ConfigError, NotFoundError, SourceError, UsageError
 from headwater.model.names import ends_with, resolve
 from headwater.model.tables import TableRef
+from headwater.sources.base import Relation
 from headwater.workflows.locating.targets import Target, chosen_targets
 
 
@@ -52,6 +53,22 @@ def _of_the_project(name: str, known: Mapping[str, Target]) -> tuple[Target, lis
     except NotFoundError as error:
         raise (failures[0] if failures else error) from None
     return known[ref.source], [ref]
+
+
+@contextmanager
+def other_table(targets: Mapping[str, Target], own_source: str, name: str) -> Iterator[Relation]:
+    """For a rule that reads another table. The rule's own source is looked in first."""
+    refs: dict[str, TableRef] = {}
+    for target in sorted(targets.values(), key=lambda target: target.name != own_source):
+        refs |= {str(ref): ref for ref in target.source.tables()}
+        if any(ends_with(full, name) for full in refs):
+            break
+    try:
+        ref = refs[resolve(name, refs, "table")]
+    except NotFoundError as error:
+        raise ConfigError(error.message, error.hint) from None
+    with targets[ref.source].source.open(ref) as relation:
+        yield relation
 
 
 def names_in(targets: Iterable[Target]) -> set[str]:

@@ -18,7 +18,7 @@ from headwater.sources.frames import Frames, is_frame, is_session
 from headwater.sources.servers.registry import engine_for
 from headwater.sources.urls import secrets_in, without_secrets
 from headwater.store.local import state_folder
-from headwater.store.sources import Seen
+from headwater.store.sources import StoredSource
 
 FRAMES, SESSION = "frames", "session"
 GIVEN = (FRAMES, SESSION)  # objects that a program passes to each scan, and that cannot be remembered
@@ -93,7 +93,7 @@ def closing(targets: Iterable[Target]) -> Iterator[None]:
             target.source.close()
 
 
-def known_targets(project: Path, settings: Settings, seen: Mapping[str, Seen]) -> dict[str, Target]:
+def known_targets(project: Path, settings: Settings, seen: Mapping[str, StoredSource]) -> dict[str, Target]:
     """Those in headwater.yml, and those that earlier scans were given."""
     known = {name: _configured(name, each, project) for name, each in settings.sources.items()}
     places = {target.address for target in known.values()}

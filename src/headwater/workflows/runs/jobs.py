@@ -15,9 +15,9 @@ from headwater.lineage.catalog import Catalog
 from headwater.lineage.files import Unreadable
 from headwater.model.history import History
 from headwater.model.lineage import Problem
-from headwater.model.runs import ASSERTION, SCAN_OF, Run, job_ref
+from headwater.model.runs import ASSERTION, JOBS, SCAN_OF, Run, job_ref
 from headwater.model.tuning import Model, Monitor
-from headwater.store import anomalies, histories
+from headwater.store import anomalies, histories, regrouping, tables
 from headwater.store import runs as stored_runs
 from headwater.store.database import Store
 from headwater.store.histories import Stored
@@ -53,15 +53,32 @@ def record(
     by_job = stored_runs.by_job(connection, None if every_job else changed)
     if not by_job:
         return []
-    stored = histories.every(connection)
-    catalog = Catalog({each.history.ref: () for each in stored.values() if not each.history.is_job})
-    judged = []
-    for job, its in by_job.items():
-        name = str(job_ref(job))
-        if job in changed or (name in stored and stored[name].watched):
-            _record(connection, histories.load(connection, name), its, settings, catalog, now, job in changed)
-            judged.append(name)
-    return judged
+    watched = set(tables.job_names(connection)) if every_job else set()
+    due = {name: its for job, its in by_job.items() if (name := str(job_ref(job))) in watched or job in changed}
+    declared = {name: _declared(its, settings) for name, its in due.items()}
+    catalog = _catalog(connection, {table for reads, writes in declared.values() for table in (*reads, *writes)})
+    for name, its in due.items():
+        reads, writes = (tuple(dict.fromkeys(str(r) for r in map(catalog.match, each) if r)) for each in declared[name])
+        _record(connection, histories.load(connection, name), its, settings, reads, writes, now, its[0].job in changed)
+        engines = [run for run in its if run.engine][-2:]
+        if its[0].job in changed and len({run.engine for run in engines}) > 1:  # which may explain an incident
+            regrouping.add_related(connection, [name])
+    return list(due)
+
+
+def _declared(runs: Sequence[Run], settings: Settings) -> tuple[Sequence[str], Sequence[str]]:
+    """What a job reads and writes, by the names that its settings or its latest run give."""
+    chosen = settings.jobs.get(runs[0].job, JobSettings())
+    latest = next((run for run in reversed(runs) if run.outputs or run.inputs), runs[-1])
+    return chosen.inputs or latest.inputs, chosen.outputs or latest.outputs
+
+
+def _catalog(connection: Connection, names: set[str]) -> Catalog:
+    """A path, or a name with another tool's qualifiers, can only be matched against every table."""
+    alike = Catalog({each.ref: () for each in tables.namesakes(connection, names).values() if each.ref.source != JOBS})
+    if all(map(alike.candidates, names)):
+        return alike
+    return Catalog({each.ref: () for each in tables.watched_or_not(connection).values()})
 
 
 def record_run(store: Store, settings: Settings, run: Run) -> None:
@@ -75,7 +92,8 @@ def _record(
     stored: Stored | None,
     runs: Sequence[Run],
     settings: Settings,
-    catalog: Catalog,
+    reads: tuple[str, ...],
+    writes: tuple[str, ...],
     now: datetime,
     changed: bool,
 ) -> None:
@@ -83,13 +101,7 @@ def _record(
     history = stored.history if stored else History(job_ref(job), now, now)
     history = with_runs(replace(history, last_scan=max(now, history.last_scan)), with_retries(runs), settings.timezone)
 
-    def matched(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(str(ref) for name in names if (ref := catalog.match(name))))
-
-    latest = next((run for run in reversed(runs) if run.outputs or run.inputs), runs[-1])
-    history = replace(
-        history, reads=matched(chosen.inputs or latest.inputs), writes=matched(chosen.outputs or latest.outputs)
-    )
+    history = replace(history, reads=reads, writes=writes)
     own, is_running = job_settings(history, settings), chosen.max_duration and not all(run.ended for run in runs)
     history = replace(history, judged_by=unchanged.settings_digest(own, chosen))
     if (

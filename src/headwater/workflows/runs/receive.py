@@ -13,12 +13,12 @@ from headwater.lineage.batch import definition_of, known_dialect
 from headwater.lineage.cache import Cache
 from headwater.lineage.events import MALFORMED
 from headwater.model.errors import UsageError
-from headwater.store import histories, received, sources
+from headwater.store import received, sources, tables
 from headwater.store.codec import decoder, encode
 from headwater.store.database import Store
 from headwater.workflows.locating.targets import known_targets
 from headwater.workflows.runs import jobs
-from headwater.workflows.scanning import diagnosis
+from headwater.workflows.scanning.lineage import refresh_lineage
 from headwater.workflows.upkeep import settle
 
 _CLOCK_SKEW = timedelta(hours=1)
@@ -59,8 +59,8 @@ def read_lineage(store: Store, project: Path, settings: Settings, now: datetime)
     """Brings the stored lineage up to date without a scan. It costs too much to do for each event."""
     with store.reading() as connection:
         known = known_targets(project, settings, sources.every(connection))
-        scanned = [each.history.last_scan for each in histories.every(connection).values() if not each.history.is_job]
-    diagnosis.refresh_lineage(store, project, settings, known, [], now, max(scanned, default=None))
+        last_scan = tables.last_scan(connection)
+    refresh_lineage(store, project, settings, known, [], now, last_scan)
     settle(store, settings)
 
 

@@ -18,15 +18,17 @@ from headwater.model.errors import ConfigError, HeadwaterError, SourceError, Usa
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.pillars import Pillar
+from headwater.model.summaries import TableSummary
 from headwater.model.tables import TableRef
 from headwater.model.triage import QueryRecord
 from headwater.plan.inference.revise import with_privacy
 from headwater.store import anomalies, histories, scans, unfinished
 from headwater.store.database import Store
 from headwater.store.histories import Stored
-from headwater.store.sources import Seen
+from headwater.store.sources import StoredSource
 from headwater.workflows import rules
 from headwater.workflows.locating.listing import Listing
+from headwater.workflows.locating.subjects import other_table
 from headwater.workflows.locating.targets import FRAMES, Target
 from headwater.workflows.runner import steps, unchanged
 from headwater.workflows.runner.save import save
@@ -54,8 +56,8 @@ class TableScans:
         store: Store,
         asked: ScanRequest,
         known: Mapping[str, Target],
-        stored: Mapping[str, Stored],
-        seen: Mapping[str, Seen],
+        stored: Mapping[str, TableSummary],
+        seen: Mapping[str, StoredSource],
     ) -> None:
         """`stored` and `seen` are the store as the scan found it."""
         self._settings, self._store, self._request = settings, store, asked
@@ -81,7 +83,7 @@ class TableScans:
         name, asked = str(ref), self._request
         clock = asked.clock if asked.real_time else asked.clock - found.behind  # a replica is judged as it stands
         with self._store.reading() as connection:
-            stored = histories.load(connection, name, self._stored.get(name), self._store.reading)
+            stored = histories.load(connection, name, self._store.reading)
             known = anomalies.of_tables(connection, [stored.id]).values() if stored else ()
         history = with_privacy(stored.history) if stored else self._first_history(ref, clock)
         settings = rules.settings_of(name, self._settings, self._imported)
@@ -125,7 +127,7 @@ class TableScans:
     def _is_done(self, stored: Stored, clock: datetime, found: Listing) -> bool:
         """By a scan that began later, or by another scanner of a shared store since this one began."""
         asked, last, before = self._request, stored.history.last_scan, self._stored.get(str(stored.history.ref))
-        is_by_another = not before or before.history.last_scan != last
+        is_by_another = not before or before.last_scan != last
         if clock < last and (asked.real_time or found.behind or (is_by_another and last < clock + _OVERTAKEN)):
             return True
         return self._store.is_shared and is_by_another and not (asked.is_gate or asked.full or asked.real_time)
@@ -144,7 +146,7 @@ class TableScans:
         return TableRequest(
             settings,
             clock,
-            partial(rules.other_table, self._known, history.ref.source),
+            partial(other_table, self._known, history.ref.source),
             self._settings.named_columns(name),
             real_time=asked.real_time or (asked.clock if found.behind else None),
             full=asked.full,

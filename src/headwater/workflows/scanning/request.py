@@ -6,13 +6,14 @@ from datetime import datetime
 from pathlib import Path
 
 from headwater.config.settings import Settings
+from headwater.model.timeline import parse_moment
 from headwater.model.verdicts import Span
-from headwater.store import breakers, histories, sources
+from headwater.store import breakers, sources, tables
 from headwater.store.database import Store
-from headwater.store.histories import Stored
 from headwater.store.local import LocalStore
 from headwater.workflows import upkeep
 from headwater.workflows.locating.targets import chosen_targets, known_targets
+from headwater.workflows.workspace import Moment, Workspace
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,17 @@ class ScanRequest:
     again: Sequence[Span] = ()  # periods to measure whatever their counts say
     complete_until: datetime | None = None
 
-    def looks_back(self, tables: Collection[Stored]) -> bool:
+    def looks_back(self, last_scan: datetime | None) -> bool:
         """Whether --as-of is before the last scan, so that nothing may be saved."""
-        scanned = (each.history.last_scan for each in tables if not each.history.is_job)
-        return bool(self.real_time) and any(last > self.clock for last in scanned)
+        return bool(self.real_time and last_scan and last_scan > self.clock)
+
+
+def request_at(
+    workspace: Workspace, settings: Settings, as_of: Moment | None, given: Sequence[object] = ()
+) -> ScanRequest:
+    if as_of is None:
+        return ScanRequest(given, workspace.now())
+    return ScanRequest(given, parse_moment(as_of, settings.timezone), real_time=workspace.now())
 
 
 def open_store(project: Path, settings: Settings, request: ScanRequest) -> Store:
@@ -41,15 +49,15 @@ def open_store(project: Path, settings: Settings, request: ScanRequest) -> Store
     store = upkeep.store_of(project, settings, create=False)
     upkeep.settle(store, settings)
     with store.reading() as connection:
-        tables, seen = histories.every(connection).values(), sources.every(connection)
+        last_scan, seen = tables.last_scan(connection), sources.every(connection)
         overrides = breakers.every_override(connection) if request.real_time else []
-    if request.looks_back(tables):
+    if request.looks_back(last_scan):
         with (store := LocalStore()).writing() as connection:
             for name, source in seen.items():
                 sources.save(connection, name, source)
             for override in overrides:
                 breakers.add_override(connection, override)
         return store
-    if request.sources or not request.is_gate:  # a slip must leave no state behind, but a job needs no source
+    if request.sources or not request.is_gate:  # a typing error must leave no state behind, but a job needs no source
         chosen_targets(request.sources, known_targets(project, settings, seen), project)
     return store if request.dry_run else upkeep.store_of(project, settings, create=True)

@@ -3,29 +3,49 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import partial
 
+from headwater.model.tables import TableRef
 from headwater.store.database import Leases
+from headwater.workflows.locating.listing import Listing
+from headwater.workflows.scanning.one_table import Outcome, TableScans
 
-_T = TypeVar("_T")
 _PAUSE_SECONDS = 1
+_TABLES_A_WORKER = 4  # fewer are scanned in turn, since each may then use every core
 
 
-def work_through(names: Sequence[str], work: Callable[[str], _T], leases: Leases, workers: int) -> dict[str, _T]:
+def scan_tables(
+    tables: TableScans,
+    work: Sequence[tuple[Listing, Sequence[TableRef]]],
+    leases: Leases,
+    in_parallel: bool,
+    progress: Callable[[str, float], None],
+) -> dict[str, Outcome]:
     """A table that is held is come back to: by then it has been scanned, or its holder has died."""
-    done: dict[str, _T] = {}
+    done, under_way, total = dict[TableRef, Outcome](), dict[TableRef, float](), sum(len(refs) for _, refs in work)
 
-    def attempt(name: str) -> None:
-        if leases.take(name):
-            done[name] = work(name)
-            leases.release(name)
+    def report(ref: TableRef, share: float) -> None:
+        under_way[ref] = share
+        progress(ref.name, min((len(done) + sum(under_way.copy().values())) / total, 1))
 
-    pool = ThreadPoolExecutor(workers)
-    try:
-        while True:
-            list((pool.map if workers > 1 else map)(attempt, [name for name in names if name not in done]))
-            if len(done) == len(names):
-                return {name: done[name] for name in names}
-            time.sleep(_PAUSE_SECONDS)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    def attempt(found: Listing, ref: TableRef) -> None:
+        if leases.take(str(ref)):
+            report(ref, 0)
+            outcome = tables.scan(found, ref, partial(report, ref))
+            report(ref, 1)
+            del under_way[ref]
+            done[ref] = outcome
+            leases.release(str(ref))
+
+    for found, refs in work:
+        workers = min(found.source.connections, len(refs) // _TABLES_A_WORKER) if in_parallel else 1
+        pool = ThreadPoolExecutor(max(workers, 1))
+        try:
+            while left := [ref for ref in refs if ref not in done]:
+                list((pool.map if workers > 1 else map)(partial(attempt, found), left))
+                time.sleep(0 if all(ref in done for ref in left) else _PAUSE_SECONDS)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        if any(done[ref].unchanged for ref in refs):
+            tables.touch([done[ref] for ref in refs])
+    return {str(ref): done[ref] for _, refs in work for ref in refs}

@@ -1,6 +1,6 @@
 """Empties the outbox. A message is recorded as sent only after it was, so a kill repeats it and never loses it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -8,7 +8,8 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from headwater.config.settings import Settings
+from headwater.config.settings import FILE_NAME, Settings
+from headwater.model.errors import UsageError
 from headwater.model.incidents import Severity
 from headwater.model.triage import Delivery, Entry, Fate, Happening
 from headwater.notify import routing
@@ -83,8 +84,10 @@ def _routed(
     }
 
 
-def try_channels(settings: Settings) -> Iterator[tuple[str, str | None]]:
+def try_channels(settings: Settings) -> dict[str, str | None]:
     """Each channel, and why a test message did not reach it."""
+    if not settings.alerts:
+        raise UsageError("there is no channel to test", f"add one under `alerts` in {FILE_NAME}")
     from headwater.notify.message import Message
     from headwater.notify.senders import send
 
@@ -92,7 +95,7 @@ def try_channels(settings: Settings) -> Iterator[tuple[str, str | None]]:
     link = f"{settings.serve.address}/"
     message = Message(key, "test", Severity.SOFT, "A test from Headwater", lines, link, threads=(key,))
     refusals = {name: send(channel, message) for name, channel in settings.alerts.items()}
-    return ((name, refusal.reason if refusal else None) for name, refusal in refusals.items())
+    return {name: refusal.reason if refusal else None for name, refusal in refusals.items()}
 
 
 def beat(settings: Settings) -> list[str]:

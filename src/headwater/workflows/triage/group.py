@@ -1,66 +1,73 @@
 """The second commit of a scan: anomalies become incidents. It is idempotent, and anyone may finish it after a kill."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
 
 from sqlalchemy import Connection
 
+from headwater.lineage.graph import Graph
 from headwater.model.causes import Upgrade
 from headwater.model.incidents import Incident
-from headwater.model.triage import Brief, Entry, Happening
-from headwater.store import anomalies, histories, incidents, lineage, runs, timeline
+from headwater.model.runs import job_of, job_ref
+from headwater.model.summaries import IncidentSummary
+from headwater.model.triage import Entry, Happening
+from headwater.store import anomalies, incidents, lineage, regrouping, runs, tables, timeline
 
 
 def regroup(connection: Connection, now: datetime | None = None) -> None:
     """What changes is dated by the latest scan, or by `now` where a person caused it."""
-    if not anomalies.ungrouped(connection):
-        return
+    while regrouping.is_due(connection):  # a hint that is dropped queues its neighbours again
+        _regroup_queued(connection, now)
+
+
+def _regroup_queued(connection: Connection, now: datetime | None) -> None:
     from headwater.diagnose import grouping, impact, summary
     from headwater.diagnose.causes import Causes
     from headwater.diagnose.timeline import happenings
-    from headwater.workflows.tracing.graph import graph_of
+    from headwater.workflows.triage.neighbourhood import neighbourhood
 
-    stored = histories.every(connection)
-    graph = graph_of(connection, (each.history for each in stored.values() if each.watched))
-    tables = {name: each.history for name, each in stored.items()}
-    found = anomalies.of_tables(connection)
-    rows = {id(anomaly): row for row, anomaly in found.items()}
-    short = {name: history.ref.name for name, history in tables.items()}
-    causes = Causes(graph, lineage.changes(connection), list(_upgrades(connection, stored)), tables)
-    groups = grouping.groups(found.values(), lambda table: tables[table].ref.source, graph)
+    near = neighbourhood(connection, regrouping.queued(connection))
+    regrouping.clear(connection)
+    names, rows = near.tables, {id(anomaly): row for row, anomaly in near.anomalies.items()}
+    graph = lineage.graph(connection, names, downstream=True)
+    known = tables.namesakes(connection, {*names, *near.incidents.values(), *graph.tables})
+    edits = lineage.changes(connection, {job.name for job in graph.lineage.jobs})
+    causes = Causes(graph, edits, list(_upgrades(connection, graph, names)), known)
+    short = {name: known[name].ref.name for name in names}
+    groups = grouping.groups(near.anomalies.values(), graph, near.buckets)
     idle = [group for group in groups if all(anomaly.hint for anomaly in group.anomalies)]  # they explain nothing now
     anomalies.drop(connection, [rows[id(anomaly)] for group in idle for anomaly in group.anomalies])
     groups = [group for group in groups if not all(anomaly.hint for anomaly in group.anomalies)]
     claims = [sorted({anomaly.incident for anomaly in group.anomalies if anomaly.incident}) for group in groups]
-    ids, briefs = _oldest_unclaimed(claims), incidents.briefs(connection)
-    kept, known = set(ids), {incident.id: incident for incident in incidents.every_with(connection, found)}
-    gone = {id_ for id_, brief in briefs.items() if id_ not in kept and brief.end is None}
+    kept, as_saved = set(ids := _oldest_unclaimed(claims)), incidents.summaries(connection, near.incidents)
+    stored = incidents.some(connection, kept, near.anomalies)
+    gone = {id_ for id_, each in as_saved.items() if id_ not in kept and each.end is None}
     entries = []
     for group, claim, id_ in zip(groups, claims, ids, strict=True):
-        ranked, before = causes.of(group), known.get(id_)
+        ranked, before = causes.of(group), stored.get(id_)
         ordered = summary.in_telling_order(group)
         said = (before.mark, before.note, before.assignee) if before else ()
         incident = Incident(
             id_, summary.summary(group, ranked[0], short), ranked, impact.impact_of(group, graph), ordered, *said
         )
-        if incident != before or Brief.of(incident) != briefs.get(id_):
+        if incident != before or IncidentSummary.of(incident) != as_saved.get(id_):
             saved = incidents.save(connection, incident, [rows[id(anomaly)] for anomaly in ordered], set(claim) - kept)
-            at = now or max(tables[table].last_scan for table in incident.tables)
-            entries += [Entry(saved, at, kind) for kind in happenings(briefs.get(id_), incident)]
+            at = now or max(known[table].last_scan for table in incident.tables)
+            entries += [Entry(saved, at, kind) for kind in happenings(as_saved.get(id_), incident)]
             entries += [Entry(each, at, Happening.MERGED, str(saved)) for each in claim if each in gone]
             gone -= set(claim)
-    entries += [Entry(id_, now or tables[briefs[id_].table].last_scan, Happening.ENDED) for id_ in sorted(gone)]
+    entries += [Entry(id_, now or known[near.incidents[id_]].last_scan, Happening.ENDED) for id_ in sorted(gone)]
     timeline.add(connection, entries)
-    incidents.finish_grouping(connection)
+    incidents.drop_unmerged(connection, near.incidents.keys() - kept)
 
 
-def _upgrades(connection: Connection, stored: Mapping[str, histories.Stored]) -> Iterator[Upgrade]:
-    writes = {each.history.job: each.history.writes for each in stored.values() if each.history.is_job}
-    for job, its in runs.by_job(connection).items():
+def _upgrades(connection: Connection, graph: Graph, names: set[str]) -> Iterator[Upgrade]:
+    """Of the jobs that are among these, or write one of them."""
+    for job, its in runs.by_job(connection, filter(None, map(job_of, names.union(*map(graph.parents, names))))).items():
         for (before, _), (engine, at) in pairwise((run.engine, run.started) for run in its if run.engine):
             if engine != before:
-                yield Upgrade(job, at, before, engine, writes.get(job, ()))
+                yield Upgrade(job, at, before, engine, tuple(graph.children(str(job_ref(job)))))
 
 
 def _oldest_unclaimed(claims: list[list[int]]) -> list[int]:

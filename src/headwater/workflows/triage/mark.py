@@ -77,7 +77,7 @@ def _lessons(marks: tuple[Mark, ...]) -> list[Mark]:
 def approve_planned(connection: Connection, project: Path, settings: Settings, now: datetime) -> None:
     """An incident that begins in a table while a change to it is approved is expected."""
     if approved := [each for each in breakers.every_override(connection) if each.approves and each.start <= now]:
-        for incident in (each for each in incidents.every(connection, only_open=True) if not each.mark):
+        for incident in (each for each in incidents.every_open(connection) if not each.mark):
             root, lead = incident.root_cause.table, incident.anomalies[0]
             first, last = (
                 max(lead.start, lead.found_after or lead.start),

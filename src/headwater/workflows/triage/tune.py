@@ -18,10 +18,10 @@ from headwater.model.errors import UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Marking
 from headwater.model.names import resolve
-from headwater.model.triage import Wanted
+from headwater.model.triage import IncidentFilter
 from headwater.model.tuning import Model, Tuning
 from headwater.results.tuning import Trial, Trials
-from headwater.store import histories, incidents
+from headwater.store import histories, incidents, tables
 from headwater.store.database import Store
 from headwater.workflows.runner.steps import context_of
 from headwater.workflows.triage.labels import check_labels, labels_of, read_labels
@@ -35,11 +35,7 @@ def tune(
             f"beta cannot be {beta}", "1 weighs precision and recall alike; 2 favours recall, 0.5 precision"
         )
     with store.reading() as connection:
-        names = [
-            name
-            for name, each in histories.every(connection).items()
-            if each.watched and each.history.spec and not each.history.is_job
-        ]
+        names = [name for name, each in tables.watched(connection).items() if each.timeline]
         marked = incidents.marked_tables(connection)
     if not names:
         raise UsageError("there is no history to replay", "run `headwater scan SOURCE` first")
@@ -58,7 +54,7 @@ def tune(
     for name in chosen:
         with store.reading() as connection:
             stored = histories.load(connection, name, reading=store.reading)
-            past = [] if file else incidents.page(connection, Wanted(table=name), 0, None)[0]
+            past = [] if file else incidents.page(connection, IncidentFilter(table=name), 0, None)[0]
         assert stored
         if file:
             check_labels(given[name], stored.history)
@@ -100,7 +96,7 @@ def _trials(
             return []
         trials = []
         for name, config, tuning in options:
-            raised = [group.anomalies for group in groups(detect(replace(context, tuning=tuning)), lambda table: table)]
+            raised = [group.anomalies for group in groups(detect(replace(context, tuning=tuning)))]
             score = backtest.score(raised, [label for label in labels if label.is_outage == is_outage], unjudged)
             is_current = tuning.max_silence == context.tuning.max_silence and (
                 is_outage or config == {"model": settings.model or Model.SMOOTHING, "sensitivity": settings.sensitivity}

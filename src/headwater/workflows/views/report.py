@@ -1,62 +1,79 @@
 """Gathers the evidence for a reliability report from the store."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import Connection
 
+from headwater.config.patterns import unmatched
 from headwater.config.settings import FILE_NAME, Settings
 from headwater.model.errors import ConfigError, UsageError
 from headwater.model.names import matches, nearest, short_name
-from headwater.model.timeline import Timeline
+from headwater.model.summaries import TableSummary
+from headwater.model.timeline import Timeline, parse_moment
 from headwater.reliability import downtime
 from headwater.reliability.evidence import Evidence, Watched
 from headwater.reliability.objectives import attainment
 from headwater.reliability.scorecard import dimension_of, scorecard
 from headwater.results.report import Report
-from headwater.store import anomalies, buckets, histories, incidents, scans, timeline
+from headwater.store import anomalies, buckets, incidents, scans, tables, timeline
 from headwater.workflows import rules
-from headwater.workflows.views.health import is_young
+from headwater.workflows.workspace import Moment, Workspace
 
 MAX_DAYS = 3660
 _RUN_UP = timedelta(days=2)  # the first day's deadline is for the rows of the day before
 
 
-def report(connection: Connection, project: Path, settings: Settings, days: int, now: datetime) -> Report:
+def report(workspace: Workspace, days: int, as_of: Moment | None, html: Path | None) -> Report:
+    """With `html`, it is also written to that file."""
+    settings = workspace.settings()
+    with workspace.store().reading() as connection:
+        end = workspace.now() if as_of is None else parse_moment(as_of, settings.timezone)
+        found = _report(connection, workspace.folder, settings, days, end)
+        if html is not None:
+            from headwater.pages.standalone import write_report
+
+            write_report(html, found, lambda ids: incidents.some(connection, ids))
+    return found
+
+
+def _report(connection: Connection, project: Path, settings: Settings, days: int, now: datetime) -> Report:
     if not 1 <= days <= MAX_DAYS:
         raise UsageError(f"a report cannot cover {days} days", f"ask for 1 to {MAX_DAYS}")
     start = now - timedelta(days=days)
-    briefs = {id_: brief for id_, brief in incidents.briefs(connection, start).items() if brief.onset < now}
+    recent = {id_: each for id_, each in incidents.summaries_since(connection, start).items() if each.onset < now}
+    stored, roots = tables.watched(connection), {each.table for each in recent.values()}
+    since = min([start, *(each.start for each in recent.values() if each.onset > start)])
     evidence = Evidence(
         (start, now),
-        _tables(connection, project, settings, start),
-        briefs,
+        _tables(connection, project, settings, stored, start),
+        recent,
         timeline.since(connection, start),
-        anomalies.spells(connection, min([start, *(each.start for each in briefs.values() if each.onset > start)])),
-        {name: each.history.first_scan for name, each in histories.every(connection).items()},
-        {name: settings.table(name).cost_per_hour for name in {brief.table for brief in briefs.values()}},
+        anomalies.summaries(connection, since=since),
+        {name: each.first_scan for name, each in (stored | tables.some(connection, roots)).items()},
+        {name: settings.table(name).cost_per_hour for name in roots},
     )
-    for pattern in (each for objective in settings.objectives.values() for each in objective.tables):
-        if evidence.tables and not any(matches(table, pattern) for table in evidence.tables):
-            hint = nearest(pattern, map(short_name, evidence.tables), "table")
-            raise ConfigError(f"an objective in {FILE_NAME} names an unknown table, {pattern}", hint)
+    named = [pattern for objective in settings.objectives.values() for pattern in objective.tables]
+    for pattern in unmatched(named, list(evidence.tables)) if evidence.tables else ():
+        hint = nearest(pattern, map(short_name, evidence.tables), "table")
+        raise ConfigError(f"an objective in {FILE_NAME} names an unknown table, {pattern}", hint)
     objectives = tuple(attainment(name, objective, evidence) for name, objective in settings.objectives.items())
     outages = tuple(downtime.outages(evidence))
     return Report(start, now, objectives, outages, *downtime.precision(evidence), tuple(scorecard(evidence)))
 
 
-def _tables(connection: Connection, project: Path, settings: Settings, start: datetime) -> dict[str, Watched]:
-    stored, others, found = histories.every(connection), rules.imported(project, settings), {}
+def _tables(
+    connection: Connection, project: Path, settings: Settings, stored: Mapping[str, TableSummary], start: datetime
+) -> dict[str, Watched]:
+    others, found = rules.imported(project, settings), {}
     for name, each in stored.items():
-        if each.watched and each.begins and (spec := each.history.spec) and not each.history.is_job:
-            chosen, evaluated = (
-                rules.settings_of(name, settings, others),
-                {c.key for c in each.history.checks if not c.error},
-            )
-            checks = {str(rule): dimension_of(rule) for rule in chosen.rules if rule.key in evaluated}
-            known, first_scan = (each.begins, each.history.last_scan), each.history.first_scan
-            found[name] = Watched(spec.timeline, spec.kind.is_snapshot, known, first_scan, is_young(each), checks)
+        if each.begins and each.timeline:
+            its = rules.settings_of(name, settings, others).rules if each.evaluated_rules else ()
+            checks = {str(rule): dimension_of(rule) for rule in its if rule.key in each.evaluated_rules}
+            known = each.begins, each.last_scan
+            found[name] = Watched(each.timeline, each.is_snapshot, known, each.first_scan, each.is_young, checks)
     timed = [pattern for each in settings.objectives.values() if each.fresh_by is not None for pattern in each.tables]
     ids = {stored[name].id: name for name in found if any(matches(name, pattern) for pattern in timed)}
     seen = scans.sightings_of(connection, ids, start - _RUN_UP)

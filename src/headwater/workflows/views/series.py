@@ -22,8 +22,8 @@ from headwater.model.errors import NotFoundError
 from headwater.model.names import nearest, resolve
 from headwater.results.series import Metrics, Point, Series
 from headwater.store import histories
-from headwater.store.database import memo
 from headwater.store.histories import Stored
+from headwater.store.memo import memo
 from headwater.workflows.runner.steps import context_of
 from headwater.workflows.runs.jobs import job_settings
 
@@ -102,7 +102,7 @@ class _Replay:
 
 def metrics(connection: Connection, table: str, everything: Settings, wanted: Selection) -> Metrics:
     """The whole table's series come first, then each segment's."""
-    stored = histories.every(connection)[table]
+    stored = histories.some(connection, [table])[table]
     settings = job_settings(stored.history, everything) if stored.history.is_job else everything.table(table)
     replays = _replays(connection, stored, settings)
     column, metric = wanted.column, wanted.metric
@@ -127,7 +127,7 @@ def metrics(connection: Connection, table: str, everything: Settings, wanted: Se
 
 def _replays(connection: Connection, stored: Stored, settings: TableSettings) -> list[_Replay]:
     recent = memo(connection).get("replays", [])
-    if not (replays := next((its for s, chosen, its in recent if s is stored and chosen == settings), None)):
+    if not (replays := next((its for s, chosen, its in recent if s == stored and chosen == settings), None)):
         loaded = histories.load(connection, str(stored.history.ref))
         assert loaded
         context = context_of(history := loaded.history, settings)

@@ -3,28 +3,18 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from sqlalchemy import Connection
-
-from headwater.model.errors import NotFoundError
-from headwater.model.incidents import Incident
 from headwater.model.timeline import parse_moment
-from headwater.model.triage import Entry, Happening, Silence, Wanted
+from headwater.model.triage import Entry, Happening, IncidentFilter, Silence
 from headwater.model.verdicts import Override
 from headwater.results.incidents import Explanation, Incidents
-from headwater.store import breakers, histories, incidents, outbox, timeline
+from headwater.store import breakers, incidents, outbox, tables, timeline
 from headwater.workflows.triage.owners import owners_of
-from headwater.workflows.workspace import Moment, Workspace, table_named
+from headwater.workflows.workspace import Moment, Workspace
 
 
-def incident_numbered(connection: Connection, id_: int) -> Incident:
-    if not (incident := incidents.find(connection, id_) if 0 < id_ < 2**31 else None):
-        raise NotFoundError(f"there is no incident {id_}", "`headwater incidents --all` lists them")
-    return incident
-
-
-def listed(workspace: Workspace, wanted: Wanted, offset: int, limit: int | None) -> Incidents:
+def listed(workspace: Workspace, wanted: IncidentFilter, offset: int, limit: int | None) -> Incidents:
     with workspace.store().reading() as connection:
-        wanted = replace(wanted, table=wanted.table and table_named(connection, wanted.table))
+        wanted = replace(wanted, table=wanted.table and tables.full_name(connection, wanted.table))
         return Incidents(*incidents.page(connection, wanted, offset, limit))
 
 
@@ -32,7 +22,7 @@ def explain(workspace: Workspace, id_: int) -> Explanation:
     from headwater.diagnose.story import finding, story
 
     with workspace.store().reading() as connection:
-        incident = incident_numbered(connection, id_)
+        incident = incidents.find(connection, id_)
         entries = timeline.of(connection, incident.id)
     owners = tuple(owners_of(workspace.settings(), incident))
     incident = replace(incident, impact=replace(incident.impact, owners=owners))
@@ -42,8 +32,8 @@ def explain(workspace: Workspace, id_: int) -> Explanation:
 def mark(workspace: Workspace, id_: int, marking: str, note: str | None, by: str | None) -> None:
     from headwater.workflows.triage.mark import mark
 
-    with workspace.changing() as connection:
-        incident = incident_numbered(connection, id_)
+    with workspace.changing() as (connection, changed):
+        changed += (incident := incidents.find(connection, id_)).tables
         entry = Entry(incident.id, workspace.now(), Happening.MARKED, marking, by)
         mark(connection, workspace.folder, workspace.settings(), incident, entry, note)
 
@@ -51,15 +41,15 @@ def mark(workspace: Workspace, id_: int, marking: str, note: str | None, by: str
 def add_entry(workspace: Workspace, id_: int, kind: Happening, text: str | None, by: str | None) -> None:
     """A comment, or an assignment."""
     with workspace.store().writing() as connection:
-        entry = Entry(incident_numbered(connection, id_).id, workspace.now(), kind, text, by)
+        entry = Entry(incidents.find(connection, id_).id, workspace.now(), kind, text, by)
         if kind is Happening.ASSIGNED:
             incidents.assign(connection, entry.incident, text)
         timeline.add(connection, [entry])
 
 
-def silence(workspace: Workspace, tables: str, reason: str, duration: timedelta, by: str | None) -> Silence:
-    with workspace.changing(create=True) as connection:
-        pattern = tables if {"*", "?"} & set(tables) else table_named(connection, tables)
+def silence(workspace: Workspace, pattern: str, reason: str, duration: timedelta, by: str | None) -> Silence:
+    with workspace.changing(create=True) as (connection, _):
+        pattern = pattern if {"*", "?"} & set(pattern) else tables.full_name(connection, pattern)
         outbox.set_silence(connection, made := Silence(pattern, reason, workspace.now() + duration, by))
     return made
 
@@ -74,7 +64,8 @@ def override(
     by: str | None,
 ) -> Override:
     begins = workspace.now() if start is None else parse_moment(start, workspace.settings().timezone)
-    with workspace.changing(create=True) as connection:
-        name = table_named(connection, table) if histories.every(connection) else table  # no source has answered yet
+    with workspace.changing(create=True) as (connection, changed):
+        name = tables.full_name(connection, table) if tables.exist(connection) else table  # no source has answered yet
         breakers.add_override(connection, made := Override(name, reason, begins, begins + duration, by, approve))
+        changed.append(name)
     return made

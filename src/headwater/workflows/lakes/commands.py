@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from headwater.model.incidents import Severity
 from headwater.results.gate import BlockedError
 from headwater.results.lakes import Publication, Rollback, Stage
-from headwater.workflows.commands.scan import request_at
 from headwater.workflows.lakes import publish as publishing
-from headwater.workflows.lakes.lake_table import LakeTable, up_to_date
+from headwater.workflows.lakes.lake_table import up_to_date
 from headwater.workflows.lakes.rollback import carry_out, plan
-from headwater.workflows.triage import alerts
 from headwater.workflows.workspace import Workspace
 
 
 def publish(workspace: Workspace, table: str, branch: str, block_on: Severity | None, check: bool) -> Publication:
-    with _scanned(workspace, table) as its:
+    with up_to_date(workspace, table) as its:
         result = publishing.publish(workspace.folder, workspace.settings(), its, branch, block_on, workspace.now)
     if check and result.audit and not result.published:
         raise BlockedError(result.audit)
@@ -26,7 +24,7 @@ def publish(workspace: Workspace, table: str, branch: str, block_on: Severity | 
 @contextmanager
 def staged(workspace: Workspace, table: str, branch: str | None, block_on: Severity | None) -> Iterator[Stage]:
     branch = branch or f"headwater_{os.urandom(6).hex()}"
-    with _scanned(workspace, table) as its:
+    with up_to_date(workspace, table) as its:
         its.branches().create(branch)
         stage = Stage(its.branches().table, branch)
         try:
@@ -41,20 +39,10 @@ def staged(workspace: Workspace, table: str, branch: str | None, block_on: Sever
 def rollback(
     workspace: Workspace, table: str, to: str | int | None, confirm: bool | Callable[[Rollback], bool]
 ) -> Rollback:
-    with _scanned(workspace, table) as its:
+    with up_to_date(workspace, table) as its:
         planned = plan(its, None if to is None else str(to))
         if not planned.target or not (confirm(planned) if callable(confirm) else confirm):
             return planned
         done = carry_out(its, planned)
-    with _scanned(workspace, its.name):  # which closes the breaker
+    with up_to_date(workspace, its.name):  # which closes the breaker
         return done
-
-
-@contextmanager
-def _scanned(workspace: Workspace, table: str) -> Iterator[LakeTable]:
-    settings = workspace.settings()
-    with up_to_date(workspace.folder, settings, request_at(workspace, settings, None), table) as its:
-        try:
-            yield its
-        finally:
-            alerts.deliver(its.store, settings, workspace.now)

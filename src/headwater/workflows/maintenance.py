@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os.path import normpath
 from pathlib import Path
 
 from headwater.config.settings import FILE_NAME, Settings, expand
 from headwater.model.errors import UsageError
 from headwater.model.names import resolve
-from headwater.store import moving, sources
+from headwater.results.tables import Tables
+from headwater.store import moving, sources, tables
 from headwater.store.database import Store
 from headwater.store.local import LocalStore
+from headwater.workflows import upkeep
+from headwater.workflows.triage.group import regroup
+from headwater.workflows.views.tables import statuses
 from headwater.workflows.workspace import Workspace
 
 
@@ -21,6 +26,23 @@ def init(workspace: Workspace, given: Sequence[object]) -> Path:
         known = known_targets(folder, Settings(), sources.every(connection))
     with closing(targets := chosen_targets(given, known, folder)):
         return init(folder, targets, workspace.clock())
+
+
+def forget(workspace: Workspace, source: str) -> Tables:
+    """Takes a source's name or path."""
+    settings, project, now = workspace.settings(), workspace.folder, workspace.now()
+    if source in settings.sources:
+        raise UsageError(f"{source} is listed in {FILE_NAME}", "take it out of that file, and scan")
+    with workspace.changing() as (connection, changed):
+        seen, given = sources.every(connection), {Path(normpath(base / source)) for base in (Path.cwd(), project)}
+        by_path = (name for name, each in seen.items() if each.location and project / each.location in given)
+        source = source if source in seen else next(by_path, None) or resolve(source, seen, "source")
+        sources.forget(connection, source)
+        changed += (name for name in tables.all_names(connection) if name.startswith(f"{source}."))
+        for each in tables.some(connection, changed).values():
+            upkeep.retire(connection, each.id, now)
+        regroup(connection, now)
+        return statuses(connection, settings, now, changed)
 
 
 def migrate(workspace: Workspace) -> str:

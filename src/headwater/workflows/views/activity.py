@@ -1,12 +1,8 @@
-"""The commands that show what has happened: scans, alerts, breakers and the report."""
+"""What has happened: scans, their queries, alerts, and the changes of breakers."""
 
-from headwater.config.settings import FILE_NAME, Settings
-from headwater.model.errors import UsageError
 from headwater.results.activity import Alerts, Queries, Scans
 from headwater.results.gate import Breakers
-from headwater.store import breakers, outbox, scans
-from headwater.workflows.commands.triage import incident_numbered
-from headwater.workflows.triage import alerts
+from headwater.store import breakers, incidents, outbox, scans
 from headwater.workflows.workspace import Workspace
 
 
@@ -22,7 +18,7 @@ def queries(workspace: Workspace, ago: int) -> Queries:
 
 def notifications(workspace: Workspace, incident: int | None, offset: int, limit: int | None) -> Alerts:
     with workspace.store().reading() as connection:
-        its = None if incident is None else incident_numbered(connection, incident).id
+        its = None if incident is None else incidents.find(connection, incident).id
         return Alerts(*outbox.page(connection, its, offset, limit), outbox.silences_at(connection, workspace.now()))
 
 
@@ -31,9 +27,3 @@ def breaker_changes(workspace: Workspace, newest_first: bool, offset: int, limit
         overrides = [each for each in breakers.every_override(connection) if each.end > workspace.now()]
         changes, total = breakers.page(connection, newest_first, offset, limit)
     return Breakers(changes, overrides, total)
-
-
-def test_channels(settings: Settings) -> dict[str, str | None]:
-    if not settings.alerts:
-        raise UsageError("there is no channel to test", f"add one under `alerts` in {FILE_NAME}")
-    return dict(alerts.try_channels(settings))

@@ -1,0 +1,35 @@
+"""Which anomalies could bear on each other's incident, by their positions alone.
+
+These are the outer bounds of the rules in `episodes` and `grouping`. A rule that reaches further must widen them.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+from headwater.diagnose.episodes import LONGEST_PAUSE
+from headwater.diagnose.grouping import LONGEST_ECHO, SAME_MOMENT, source_of
+from headwater.model.summaries import AnomalyPosition
+
+
+def adjoin(one: AnomalyPosition, other: AnomalyPosition, bucket: timedelta) -> bool:
+    """For two of one table."""
+    pause = max(one.start - max(other.start, other.last), other.start - max(one.start, one.last))
+    return pause <= (1 + LONGEST_PAUSE) * bucket
+
+
+def may_cause(cause: AnomalyPosition, effect: AnomalyPosition, bucket: timedelta) -> bool:
+    """For one that is upstream of the other. `bucket` is the longer of their tables'."""
+    return -bucket <= effect.start - cause.start <= LONGEST_ECHO * bucket
+
+
+def coinciding(known: Iterable[AnomalyPosition], others: Iterable[AnomalyPosition]) -> Iterator[AnomalyPosition]:
+    """The others that began at about the same moment as a known one of their source."""
+    starts = defaultdict(list)
+    for each in sorted(known, key=lambda each: each.start):
+        starts[source_of(each.table)].append(each.start)
+    for each in others:
+        its = starts[source_of(each.table)]
+        if (place := bisect_left(its, each.start - SAME_MOMENT)) < len(its) and its[place] <= each.start + SAME_MOMENT:
+            yield each

@@ -1,1 +1,0 @@
-"""Where `Project` enters a command that takes more than one call."""

@@ -1,0 +1,107 @@
+"""Refuses settings that look like mistakes, and would lose a table's settings or lift a block without a word."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from headwater.config.patterns import unmatched
+from headwater.config.settings import FILE_NAME, Settings
+from headwater.model.errors import ConfigError
+from headwater.model.incidents import Severity
+from headwater.model.names import nearest, short_name
+from headwater.model.summaries import TableSummary
+from headwater.model.verdicts import State
+from headwater.store import stamps, tables
+from headwater.store.database import Store
+from headwater.workflows import rules, upkeep
+from headwater.workflows.gating.breaker import Breaker
+from headwater.workflows.locating.listing import Listing
+from headwater.workflows.locating.targets import GIVEN, Target
+
+
+def checked(
+    project: Path,
+    settings: Settings,
+    store: Store,
+    known: Mapping[str, Target],
+    listings: Sequence[Listing],
+    now: datetime,
+) -> dict[str, TableSummary]:
+    """Gives the tables that are still watched, though the settings now leave them out."""
+    answered = {each.target.name for each in listings}
+    with store.reading() as connection:
+        if answered.issuperset(known) and answered.isdisjoint(GIVEN):  # or a table may be in another source
+            names = [*(name for each in listings for name in each.names), *tables.all_names(connection)]
+            is_whole = not any(each.source.listing_errors() for each in listings)
+            for error in _misspelt(project, settings, names, is_whole):
+                raise error
+        if stamps.are_current(connection, _scope(connection, settings, known)):
+            return {}
+        stored = tables.watched(connection)
+        if dropped := {name: each for name, each in stored.items() if _is_dropped(each, known, settings)}:
+            new = {name.partition(".")[2] for each in listings for name in each.names - stored.keys()}
+            renamed = {name for name in dropped if name.partition(".")[2] in new}
+            readers = set(tables.downstream(connection, dropped)).difference(dropped) | renamed
+            _check_blocks(Breaker(connection, settings, now, readers), readers, dropped)
+    return dropped
+
+
+def retire(
+    store: Store,
+    settings: Settings,
+    known: Mapping[str, Target],
+    dropped: Mapping[str, TableSummary],
+    now: datetime,
+) -> None:
+    """Takes what `checked` gave, once the scan's tables are saved."""
+    with store.writing() as connection:
+        for each in dropped.values():
+            upkeep.retire(connection, each.id, now)
+        stamps.save(connection, _scope(connection, settings, known))
+
+
+def _scope(connection: Connection, settings: Settings, known: Mapping[str, Target]) -> dict[str, object]:
+    scopes = {name: (each.options.include, each.options.exclude) for name, each in sorted(known.items())}
+    return {"scope": (settings.include, settings.exclude, scopes, stamps.get(connection, stamps.COLUMNS))}
+
+
+def _is_dropped(table: TableSummary, known: Mapping[str, Target], settings: Settings) -> bool:
+    """Whether the user has excluded it, or taken its source out of headwater.yml."""
+    if (source := table.ref.source) not in known:
+        return source not in GIVEN
+    return not settings.watches(str(table.ref), known[source].settings)
+
+
+def _misspelt(project: Path, settings: Settings, names: Sequence[str], is_whole: bool) -> Iterator[ConfigError]:
+    """Names, rules and policies that apply to none of the tables. `is_whole` if each source listed all of its own."""
+
+    def hint(name: str) -> str:
+        return nearest(name, set(map(short_name, names)), "table")
+
+    included = [*settings.include, *(name for source in settings.sources.values() for name in source.include)]
+    strict = {name for name, entry in settings.tables.items() if entry.rules or entry.block_on is Severity.SOFT}
+    exact = {name for name in (*settings.tables, *included) if is_whole and not {"*", "?"} & set(name)}
+    for pattern in unmatched(
+        [each for each in (*settings.tables, *included) if each in strict or each in exact], names
+    ):
+        if pattern in exact:
+            yield ConfigError(f"{FILE_NAME} names an unknown table, {pattern}", hint(pattern))
+        elif (close := hint(short_name(pattern).strip("*?"))).startswith("did"):  # or its tables are yet to come
+            yield ConfigError(f"{FILE_NAME} has rules or a policy for {pattern}, which matches no table", close)
+    for path in settings.rules_from:
+        named = list(dict.fromkeys(name for name, _ in rules.imported(project, Settings(rules_from=(path,))).rules))
+        if named and unmatched(named, names) == named:
+            message = f"the rules in {path} are for tables that no source has, such as {named[0]}"
+            yield ConfigError(message, hint(named[0]))
+
+
+def _check_blocks(breaker: Breaker, readers: Collection[str], dropped: Collection[str]) -> None:
+    """A table that is left out may block others, or itself under its source's new name."""
+    for reader in sorted(readers):
+        for reason in breaker.verdict_on(reader).reasons:
+            if reason.state is State.OPEN and reason.table in dropped:
+                message = f"{FILE_NAME} leaves out {reason.table}, whose incident {reason.incident} blocks {reader}"
+                hint = f"watch it again; or if its data may pass, run `headwater mark {reason.incident} expected`"
+                raise ConfigError(message, hint)

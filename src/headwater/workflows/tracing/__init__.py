@@ -1,1 +1,0 @@
-"""The project's lineage: read from its origins, stored, and shown."""

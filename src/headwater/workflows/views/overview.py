@@ -1,0 +1,80 @@
+"""The project at a glance, and one table in depth, from the store alone."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+from headwater.model.history import History
+from headwater.model.incidents import Anomaly, Outcome, Severity
+from headwater.model.timeline import Grain, Timeline
+from headwater.model.triage import IncidentFilter
+from headwater.model.verdicts import State, Transition
+from headwater.results.incidents import Incidents
+from headwater.results.overviews import Day, Overview, TableOverview
+from headwater.results.tables import TableInFull
+from headwater.store import breakers, incidents, outbox, scans, sources, tables
+from headwater.workflows.gating.breaker import Breaker, result_of, transition
+from headwater.workflows.views.health import states
+from headwater.workflows.views.tables import listed_rules, statuses
+from headwater.workflows.workspace import Workspace
+
+_CALENDAR_DAYS, _LATEST_INCIDENTS = 182, 10
+_NO_LONGER_BAD = (Outcome.CLEARED, Outcome.EXPECTED, Outcome.FALSE_ALARM)
+
+
+def overview(workspace: Workspace) -> Overview:
+    with workspace.store().reading() as connection:
+        found = states(connection, workspace.settings(), now := workspace.now())
+        opened = {n: its.verdict for n, its in found.items() if its.verdict and its.verdict.state is State.OPEN}
+        noted = breakers.states(connection, opened)
+        return Overview(
+            {name: state.health for name, state in found.items()},
+            len(sources.listed(connection) - found.keys()),
+            incidents.open_by_severity(connection),
+            tuple(_dated(transition(verdict, now), noted.get(name)) for name, verdict in opened.items()),
+            scans.last(connection),
+            sum(bool(each.attempts) for each in outbox.pending(connection)),
+        )
+
+
+def table_overview(workspace: Workspace, table: str) -> TableOverview:
+    settings, now = workspace.settings(), workspace.now()
+    with workspace.store().reading() as connection:
+        breaker = Breaker(connection, settings, now, [name := tables.full_name(connection, table)])
+        history, its = breaker.histories.get(name), (a for a in breaker.facts([name]).anomalies if a.table == name)
+        return TableOverview(
+            TableInFull(statuses(connection, settings, now, [name])),
+            tuple(_calendar(history, its) if history else ()),
+            Incidents(*incidents.page(connection, IncidentFilter(table=name, order="newest"), 0, _LATEST_INCIDENTS)),
+            listed_rules(workspace, connection, [name]),
+            result_of(breaker.verdict_on(name), history, None, True),
+        )
+
+
+def _dated(now: Transition, noted: Transition | None) -> Transition:
+    return replace(now, at=noted.at) if noted and noted.state is now.state else now
+
+
+def _calendar(history: History, anomalies: Iterable[Anomaly]) -> Iterator[Day]:
+    if not history.spec or not history.buckets:
+        return
+    timeline = history.spec.timeline
+    days, worst = Timeline(zone=timeline.zone), dict[int, Anomaly]()
+    today = days.index(history.last_scan)
+    first = max(today - _CALENDAR_DAYS + 1, days.index(timeline.start(min(history.buckets))))
+
+    def covered(its: Timeline, index: int, last: int) -> range:
+        end = days.index(its.start(last + 1) - timedelta(seconds=1))
+        return range(max(first, days.index(its.start(index))), min(end, today) + 1)
+
+    for anomaly in sorted(anomalies, key=lambda each: each.severity is Severity.HARD):
+        its = Timeline(anomaly.grain, timeline.zone)
+        spans = [(each, each) for each in anomaly.periods] or [(anomaly.start, anomaly.last)]
+        if anomaly.outcome not in _NO_LONGER_BAD and not anomaly.hint:
+            worst |= {day: anomaly for a, b in spans for day in covered(its, its.index(a), its.index(b))}
+    rows = [index for index, bucket in history.buckets.items() if bucket.rows]
+    filled = set(rows) if timeline.grain is Grain.DAY else {day for i in rows for day in covered(timeline, i, i)}
+    for day in range(first, today + 1):
+        bad = worst.get(day)
+        state = bad.severity.value if bad else "ok" if day in filled else "empty"
+        yield Day(days.start(day).date(), state, bad.incident if bad else None)

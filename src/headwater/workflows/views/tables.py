@@ -1,0 +1,131 @@
+"""Tables, jobs and rules with their status, from the store alone."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from headwater.config.settings import Settings
+from headwater.model.errors import UsageError
+from headwater.model.history import Check, History
+from headwater.results.jobs import Jobs, JobStatus, Rules, RuleStatus
+from headwater.results.lakes import Commits
+from headwater.results.tables import ColumnStatus, Health, TableInFull, Tables, TableStatus
+from headwater.store import anomalies, commits, histories, runs, tables
+from headwater.store.histories import Stored
+from headwater.workflows.rules import imported, settings_of
+from headwater.workflows.views.health import TableState, states
+from headwater.workflows.workspace import Workspace
+
+_SHOWN_RUNS = 20
+
+
+def statuses(connection: Connection, settings: Settings, now: datetime, names: Collection[str]) -> Tables:
+    stored = histories.some(connection, names)
+    return Tables([_status(stored[name], state) for name, state in states(connection, settings, now, names).items()])
+
+
+def listed_tables(
+    workspace: Workspace,
+    table: str | None,
+    search: str,
+    health: Health | None,
+    worst_first: bool,
+    offset: int,
+    limit: int | None,
+) -> Tables:
+    settings, now, words = workspace.settings(), workspace.now(), search.casefold().split()
+    with workspace.store().reading() as connection:
+        if table is not None:
+            return TableInFull(statuses(connection, settings, now, [tables.full_name(connection, table)]))
+        names = [name for name in tables.names(connection) if all(word in name.casefold() for word in words)]
+        if health or worst_first:
+            found = states(connection, settings, now, names if words else None)
+            names = [name for name in names if health in (None, found[name].health)]
+            names.sort(key=lambda name: found[name].health.rank * worst_first)
+        return Tables(statuses(connection, settings, now, names[offset:][:limit]), len(names))
+
+
+def listed_jobs(workspace: Workspace, offset: int, limit: int | None) -> Jobs:
+    """Those in trouble first."""
+    with workspace.store().reading() as connection:
+        found = states(connection, workspace.settings(), workspace.now(), tables.job_names(connection))
+        names = sorted(found, key=lambda name: found[name].health.rank)[offset:][:limit]
+        stored = histories.some(connection, names)
+        shown = [(found[name].health, stored[name].history) for name in names]
+        its = runs.latest(connection, [history.job for _, history in shown], _SHOWN_RUNS)
+    return Jobs([JobStatus(h.job, health, h.reads, h.writes, tuple(its[h.job])) for health, h in shown], len(found))
+
+
+def listed_commits(workspace: Workspace, table: str, offset: int, limit: int | None) -> Commits:
+    with workspace.store().reading() as connection:
+        stored = histories.some(connection, [name := tables.full_name(connection, table)])[name]
+        if not stored.history.is_lake:
+            raise UsageError(f"{name} is not an Iceberg or Delta table", "only those record their commits")
+        return Commits(*commits.page(connection, stored.id, offset, limit))
+
+
+def listed_rules(workspace: Workspace, connection: Connection, names: Collection[str]) -> Rules:
+    others, found = imported(workspace.folder, settings := workspace.settings()), []
+    ruled = {name: rules for name in names if (rules := settings_of(name, settings, others).rules)}
+    for name, stored in histories.some(connection, ruled).items():
+        checks = {check.key: check for check in stored.history.checks}
+        its = anomalies.of_tables(connection, [stored.id]).values() if checks else ()
+        failing = {each.detail for each in its if each.is_rule and each.is_unsettled and not each.repaired}
+        for rule in ruled[name] if stored.watched and not stored.history.is_job else ():
+            state = _rule_state(check := checks.get(rule.key), str(rule) in failing, stored.history)
+            found.append(RuleStatus(name, str(rule), rule.severity, state, check.sql if check else None))
+    return Rules(found, others.unmapped)
+
+
+def _rule_state(check: Check | None, is_failing: bool, history: History) -> str:
+    if not check:
+        return "pending"
+    if is_failing and not check.error:
+        return "failing"
+    return "unevaluated" if check.error or history.files.unread else "passing"
+
+
+def _status(stored: Stored, state: TableState) -> TableStatus:
+    history = stored.history
+    name, spec = str(history.ref), history.spec
+    count = history.table_counts[-1] if history.table_counts and not history.vanished else None
+    learning = spec is not None and stored.filled < spec.kind.learned_after
+    types = {column.name: column.type for version in history.schemas for column in version.columns or ()}
+    columns = (
+        ColumnStatus(
+            field.name,
+            "" if field.path else types.get(field.column, ""),
+            field.role,
+            field.private,
+            field.reading
+            if field.reading.is_time != field.kind.is_time or field.reading.is_number > field.kind.is_number
+            else None,
+        )
+        for field in (spec.fields if spec else ())
+    )
+    return TableStatus(
+        name=name,
+        rows=count.rows if count else None,
+        is_lake=history.is_lake,
+        by_commit=bool(spec and not spec.kind.reads_rows),
+        time_column=spec.time_column if spec else None,
+        grain=spec.timeline.grain if spec else None,
+        timezone=spec.timeline.zone if spec else None,
+        whole=bool(spec and spec.kind.is_snapshot),
+        last_update=history.latest,
+        last_scan=history.last_scan if spec else None,
+        verified=history.last_scan if spec and spec.kind.is_snapshot else stored.verified,
+        health=state.health,
+        reason=state.reason,
+        pillars=state.pillars,
+        learning=learning,
+        error=history.error,
+        unmeasured=dict(history.unmeasured),
+        undated_rows=count.undated if count else 0,
+        future_rows=count.future if count else 0,
+        notes=spec.notes if spec else (),
+        sample_rows=spec.sample_rows if spec else None,
+        columns=tuple(columns),
+        schema_versions=history.schemas,
+    )
