@@ -32,8 +32,8 @@ from headwater.results.tuning import Trials
 from headwater.store import tables
 from headwater.store.local import state_folder
 from headwater.workflows.runs.job_run import Recorder
-from headwater.workflows.triage import commands as triage
 from headwater.workflows.triage import alerts
+from headwater.workflows.triage import commands as triage
 from headwater.workflows.views import activity
 from headwater.workflows.views.tables import listed_commits, listed_jobs, listed_rules, listed_tables
 from headwater.workflows.workspace import Moment, Period, Workspace

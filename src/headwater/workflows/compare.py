@@ -16,8 +16,8 @@ from headwater.results.comparison import Comparison
 from headwater.sources import locate
 from headwater.sources.frames import is_frame
 from headwater.store.sources import StoredSource
-from headwater.workflows.locating.subjects import located
-from headwater.workflows.locating.targets import Target, closing, known_targets
+from headwater.workflows.discovery.subjects import located
+from headwater.workflows.discovery.targets import Target, closing, known_targets
 
 _OF_VALUES = ("time_zone_offset", "enum_values")  # findings that describe rows which another one counts
 

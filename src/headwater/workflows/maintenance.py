@@ -12,15 +12,15 @@ from headwater.results.tables import Tables
 from headwater.store import moving, sources, tables
 from headwater.store.database import Store
 from headwater.store.local import LocalStore
-from headwater.workflows import upkeep
+from headwater.workflows import store_sync
 from headwater.workflows.triage.group import regroup
 from headwater.workflows.views.tables import statuses
 from headwater.workflows.workspace import Workspace
 
 
 def init(workspace: Workspace, given: Sequence[object]) -> Path:
-    from headwater.workflows.locating.init import init
-    from headwater.workflows.locating.targets import chosen_targets, closing, known_targets
+    from headwater.workflows.discovery.init import init
+    from headwater.workflows.discovery.targets import chosen_targets, closing, known_targets
 
     with LocalStore.of(folder := workspace.folder, create=False).reading() as connection:
         known = known_targets(folder, Settings(), sources.every(connection))
@@ -40,7 +40,7 @@ def forget(workspace: Workspace, source: str) -> Tables:
         sources.forget(connection, source)
         changed += (name for name in tables.all_names(connection) if name.startswith(f"{source}."))
         for each in tables.some(connection, changed).values():
-            upkeep.retire(connection, each.id, now)
+            store_sync.retire(connection, each.id, now)
         regroup(connection, now)
         return statuses(connection, settings, now, changed)
 
@@ -61,7 +61,7 @@ def copy_state(workspace: Workspace, to_local: bool) -> int:
 
 
 def rebind(workspace: Workspace, source: str) -> str | None:
-    from headwater.workflows.locating.targets import known_targets
+    from headwater.workflows.discovery.targets import known_targets
 
     with workspace.store().writing() as connection:
         known = known_targets(workspace.folder, workspace.settings(), seen := sources.every(connection))

@@ -25,8 +25,8 @@ from headwater.profile.table import profile_of
 from headwater.results.profiles import Profile
 from headwater.sources.base import Relation, Source
 from headwater.store import histories, sources, tables
-from headwater.workflows.locating.subjects import located, names_in
-from headwater.workflows.locating.targets import Target, closing, known_targets
+from headwater.workflows.discovery.subjects import located, names_in
+from headwater.workflows.discovery.targets import Target, closing, known_targets
 from headwater.workflows.workspace import Workspace
 
 

@@ -13,7 +13,7 @@ from headwater.model.errors import UsageError
 from headwater.model.timeline import parse_moment
 from headwater.store import sources
 from headwater.store.database import Store
-from headwater.workflows import upkeep
+from headwater.workflows import store_sync
 from headwater.workflows.triage import alerts
 
 Moment = str | date | datetime
@@ -52,8 +52,8 @@ class Workspace:
         return replace(settings, serve=replace(settings.serve, port=self.port))
 
     def store(self, create: bool = False) -> Store:
-        store = upkeep.store_of(self.folder, settings := self.settings(), create)
-        upkeep.settle(store, settings)
+        store = store_sync.store_of(self.folder, settings := self.settings(), create)
+        store_sync.sync(store, settings)
         return store
 
     def scanned_sources(self) -> dict[str, sources.StoredSource]:

@@ -33,9 +33,9 @@ from headwater.results.gate import GateResult
 from headwater.sources.frames import Frames, is_frame
 from headwater.store import anomalies, histories, sources, tables
 from headwater.workflows import rules
+from headwater.workflows.discovery.subjects import other_table
+from headwater.workflows.discovery.targets import closing, known_targets
 from headwater.workflows.gating.breaker import policy_of
-from headwater.workflows.locating.subjects import other_table
-from headwater.workflows.locating.targets import closing, known_targets
 from headwater.workflows.runner import steps
 from headwater.workflows.workspace import Workspace
 

@@ -17,9 +17,9 @@ from headwater.model.timeline import parse_period
 from headwater.model.verdicts import Reason, Span, State, Verdict
 from headwater.results.gate import BlockedJobs, GateResult
 from headwater.store import anomalies, breakers, lineage, sources, tables
+from headwater.workflows.discovery.targets import GIVEN
 from headwater.workflows.gating.breaker import Breaker, result_of, transition, with_upstream
 from headwater.workflows.gating.questions import question_of, question_of_job
-from headwater.workflows.locating.targets import GIVEN
 from headwater.workflows.scanning.request import open_store, request_at
 from headwater.workflows.scanning.scan import scan
 from headwater.workflows.triage import alerts

@@ -10,8 +10,8 @@ from headwater.model.history import History
 from headwater.model.incidents import Anomaly
 from headwater.store import anomalies, histories, sources
 from headwater.store.database import Store
+from headwater.workflows.discovery.targets import Target, closing, known_targets
 from headwater.workflows.gating.gate import Gate
-from headwater.workflows.locating.targets import Target, closing, known_targets
 from headwater.workflows.triage.alerts import TIME_LIMIT
 from headwater.workflows.workspace import GateRequest, Workspace
 

@@ -28,9 +28,9 @@ from headwater.results.lakes import Publication
 from headwater.sources.base import Source
 from headwater.store import breakers
 from headwater.workflows import rules
+from headwater.workflows.discovery.subjects import other_table
 from headwater.workflows.gating.breaker import policy_of, transition
 from headwater.workflows.lakes.lake_table import LakeTable
-from headwater.workflows.locating.subjects import other_table
 from headwater.workflows.runner import steps
 
 _ACCEPTED = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.CLEARED)

@@ -16,10 +16,10 @@ from headwater.model.errors import UsageError
 from headwater.store import received, sources, tables
 from headwater.store.codec import decoder, encode
 from headwater.store.database import Store
-from headwater.workflows.locating.targets import known_targets
+from headwater.workflows.discovery.targets import known_targets
 from headwater.workflows.runs import jobs
 from headwater.workflows.scanning.lineage import refresh_lineage
-from headwater.workflows.upkeep import settle
+from headwater.workflows.store_sync import sync
 
 _CLOCK_SKEW = timedelta(hours=1)
 
@@ -51,7 +51,7 @@ def _save(store: Store, settings: Settings, reports: Sequence[Report], now: date
                 jobs.record(connection, settings, runs, max(now, event.order[0]), every_job=False)
                 received.trim(connection, run[0])
                 new += 1
-    settle(store, settings)
+    sync(store, settings)
     return new
 
 
@@ -61,7 +61,7 @@ def read_lineage(store: Store, project: Path, settings: Settings, now: datetime)
         known = known_targets(project, settings, sources.every(connection))
         last_scan = tables.last_scan(connection)
     refresh_lineage(store, project, settings, known, [], now, last_scan)
-    settle(store, settings)
+    sync(store, settings)
 
 
 def _checked(raw: Any, now: datetime) -> Report:

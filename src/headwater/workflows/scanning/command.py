@@ -12,7 +12,7 @@ from headwater.results.incidents import Incidents
 from headwater.results.scan import ScanResult
 from headwater.store import incidents, scans, sources, tables
 from headwater.store.database import Store
-from headwater.workflows import upkeep
+from headwater.workflows import store_sync
 from headwater.workflows.runs import jobs
 from headwater.workflows.scanning.request import ScanRequest, open_store, request_at
 from headwater.workflows.scanning.scan import scan
@@ -76,7 +76,7 @@ def _report_failure(workspace: Workspace, error: Exception, as_of: Moment | None
         settings, is_whole = workspace.settings(), True
     except UsageError:
         settings, is_whole = salvage(workspace.folder / FILE_NAME), False
-    store = upkeep.store_of(workspace.folder, settings, create=False)
+    store = store_sync.store_of(workspace.folder, settings, create=False)
     if not isinstance(error, SourceError):  # where no source answers, the scan has recorded that
         _record_failure(store, settings, error, request_at(workspace, settings, as_of))
     if is_whole or settings.alerts:

@@ -21,9 +21,9 @@ from headwater.model.verdicts import State
 from headwater.store import histories, lineage, received, sources, stamps, tables
 from headwater.store.codec import decoder
 from headwater.store.database import Store
+from headwater.workflows.discovery.listing import Listing
+from headwater.workflows.discovery.targets import Target
 from headwater.workflows.gating.breaker import Breaker
-from headwater.workflows.locating.listing import Listing
-from headwater.workflows.locating.targets import Target
 
 Views = Mapping[TableRef, tuple[str, str]]
 _VIEW = "view"

@@ -27,9 +27,9 @@ from headwater.store.database import Store
 from headwater.store.histories import Stored
 from headwater.store.sources import StoredSource
 from headwater.workflows import rules
-from headwater.workflows.locating.listing import Listing
-from headwater.workflows.locating.subjects import other_table
-from headwater.workflows.locating.targets import FRAMES, Target
+from headwater.workflows.discovery.listing import Listing
+from headwater.workflows.discovery.subjects import other_table
+from headwater.workflows.discovery.targets import FRAMES, Target
 from headwater.workflows.runner import steps, unchanged
 from headwater.workflows.runner.save import save
 from headwater.workflows.scanning.request import ScanRequest

@@ -11,8 +11,8 @@ from headwater.model.verdicts import Span
 from headwater.store import breakers, sources, tables
 from headwater.store.database import Store
 from headwater.store.local import LocalStore
-from headwater.workflows import upkeep
-from headwater.workflows.locating.targets import chosen_targets, known_targets
+from headwater.workflows import store_sync
+from headwater.workflows.discovery.targets import chosen_targets, known_targets
 from headwater.workflows.workspace import Moment, Workspace
 
 
@@ -46,8 +46,8 @@ def request_at(
 
 def open_store(project: Path, settings: Settings, request: ScanRequest) -> Store:
     """A scan as of a time before the last one gets a store in memory with no history, so that it saves nothing."""
-    store = upkeep.store_of(project, settings, create=False)
-    upkeep.settle(store, settings)
+    store = store_sync.store_of(project, settings, create=False)
+    store_sync.sync(store, settings)
     with store.reading() as connection:
         last_scan, seen = tables.last_scan(connection), sources.every(connection)
         overrides = breakers.every_override(connection) if request.real_time else []
@@ -60,4 +60,4 @@ def open_store(project: Path, settings: Settings, request: ScanRequest) -> Store
         return store
     if request.sources or not request.is_gate:  # a typing error must leave no state behind, but a job needs no source
         chosen_targets(request.sources, known_targets(project, settings, seen), project)
-    return store if request.dry_run else upkeep.store_of(project, settings, create=True)
+    return store if request.dry_run else store_sync.store_of(project, settings, create=True)

@@ -16,10 +16,10 @@ from headwater.store import histories, regrouping, retention, scans, sources, st
 from headwater.store import runs as stored_runs
 from headwater.store.database import Leases, Store
 from headwater.store.sources import StoredSource
+from headwater.workflows.discovery import listing
+from headwater.workflows.discovery.listing import Listing
+from headwater.workflows.discovery.targets import chosen_targets, closing, known_targets
 from headwater.workflows.gating.breaker import note_states
-from headwater.workflows.locating import listing
-from headwater.workflows.locating.listing import Listing
-from headwater.workflows.locating.targets import chosen_targets, closing, known_targets
 from headwater.workflows.runs import jobs
 from headwater.workflows.scanning import settings_checks
 from headwater.workflows.scanning.lineage import refresh_lineage

@@ -15,10 +15,10 @@ from headwater.model.summaries import TableSummary
 from headwater.model.verdicts import State
 from headwater.store import stamps, tables
 from headwater.store.database import Store
-from headwater.workflows import rules, upkeep
+from headwater.workflows import rules, store_sync
+from headwater.workflows.discovery.listing import Listing
+from headwater.workflows.discovery.targets import GIVEN, Target
 from headwater.workflows.gating.breaker import Breaker
-from headwater.workflows.locating.listing import Listing
-from headwater.workflows.locating.targets import GIVEN, Target
 
 
 def checked(
@@ -58,7 +58,7 @@ def retire(
     """Takes what `checked` gave, once the scan's tables are saved."""
     with store.writing() as connection:
         for each in dropped.values():
-            upkeep.retire(connection, each.id, now)
+            store_sync.retire(connection, each.id, now)
         stamps.save(connection, _scope(connection, settings, known))
 
 

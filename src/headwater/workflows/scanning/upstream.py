@@ -14,7 +14,7 @@ from headwater.model.incidents import Anomaly
 from headwater.model.lineage import Node
 from headwater.store import anomalies, histories, lineage, regrouping, tables
 from headwater.store.database import Store
-from headwater.workflows.locating.listing import Listing
+from headwater.workflows.discovery.listing import Listing
 from headwater.workflows.runner.probes import with_probes
 from headwater.workflows.runner.steps import context_of
 from headwater.workflows.triage.neighbourhood import neighbourhood

@@ -7,7 +7,7 @@ from functools import partial
 
 from headwater.model.tables import TableRef
 from headwater.store.database import Leases
-from headwater.workflows.locating.listing import Listing
+from headwater.workflows.discovery.listing import Listing
 from headwater.workflows.scanning.one_table import Outcome, TableScans
 
 _PAUSE_SECONDS = 1

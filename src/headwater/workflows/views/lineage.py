@@ -18,7 +18,7 @@ from headwater.model.lineage import Node
 from headwater.model.tables import TableRef
 from headwater.results.tables import Health
 from headwater.store import anomalies, histories, lineage, received, sources, tables
-from headwater.workflows.locating.targets import closing, known_targets
+from headwater.workflows.discovery.targets import closing, known_targets
 from headwater.workflows.scanning.lineage import columns_of, known_tables, lost_by, of_sources, read
 from headwater.workflows.views.health import states
 from headwater.workflows.workspace import Workspace

@@ -10,7 +10,7 @@ from headwater.model.errors import ConfigError, NotFoundError, SourceError, Usag
 from headwater.model.names import ends_with, resolve
 from headwater.model.tables import TableRef
 from headwater.sources.base import Relation
-from headwater.workflows.locating.targets import Target, chosen_targets
+from headwater.workflows.discovery.targets import Target, chosen_targets
 
 
 def located(

@@ -16,7 +16,7 @@ from headwater.model.tables import TableRef
 from headwater.sources.base import Source
 from headwater.store import tables
 from headwater.store.sources import StoredSource
-from headwater.workflows.locating.targets import FRAMES, Target
+from headwater.workflows.discovery.targets import FRAMES, Target
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from headwater.config.template import first_config
 from headwater.model.errors import SourceError, UsageError
 from headwater.model.names import ends_with
 from headwater.plan.inference.spec import infer_spec
-from headwater.workflows.locating.targets import Target
+from headwater.workflows.discovery.targets import Target
 
 
 def init(project: Path, targets: Sequence[Target], now: datetime) -> Path:

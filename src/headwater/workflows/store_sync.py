@@ -25,7 +25,7 @@ def store_of(project: Path, settings: Settings, create: bool) -> Store:
     return SharedStore(expand(settings.store)).checked()
 
 
-def settle(store: Store, settings: Settings) -> None:
+def sync(store: Store, settings: Settings) -> None:
     """Every command begins here. It takes the write lock only if there is something to do."""
     with store.reading() as connection:
         private = _privacy(connection, settings)
