@@ -34,9 +34,9 @@ def events(context: DetectionContext) -> Iterator[Anomaly]:
 
 
 def _neglect(context: DetectionContext) -> Iterator[Anomaly]:
-    seen = [(commit, commit.store_sync) for commit in context.history.commits if commit.store_sync]
+    seen = [(commit, commit.upkeep) for commit in context.history.commits if commit.upkeep]
     for metric, too_many in _TOO_MANY.items():
-        counts = [(commit, too_many(store_sync)) for commit, store_sync in seen]
+        counts = [(commit, too_many(upkeep)) for commit, upkeep in seen]
         runs = [list(same) for _, same in groupby(counts, lambda each: each[1] > 0)]
         for run, following in pairwise([*runs, []]):
             if run[0][1]:

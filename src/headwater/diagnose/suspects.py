@@ -37,7 +37,7 @@ def with_suspects(
 
 
 def _light(suspect: Suspect | None) -> Suspect | None:
-    return suspect and replace(suspect, commit=replace(suspect.commit, columns=(), store_sync=None))
+    return suspect and replace(suspect, commit=replace(suspect.commit, columns=(), upkeep=None))
 
 
 def _candidates(anomaly: Anomaly, commits: list[Commit], history: History, last_scan: datetime | None) -> list[Commit]:

@@ -41,9 +41,7 @@ def with_log(history: History, lake: Relation) -> History:
         commits.append(replace(commit, number=commits[-1].number + 1 if commits else 0))
     if (head := len(commits) - 1 if log.commits else last) >= 0:
         rows = lake.count()
-        commits[head] = replace(
-            commits[head], store_sync=lake.store_sync(), rows=commits[head].rows if rows is None else rows
-        )
+        commits[head] = replace(commits[head], upkeep=lake.upkeep(), rows=commits[head].rows if rows is None else rows)
     for place in range(len(commits) - 1, first_new, -1):
         its, before = commits[place], commits[place - 1]
         if before.rows is None and its.rows is not None and its.added is not None and its.deleted is not None:

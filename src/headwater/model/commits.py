@@ -41,7 +41,7 @@ class Commit:
     restores: str | None = None  # the commit whose rows it brought back
     is_undone: bool = False
     follows_unseen: bool = False  # others came before it, and expired before any scan saw them
-    store_sync: Upkeep | None = None  # where a scan found it to be the newest
+    upkeep: Upkeep | None = None  # where a scan found it to be the newest
     number: int = 0  # its place among those that are stored
 
     @property

@@ -17,11 +17,11 @@ class Commits(Listing[Commit]):
     """The newest first."""
 
     @property
-    def store_sync(self) -> Upkeep | None:
-        return next((each.store_sync for each in self if each.store_sync and not each.is_undone), None)
+    def upkeep(self) -> Upkeep | None:
+        return next((each.upkeep for each in self if each.upkeep and not each.is_undone), None)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"commits": [_plain(each) for each in self], "store_sync": plain(self.store_sync)}
+        return {"commits": [_plain(each) for each in self], "upkeep": plain(self.upkeep)}
 
     def to_arrow(self) -> "pa.Table":
         types = {"id": "string", "at": "time", "operation": "string", "by": "string", "is_undone": "bool"}
@@ -29,7 +29,7 @@ class Commits(Listing[Commit]):
 
     def caption(self) -> str:
         said = f"{f'{len(self)} of ' * (len(self) < self.total)}{counted(self.total, 'commit')}"
-        if not (its := self.store_sync):
+        if not (its := self.upkeep):
             return said
         kept = f"; {counted(its.snapshots, 'snapshot')} retained" if its.snapshots else ""
         files = f"{counted(its.files, 'data file')}, {its.small_files:,} that compaction would be rid of"

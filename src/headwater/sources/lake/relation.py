@@ -90,7 +90,7 @@ class LakeRelation(EmbeddedRelation, Lake):
         written, deleted = total(file.rows for file in self._files), total(file.deleted for file in self._files)
         return None if written is None or deleted is None else written - deleted
 
-    def store_sync(self) -> Upkeep:
+    def upkeep(self) -> Upkeep:
         small = Counter(file.partition for file in self._files if file.size < _SMALL_FILE)
         deletes = {each for file in self._files for each in (*file.position_deletes, *file.equality_deletes)}
         return Upkeep(len(self._files), small.total() - len(small), len(deletes), self.table.snapshots)
