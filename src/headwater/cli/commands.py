@@ -88,7 +88,7 @@ def incidents(every: bool, table: str | None, project: Path | None, as_json: boo
     """List the open incidents."""
     opened = project_at(project)
     result = opened.incidents(every, table)
-    output.show(result, as_json, lambda: views.incidents(result, every, opened.tables()))
+    output.show(result, as_json, lambda: views.incidents(result, every, opened.overview().health))
     return 0
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -104,16 +104,16 @@ def demo(result: ScanResult, folder: Path) -> View:
         yield f"  headwater {command}"
 
 
-def incidents(result: Incidents, every: bool, watched: Tables) -> View:
+def incidents(result: Incidents, every: bool, watched: Mapping[str, Health]) -> View:
     if not watched and not result:
-        yield from tables(watched)
+        yield from tables(Tables([]))
         return
     if result:
         yield _incident_table(result)
     else:
         yield "No incidents." if every else "No open incidents. For those that have ended: headwater incidents --all"
     for health, state in _NOT_KNOWN_TO_BE_GOOD.items():
-        if names := [table.name for table in watched if table.health is health]:
+        if names := [name for name, its in watched.items() if its is health]:
             yield Line(printable(f"{state} {listing(names)}. See why: headwater tables"), STYLES[health])
 
 

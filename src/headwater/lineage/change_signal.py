@@ -1,7 +1,7 @@
 """Tells whether the files that lineage comes from may have changed, without reading them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,21 +10,26 @@ from headwater.config.settings import LineageSettings, expand
 _DBT_FILES = ("manifest.json", "catalog.json", "target/manifest.json", "target/catalog.json")
 
 
-def change_signal(project: Path, settings: LineageSettings) -> list[tuple[object, ...]]:
-    """It covers Headwater's own readers too, since a new release may find more in the same files."""
+def change_signal(project: Path, settings: LineageSettings) -> object:
+    """It covers Headwater's own files too, since a new release may find more in the same scripts."""
 
     def path(written: str) -> Path:
         return project / Path(expand(written)).expanduser()
 
-    files = [file for each in (*settings.sql, *settings.openlineage) for file in _below(path(each))]
-    for dbt in map(path, settings.dbt):
-        files += map(str, (dbt, dbt.parent / "catalog.json", *(dbt / name for name in _DBT_FILES)))
-    found: list[tuple[object, ...]] = []
-    for file in sorted([*files, __file__]):
-        with suppress(OSError, ValueError):
+    files = sorted(file for each in (*settings.sql, *settings.openlineage) for file in _below(path(each)))
+    return tuple(_statuses([*files, __file__])), tuple(dbt_signal(path(each)) for each in settings.dbt)
+
+
+def dbt_signal(path: Path) -> object:
+    """Of a file, or of the manifest and catalog that it or a folder stands for."""
+    return tuple(_statuses(map(str, (path, path.parent / "catalog.json", *(path / name for name in _DBT_FILES)))))
+
+
+def _statuses(files: Iterable[str]) -> Iterator[object]:
+    for file in files:
+        with suppress(OSError, ValueError):  # which the file's reader explains
             status = os.stat(file)  # noqa: PTH116
-            found.append((file, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    return found
+            yield file, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _below(path: Path) -> Iterator[str]:

@@ -67,7 +67,7 @@ tables = Table(
     Column("is_job", Boolean),
     Column("scanned", Moment, index=True),  # its last scan, unless it is a job
     Column("summary", Json),
-    Index("ix_tables_watched", "watched", "is_job", "name"),
+    Index("ix_tables_watched", "name", "watched", "is_job", "version"),  # so that a list reads no wide row
     Index("ix_tables_failed", "id", sqlite_where=text("error IS NOT NULL"), postgresql_where=text("error IS NOT NULL")),
 )
 

@@ -10,14 +10,21 @@ from headwater.model.names import ending, ends_with, resolve
 from headwater.model.summaries import TableSummary
 from headwater.store import links
 from headwater.store.codec import decoder
+from headwater.store.memo import memo
 from headwater.store.schema import tables
 
 _IS_WATCHED_TABLE = tables.c.watched & ~tables.c.is_job
 
 
 def watched(connection: Connection) -> dict[str, TableSummary]:
-    """By full name and in its order, as all of these are. Jobs are left out."""
-    return _summaries(connection, _IS_WATCHED_TABLE)
+    """By full name and in its order, as all of these are. Jobs are left out.
+
+    They are decoded again only after a change, since a server asks for them every few seconds.
+    """
+    errors = connection.execute(select(tables.c.id, tables.c.error).where(tables.c.error.is_not(None))).all()
+    if (known := memo(connection).get("summaries")) is None or known[0] != (saves(connection), errors):
+        known = memo(connection)["summaries"] = (saves(connection), errors), _summaries(connection, _IS_WATCHED_TABLE)
+    return dict(known[1])
 
 
 def watched_or_not(connection: Connection) -> dict[str, TableSummary]:

@@ -1,24 +1,39 @@
 """A project's rules: those in headwater.yml, and those imported from contracts and dbt."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 
 from headwater.config.settings import Settings, TableSettings, expand
-from headwater.model.names import ends_with
+from headwater.lineage.change_signal import dbt_signal
+from headwater.model.names import ending, ends_with
 from headwater.model.rules import Imported
 
 
-def imported(project: Path, settings: Settings) -> Imported:
-    if not settings.rules_from:
-        return Imported()
+def table_settings(project: Path, settings: Settings) -> Callable[[str], TableSettings]:
+    """Gives a table's settings with its imported rules, each rule split by column. It resolves each table once."""
+    by_ending = defaultdict(list)
+    for name, rule in (pair for path in settings.rules_from for pair in imported(project, path).rules):
+        by_ending[ending(name)].append((name, rule))
+
+    @cache
+    def resolved(table: str) -> TableSettings:
+        chosen = settings.table(table)
+        rules = (*chosen.rules, *(rule for name, rule in by_ending.get(ending(table), ()) if ends_with(table, name)))
+        return replace(chosen, rules=tuple(dict.fromkeys(single for rule in rules for single in rule.split())))
+
+    return resolved
+
+
+def imported(project: Path, written: str) -> Imported:
+    """From one of the files under `rules_from`. It is read again only once it has changed."""
+    return _read(path := project / Path(expand(written)).expanduser(), dbt_signal(path))
+
+
+@lru_cache(maxsize=256)
+def _read(path: Path, change_signal: object) -> Imported:
     from headwater.config.imports import read_rules
 
-    found = [read_rules(project / Path(expand(path)).expanduser()) for path in settings.rules_from]
-    return Imported(*(tuple(each for one in found for each in getattr(one, part)) for part in ("rules", "unmapped")))
-
-
-def settings_of(table: str, settings: Settings, others: Imported) -> TableSettings:
-    """With its imported rules, and each rule split by column."""
-    chosen = settings.table(table)
-    rules = (*chosen.rules, *(rule for name, rule in others.rules if ends_with(table, name)))
-    return replace(chosen, rules=tuple(dict.fromkeys(single for rule in rules for single in rule.split())))
+    return read_rules(path)

@@ -61,7 +61,7 @@ def _check(
     stored = histories.load(connection, name)
     assert stored
     history, spec = stored.history, stored.history.spec
-    settings = rules.settings_of(name, everything, rules.imported(project, everything))
+    settings = rules.table_settings(project, everything)(name)
     targets, policy = known_targets(project, everything, sources.every(connection)), policy_of(settings)
     if not is_frame(frame) or not spec:
         raise UsageError(f"this cannot be checked against {name}", "give a frame, and a table that has been scanned")

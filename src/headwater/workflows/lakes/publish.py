@@ -77,7 +77,7 @@ def _audit(
 ) -> Verdict:
     """Nothing that it measures is saved, so a branch that is refused teaches the bands nothing."""
     name, ref = table.name, table.history.ref
-    settings = rules.settings_of(name, everything, rules.imported(project, everything))
+    settings = rules.table_settings(project, everything)(name)
     # The branch must come after main's scan, and not be hidden in the future by a writer whose clock is ahead.
     clock = max(now, table.history.last_scan + _INSTANT, written if settings.metadata_only else now)
     request = TableRequest(

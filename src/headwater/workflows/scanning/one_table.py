@@ -62,13 +62,13 @@ class TableScans:
         """`stored` and `seen` are the store as the scan found it."""
         self._settings, self._store, self._request = settings, store, asked
         self._known, self._stored, self._seen = known, stored, seen
-        self._imported = rules.imported(project, settings)
+        self._settings_of = rules.table_settings(project, settings)
 
     def scan(self, found: Listing, ref: TableRef, progress: Callable[[float], None]) -> Outcome:
         began, outcome = time.monotonic(), Outcome()
         while not self._attempt(found, ref, progress, outcome):
             pass  # another scan saved it meanwhile, so most of the work is now done
-        if found.source.is_unpopulated(ref) and not rules.settings_of(str(ref), self._settings, self._imported).rules:
+        if found.source.is_unpopulated(ref) and not self._settings_of(str(ref)).rules:
             outcome.errors = []  # it stays unknown, but nothing has failed
         outcome.seconds = time.monotonic() - began
         return outcome
@@ -86,7 +86,7 @@ class TableScans:
             stored = histories.load(connection, name, self._store.reading)
             known = anomalies.of_tables(connection, [stored.id]).values() if stored else ()
         history = with_privacy(stored.history) if stored else self._first_history(ref, clock)
-        settings = rules.settings_of(name, self._settings, self._imported)
+        settings = self._settings_of(name)
         if stored and self._is_done(stored, clock, found):
             outcome.errors = _errors(history, settings, SourceError(history.error) if history.error else None)
             return True

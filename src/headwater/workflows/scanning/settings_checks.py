@@ -91,7 +91,7 @@ def _misspelt(project: Path, settings: Settings, names: Sequence[str], is_whole:
         elif (close := hint(short_name(pattern).strip("*?"))).startswith("did"):  # or its tables are yet to come
             yield ConfigError(f"{FILE_NAME} has rules or a policy for {pattern}, which matches no table", close)
     for path in settings.rules_from:
-        named = list(dict.fromkeys(name for name, _ in rules.imported(project, Settings(rules_from=(path,))).rules))
+        named = list(dict.fromkeys(name for name, _ in rules.imported(project, path).rules))
         if named and unmatched(named, names) == named:
             message = f"the rules in {path} are for tables that no source has, such as {named[0]}"
             yield ConfigError(message, hint(named[0]))

@@ -56,7 +56,7 @@ def _saved(
     elif history.is_job:
         jobs.judge(connection, settings, stored, history, runs.by_job(connection, [history.job])[history.job])
     else:
-        chosen = rules.settings_of(str(history.ref), settings, rules.imported(project, settings))
+        chosen = rules.table_settings(project, settings)(str(history.ref))
         context = steps.context_of(history, chosen, anomalies.of_tables(connection, [stored.id]).values())
         save(connection, stored, steps.judge(context, chosen), chosen, history.last_scan)
     saved = histories.load(connection, str(history.ref))

@@ -67,10 +67,10 @@ def _report(connection: Connection, project: Path, settings: Settings, days: int
 def _tables(
     connection: Connection, project: Path, settings: Settings, stored: Mapping[str, TableSummary], start: datetime
 ) -> dict[str, Watched]:
-    others, found = rules.imported(project, settings), {}
+    settings_of, found = rules.table_settings(project, settings), {}
     for name, each in stored.items():
         if each.begins and each.timeline:
-            its = rules.settings_of(name, settings, others).rules if each.evaluated_rules else ()
+            its = settings_of(name).rules if each.evaluated_rules else ()
             checks = {str(rule): dimension_of(rule) for rule in its if rule.key in each.evaluated_rules}
             known = each.begins, each.last_scan
             found[name] = Watched(each.timeline, each.is_snapshot, known, each.first_scan, each.is_young, checks)

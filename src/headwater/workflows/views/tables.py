@@ -13,7 +13,7 @@ from headwater.results.lakes import Commits
 from headwater.results.tables import ColumnStatus, Health, TableInFull, Tables, TableStatus
 from headwater.store import anomalies, commits, histories, runs, tables
 from headwater.store.histories import Stored
-from headwater.workflows.rules import imported, settings_of
+from headwater.workflows.rules import imported, table_settings
 from headwater.workflows.views.health import TableState, states
 from headwater.workflows.workspace import Workspace
 
@@ -66,8 +66,8 @@ def listed_commits(workspace: Workspace, table: str, offset: int, limit: int | N
 
 
 def listed_rules(workspace: Workspace, connection: Connection, names: Collection[str]) -> Rules:
-    others, found = imported(workspace.folder, settings := workspace.settings()), []
-    ruled = {name: rules for name in names if (rules := settings_of(name, settings, others).rules)}
+    settings_of, found = table_settings(workspace.folder, settings := workspace.settings()), []
+    ruled = {name: rules for name in names if (rules := settings_of(name).rules)}
     for name, stored in histories.some(connection, ruled).items():
         checks = {check.key: check for check in stored.history.checks}
         its = anomalies.of_tables(connection, [stored.id]).values() if checks else ()
@@ -75,7 +75,9 @@ def listed_rules(workspace: Workspace, connection: Connection, names: Collection
         for rule in ruled[name] if stored.watched and not stored.history.is_job else ():
             state = _rule_state(check := checks.get(rule.key), str(rule) in failing, stored.history)
             found.append(RuleStatus(name, str(rule), rule.severity, state, check.sql if check else None))
-    return Rules(found, others.unmapped)
+    return Rules(
+        found, tuple(each for path in settings.rules_from for each in imported(workspace.folder, path).unmapped)
+    )
 
 
 def _rule_state(check: Check | None, is_failing: bool, history: History) -> str:
