@@ -32,7 +32,7 @@ class Figure:
 
 
 NO_LIMIT = [Figure("")]  # its result is only shown
-PASSING_CASES = ["wrong"]
+PASSING_CASES = ["core", "wrong"]
 OTHER_CASES = sorted({case.parent.name for case in SCRIPTS.glob("cases/*/*.py")} - set(PASSING_CASES))
 
 # Ratios of time have no limit, because they vary with the machine and its load.

@@ -1,6 +1,8 @@
 """Where the detector's state is saved, and which saved state it may resume from."""
 
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from hashlib import sha256
@@ -33,12 +35,17 @@ def resumption(context: DetectionContext) -> Resumption:
     saved = context.history.buckets.checkpoints
     holding = [each for each in saved if each.index <= context.horizon and each.digest == _digest(context, each.index)]
     while holding:
-        state, start = State.from_bytes(holding[-1].state), context.timeline.start
-        assumed = (each for asked in state.values_named(LIVED_WITH) for each in asked.values())
-        if all(context.was_lived_with(column, start(index)) == answer for column, index, answer in assumed):
-            return Resumption(holding[-1].index, state, tuple(holding))
+        with suppress(zlib.error):  # a damaged one only costs time
+            if _still_holds(state := State.from_bytes(holding[-1].state), context):
+                return Resumption(holding[-1].index, state, tuple(holding))
         holding.pop()
     return Resumption()
+
+
+def _still_holds(state: State, context: DetectionContext) -> bool:
+    """Whether the breaks that it took to have been lived with, or not, are so still."""
+    assumed = (each for asked in state.values_named(LIVED_WITH) for each in asked.values())
+    return all(context.was_lived_with(column, context.timeline.start(at)) == was for column, at, was in assumed)
 
 
 def wanted(context: DetectionContext) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 from headwater.detect.state import State
 from headwater.model.arrays import Floats, Ints
 
-_ERROR_MEMORY = 0.04
+_ERROR_MEMORY = 0.04  # a share a bucket. By the hour, a longer memory gives many more false alarms
 _DECISIVENESS = 3  # squarings: a forecast with a tenth more error than the best has half the say
 _RIDGE = 0.1  # pulls an autoregression towards the plain mean while the evidence is thin
 
@@ -41,19 +41,17 @@ class Scoreboard:
     def __init__(self, handicaps: Sequence[float], series: int, state: State) -> None:
         """A model that has more to estimate can win by luck early on, so it has a handicap that fades."""
         self._handicaps = np.array(handicaps)[:, None]
-        self._errors = state.array("scores", np.zeros((len(handicaps), series)))
+        self.errors = state.array("scores", np.zeros((len(handicaps), series)))
 
     def says(self, seen: Floats) -> Floats:
-        errors = (self._errors + 1e-12) * (1 + self._handicaps / (seen + 1))
+        errors = (self.errors + 1e-12) * (1 + self._handicaps / (seen + 1))
         says = errors.min(axis=0) / errors
         for _ in range(_DECISIVENESS):
             says *= says
         return np.asarray(says / says.sum(axis=0))
 
     def record(self, residuals: Floats, weights: Floats, seen: Floats) -> None:
-        self._errors += ((seen > 1) * weights * np.maximum(_ERROR_MEMORY, 1 / seen)) * (
-            np.abs(residuals) - self._errors
-        )
+        self.errors += ((seen > 1) * weights * np.maximum(_ERROR_MEMORY, 1 / seen)) * (np.abs(residuals) - self.errors)
 
 
 class RollingAverage:

@@ -5,10 +5,10 @@ import numpy as np
 from headwater.detect.state import State
 from headwater.model.arrays import Flags, Floats, Ints
 
-_MEMORY = 64
+# These two are sample sizes, in buckets. Stretched to weeks of hours, they find fewer faults.
+_MEMORY, _PEAK_HALF_LIFE = 64, 150
 _HEAVY = 1.35  # noise that is not sampling's comes from the world, whose tails are heavier than a normal's
 _DOUBT = 0.4  # widens an estimate from few residuals, as Student's t does
-_PEAK_HALF_LIFE = 150  # buckets
 _BEYOND_PEAKS = 1.5  # times the second largest residual of the last months
 _CAPPED_RMS, _CAP, _CAP_TO_MEDIAN = (
     0.9,

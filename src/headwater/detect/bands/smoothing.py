@@ -12,6 +12,7 @@ _SPEEDS = {0.04: "a steady level", 0.25: "a slowly moving level", 0.75: "a quick
 _TREND_GAIN = 0.25
 _SEASON_GAIN = 0.12
 _HANDICAP = 5
+_SURELY_APART = 3  # standard errors
 _PATTERNS = {1: "", 7: " with a weekly pattern", 24: " with a daily pattern", 168: " with a weekly pattern"}
 
 
@@ -43,12 +44,26 @@ class Smoothing:
         for rows, offsets, _ in self._seasons:
             self._forecasts[rows] += offsets[index % len(offsets)]
         says = self._scores.says(self._seen)
+        if len(self._seasons) > 1:
+            self._favour_the_week(says)
         expected, level = (np.einsum("ks,ks->s", says, each) for each in (self._forecasts, self._levels))
         doubt = np.zeros_like(expected)
         for rows, _, visits in self._seasons:  # what a season adds to the simpler smoothers before it
             added = np.abs(self._forecasts[rows] - self._forecasts[2 * rows.start - rows.stop : rows.start])
             doubt += np.einsum("ks,ks->s", says[rows], added) / np.maximum(visits[index % len(visits)], 1) ** 2
         return Forecast(expected, level, self._gains @ says, says.argmax(axis=0), doubt)
+
+    def _favour_the_week(self, says: Floats) -> None:
+        """The last hours cannot show that a weekend is about to begin or end. The same hour of earlier weeks can, so it
+        takes over as far as it differs from the blend by more than its own noise explains.
+        """
+        rows, _, visits = self._seasons[-1]
+        weekly = says[rows] / (says[rows].sum(axis=0) + 1e-300)
+        apart = (weekly * self._forecasts[rows]).sum(axis=0) - (says * self._forecasts).sum(axis=0)
+        noise = self._scores.errors[rows].min(axis=0) ** 2 * self._slot / visits[self._index % len(visits)]
+        trust = np.fmax(1 - _SURELY_APART**2 * noise / apart**2, 0)
+        says *= 1 - trust
+        says[rows] += trust * weekly
 
     def learn(self, values: Floats, weights: Floats) -> None:
         learning = weights > 0
