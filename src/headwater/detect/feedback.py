@@ -3,11 +3,11 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from headwater.detect.bands.marks import MARGIN
-from headwater.detect.bands.verdicts import FIXED_THRESHOLD
 from headwater.model.incidents import Anomaly, Mark, Marking, Outcome
 from headwater.model.pillars import Pillar
 
+FIXED_THRESHOLD = "a fixed threshold"  # as an anomaly's model
+MARGIN = 1.25  # the same false alarm will not be of quite the same size
 _LONGER = 2  # a gap that was still open at its mark is news again at twice the length
 
 

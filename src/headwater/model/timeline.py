@@ -47,13 +47,12 @@ class Timeline:
         return (_EPOCH + timedelta(seconds=wall)).replace(tzinfo=ZoneInfo(self.zone))
 
     def index_of_wall(self, wall: float) -> int:
-        match self.grain:
-            case Grain.WEEK:
-                return int(wall // DAY + 3) // 7  # 1970 began on a Thursday
-            case Grain.MONTH:
-                day = self.moment(wall)
-                return (day.year - 1970) * 12 + day.month - 1
-        return int(wall // self.grain.seconds)
+        if (seconds := _SECONDS[self.grain]) <= DAY:
+            return int(wall // seconds)
+        if self.grain is Grain.WEEK:
+            return int(wall // DAY + 3) // 7  # 1970 began on a Thursday
+        day = self.moment(wall)
+        return (day.year - 1970) * 12 + day.month - 1
 
     def index(self, moment: datetime) -> int:
         return self.index_of_wall(self.wall(moment))

@@ -17,6 +17,7 @@ _PROBED_AGE = 7  # the bucket of this age is verified first, which shows whether
 # Cells that one scan may spend on older buckets whose count has not moved: those with an anomaly, then the rest.
 _MARKED_CELLS = 10_000_000
 _VERIFIED_CELLS = 1_000_000
+_ROWS_A_BUCKET = 30  # its statistics cost as much to fetch and compare as this many more rows do to read
 _SERVERS_SHARE = 0.1  # of those: a row store takes ten times as long over a cell
 SMALL_IN_A_SERVER = 200_000  # rows, which can all be counted at each scan
 _YOUNG_DAYS = 7  # which are counted at each scan, however fine the grain
@@ -40,7 +41,11 @@ def due(counts: Mapping[int, int], history: History, signals: ChangeSignals, req
     newest = sorted(counts, reverse=True)
     found |= dict.fromkeys(doubtful.intersection(newest[: _TRAILING + _filling(history)]), Due.RECENT)
     probe, width = newest[_PROBED_AGE : _PROBED_AGE + 1], max(len(signals.spec.fields), 1)
-    in_turn = sorted(doubtful - found.keys(), key=lambda i: (i not in probe, stored[i].measured_at, -i))
+    waiting = doubtful - found.keys()
+    in_turn = [
+        *waiting.intersection(probe),
+        *sorted(filter(waiting.__contains__, newest), key=lambda i: stored[i].measured_at),
+    ]
     share = (_SERVERS_SHARE if signals.relation.server else 1) / width
     verified = _within(_MARKED_CELLS * share, [index for index in in_turn if index in request.marked], counts)
     verified |= _within(_VERIFIED_CELLS * share, [index for index in in_turn if index not in verified], counts)
@@ -83,7 +88,7 @@ def _within(budget: float, indexes: list[int], counts: Mapping[int, int]) -> set
     """At least one, so that a table of huge buckets is still worked through."""
     taken: set[int] = set()
     for index in indexes:
-        budget -= counts[index]
+        budget -= 0 if index in taken else counts[index] + _ROWS_A_BUCKET
         if budget < 0 and taken:
             break
         taken.add(index)

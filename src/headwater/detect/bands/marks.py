@@ -6,11 +6,10 @@ import numpy as np
 
 from headwater.detect.bands.cells import Cells
 from headwater.detect.context import DetectionContext
+from headwater.detect.feedback import MARGIN
 from headwater.detect.panel.series import Panel
 from headwater.model.arrays import Flags, Floats
 from headwater.model.incidents import Marking
-
-MARGIN = 1.25  # the same false alarm will not be of quite the same size
 
 
 def lessons(panel: Panel, context: DetectionContext, cells: Cells) -> tuple[dict[int, Flags], dict[int, Floats]]:

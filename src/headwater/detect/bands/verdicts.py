@@ -7,10 +7,10 @@ import numpy as np
 from headwater.detect.bands.cells import Cells
 from headwater.detect.bands.policy import Policy
 from headwater.detect.bands.scales import Scale
+from headwater.detect.feedback import FIXED_THRESHOLD
 from headwater.detect.panel.series import Panel
 from headwater.model.arrays import Flags
 
-FIXED_THRESHOLD = "a fixed threshold"
 NEARLY = 0.8  # of the band: two buckets in a row this far out are as unlikely as one beyond it
 
 
