@@ -1,6 +1,6 @@
 """The cheapest look at a table: how many rows each bucket holds now."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection
 
 from headwater.measure.rows import Rows
@@ -12,19 +12,20 @@ from headwater.sources.base import Row
 def count_rows(rows: Rows, now: float, buckets: Collection[int] | None = None, outside: bool = False) -> RowCounts:
     """A snapshot has one bucket, numbered 0, which holds every row."""
     timeline, item = rows.spec.timeline, rows.select([], buckets, outside=outside)
-    found = _groups(rows, item, _cheapest_grouping(rows))
-    spans = ((first, last) for _, dated, first, last in found if dated and first < now)
+    found = _groups(rows, item, by := _cheapest_grouping(rows))
+    spans = [(first, last) for _, dated, first, last in found if dated and first < now]
     # The clock may cut a bucket in two, and a cast to a date rounds a day's last nanoseconds up.
-    if any(last >= now or timeline.index_of_wall(first) != timeline.index_of_wall(last) for first, last in spans):
+    is_rounded = by != "b" and any(timeline.index_of_wall(a) != timeline.index_of_wall(b) for a, b in spans)
+    if is_rounded or any(last >= now for _, last in spans):
         found = _groups(rows, item, f"b, CASE WHEN t < {now!r} THEN 1 ELSE 0 END")
-    past, counts = [row for row in found if row[1] and row[3] < now], Counter[int]()
+    past, counts = [row for row in found if row[1] and row[3] < now], defaultdict[int, int](int)
     for _, dated, first, _ in past:
         counts[timeline.index_of_wall(first)] += dated
     total, dated, whole = sum(row[0] for row in found), sum(row[1] for row in found), rows.spec.kind.is_snapshot
     return RowCounts(
         by_bucket={0: total} if whole and found else dict(counts),
         undated=0 if whole else total - dated,
-        later=0 if whole else dated - counts.total(),
+        later=0 if whole else dated - sum(counts.values()),
         earliest=min((row[2] for row in past), default=None),
         latest=max((row[3] for row in past), default=None),
     )

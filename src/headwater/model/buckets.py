@@ -16,7 +16,9 @@ RECENT_BUCKETS = YOUNG_BUCKETS + 28  # the young ones, and those before that sho
 StatKey = tuple[str, str]  # (field, statistic); the field is "" for the table as a whole
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(
+    slots=True
+)  # never changed in place; but frozen, the thousands that a scan reads take thrice as long to make
 class BucketCount:
     index: int
     rows: int
@@ -48,7 +50,7 @@ class Layouts(dict[tuple[StatKey, ...], Layout]):
         return self.setdefault(keys, Layout((key, place) for place, key in enumerate(keys)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Bucket(BucketCount):
     """One period's measurements. A statistic that is absent or NaN is missing, which is not zero."""
 
@@ -124,8 +126,12 @@ class Buckets(dict[int, BucketCount]):
         return {index: found[index] for index in wanted if index in found}
 
     def updated(self, changed: Iterable[BucketCount]) -> "Buckets":
-        changed = list(changed)
-        return Buckets((*self.values(), *changed), self.stored, self.stored_checkpoints) if changed else self
+        if not (new := {count.index: count for count in changed}):
+            return self
+        buckets = Buckets((), self.stored, self.stored_checkpoints)
+        buckets |= self
+        buckets |= new
+        return buckets
 
     def without(self, indexes: Collection[int]) -> "Buckets":
         if not indexes:

@@ -40,7 +40,8 @@ def plan(relation: Relation, history: History, request: TableRequest) -> Plan:
     )
     history = kind_of(spec).expire(history, counts.by_bucket, now)
     # Rows that leave an expired bucket are no change, so what is left of it is only verified in its turn.
-    rows = {**rows, **{i: max(rows[i], each.rows) for i, each in history.buckets.items() if each.expired and i in rows}}
+    frozen = (each for each in history.buckets.values() if each.expired and each.index in rows)
+    rows = {**rows, **{each.index: max(rows[each.index], each.rows) for each in frozen}}
     due = schedule.due(rows, history, signals, request)
     planned = Plan(history, last_spec, counts, rows, due, is_unchanged=is_unchanged)
     planned = _grown(relation, columns, replace(planned, due=kind_of(spec).due(relation, planned)), request)
