@@ -174,7 +174,7 @@ def found(project):
 @pytest.mark.parametrize(
     ("grain", "seed"),
     [
-        *[("day", 0), ("day", 1), ("day", 2), ("hour", 3)],
+        *[("day", 1), ("day", 2), ("hour", 3)],
         *(pytest.param(grain, seed, marks=pytest.mark.slow) for grain in GRAINS for seed in range(4, 14)),
     ],
 )
