@@ -71,7 +71,7 @@ def save(
         inserted = insert(tables).values(name=str(history.ref), version=1, watched=True, **row)
         table = connection.execute(inserted.returning(tables.c.id)).scalar_one()
     was = before.history if before else History(history.ref, history.first_scan, history.last_scan)
-    if not before or _columns(was) != _columns(history):
+    if not history.is_job and (not before or _columns(was) != _columns(history)):
         stamps.renew(connection, stamps.COLUMNS)
     if (was.reads, was.writes) != (history.reads, history.writes):
         _link_job(connection, table, history)
@@ -126,7 +126,8 @@ def _summary(history: History, filled: int, begins: datetime | None) -> dict[str
 
 
 def _columns(history: History) -> object:
-    return history.schemas, history.spec and history.spec.fields
+    """What lineage and privacy need of them."""
+    return history.schemas, history.spec and [(each.name, each.private) for each in history.spec.fields]
 
 
 def _link_job(connection: Connection, id_: int, job: History) -> None:

@@ -33,16 +33,18 @@ def forget(workspace: Workspace, source: str) -> Tables:
     settings, project, now = workspace.settings(), workspace.folder, workspace.now()
     if source in settings.sources:
         raise UsageError(f"{source} is listed in {FILE_NAME}", "take it out of that file, and scan")
-    with workspace.changing() as (connection, changed):
+    with (store := workspace.store()).writing() as connection:
         seen, given = sources.every(connection), {Path(normpath(base / source)) for base in (Path.cwd(), project)}
         by_path = (name for name, each in seen.items() if each.location and project / each.location in given)
         source = source if source in seen else next(by_path, None) or resolve(source, seen, "source")
         sources.forget(connection, source)
-        changed += (name for name in tables.all_names(connection) if name.startswith(f"{source}."))
-        for each in tables.some(connection, changed).values():
+        names = [name for name in tables.all_names(connection) if name.startswith(f"{source}.")]
+        for each in tables.some(connection, names).values():
             store_sync.retire(connection, each.id, now)
         regroup(connection, now)
-        return statuses(connection, settings, now, changed)
+        forgotten = statuses(connection, settings, now, names)
+    workspace.send_news(store, names)
+    return forgotten
 
 
 def migrate(workspace: Workspace) -> str:

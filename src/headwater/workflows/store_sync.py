@@ -28,9 +28,12 @@ def store_of(project: Path, settings: Settings, create: bool) -> Store:
 def sync(store: Store, settings: Settings) -> None:
     """Every command begins here. It takes the write lock only if there is something to do."""
     with store.reading() as connection:
-        private = _privacy(connection, settings)
-        is_checked = not settings.has_private_columns or stamps.are_current(connection, private)
-        stored = {} if is_checked else histories.some(connection, tables.all_names(connection))
+        columns = {pattern: entry.columns for pattern, entry in settings.tables.items() if entry.columns}
+        private = {"privacy": (columns, stamps.get(connection, stamps.COLUMNS))}  # all that decides what is exposed
+        may_expose = settings.has_private_columns and tables.exist(connection)
+        is_checked = not may_expose or stamps.are_current(connection, private)
+        names = () if is_checked else (name for name in tables.all_names(connection) if settings.table(name).columns)
+        stored = histories.some(connection, names)
         exposed = [name for name, each in stored.items() if _is_exposed(connection, each, settings.table(name))]
         outdated = [name for name, its in unfinished.every(connection) if its != settings.table(name).fingerprint]
         is_clean = is_checked and not outdated and not list(scrubbing.needed(connection))
@@ -47,12 +50,6 @@ def sync(store: Store, settings: Settings) -> None:
             stamps.save(connection, private)
         if exposed or not store.is_being_scanned:
             regroup(connection)
-
-
-def _privacy(connection: Connection, settings: Settings) -> dict[str, object]:
-    """All that decides whether something private is kept."""
-    columns = {pattern: entry.columns for pattern, entry in settings.tables.items() if entry.columns}
-    return {"privacy": (columns, stamps.get(connection, stamps.COLUMNS))}
 
 
 def retire(connection: Connection, table: int, now: datetime) -> None:

@@ -1,12 +1,10 @@
 """What every command begins with: a project's folder, clock, settings and store."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from pathlib import Path
-
-from sqlalchemy import Connection
 
 from headwater.config.settings import FILE_NAME, Settings
 from headwater.model.errors import UsageError
@@ -68,13 +66,9 @@ class Workspace:
         finally:
             self.port = None
 
-    @contextmanager
-    def changing(self, create: bool = False) -> Iterator[tuple[Connection, list[str]]]:
-        """A write that may have news to send. The list takes the tables below which it can open or close breakers."""
+    def send_news(self, store: Store, changed: Collection[str]) -> None:
+        """After a write that can end incidents, or open or close the breakers of these tables and those below."""
         from headwater.workflows.gating.breaker import note_states
 
-        changed: list[str] = []
-        with (store := self.store(create)).writing() as connection:
-            yield connection, changed
         note_states(store, settings := self.settings(), self.now(), changed)
         alerts.deliver(store, settings, self.now)

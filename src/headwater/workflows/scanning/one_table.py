@@ -2,14 +2,13 @@
 
 import re
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
-from pathlib import Path
 
 from headwater.breaker.faults import predates_monitoring
-from headwater.config.settings import FILE_NAME, Settings, TableSettings
+from headwater.config.settings import FILE_NAME, TableSettings
 from headwater.detect.context import DetectionContext
 from headwater.measure import schemas
 from headwater.measure.request import TableRequest
@@ -18,21 +17,18 @@ from headwater.model.errors import ConfigError, HeadwaterError, SourceError, Usa
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.pillars import Pillar
-from headwater.model.summaries import TableSummary
 from headwater.model.tables import TableRef
 from headwater.model.triage import QueryRecord
 from headwater.plan.inference.revise import with_privacy
 from headwater.store import anomalies, histories, scans, unfinished
-from headwater.store.database import Store
 from headwater.store.histories import Stored
-from headwater.store.sources import StoredSource
 from headwater.workflows import rules
 from headwater.workflows.discovery.listing import Listing
 from headwater.workflows.discovery.subjects import other_table
-from headwater.workflows.discovery.targets import FRAMES, Target
+from headwater.workflows.discovery.targets import FRAMES
 from headwater.workflows.runner import steps, unchanged
 from headwater.workflows.runner.save import save
-from headwater.workflows.scanning.request import ScanRequest
+from headwater.workflows.scanning.request import ScanContext
 from headwater.workflows.scanning.resuming import StoredStash
 
 _OF_ROWS = (Pillar.VOLUME, Pillar.DISTRIBUTION)
@@ -49,20 +45,9 @@ class Outcome:
 
 
 class TableScans:
-    def __init__(
-        self,
-        project: Path,
-        settings: Settings,
-        store: Store,
-        asked: ScanRequest,
-        known: Mapping[str, Target],
-        stored: Mapping[str, TableSummary],
-        seen: Mapping[str, StoredSource],
-    ) -> None:
-        """`stored` and `seen` are the store as the scan found it."""
-        self._settings, self._store, self._request = settings, store, asked
-        self._known, self._stored, self._seen = known, stored, seen
-        self._settings_of = rules.table_settings(project, settings)
+    def __init__(self, scan: ScanContext) -> None:
+        self._scan, self._settings, self._store, self._request = scan, scan.settings, scan.store, scan.request
+        self._settings_of = rules.table_settings(scan.project, scan.settings)
 
     def scan(self, found: Listing, ref: TableRef, progress: Callable[[float], None]) -> Outcome:
         began, outcome = time.monotonic(), Outcome()
@@ -126,7 +111,7 @@ class TableScans:
 
     def _is_done(self, stored: Stored, clock: datetime, found: Listing) -> bool:
         """By a scan that began later, or by another scanner of a shared store since this one began."""
-        asked, last, before = self._request, stored.history.last_scan, self._stored.get(str(stored.history.ref))
+        asked, last, before = self._request, stored.history.last_scan, self._scan.tables.get(str(stored.history.ref))
         is_by_another = not before or before.last_scan != last
         if clock < last and (asked.real_time or found.behind or (is_by_another and last < clock + _OVERTAKEN)):
             return True
@@ -146,7 +131,7 @@ class TableScans:
         return TableRequest(
             settings,
             clock,
-            partial(other_table, self._known, history.ref.source),
+            partial(other_table, self._scan.targets, history.ref.source),
             self._settings.named_columns(name),
             real_time=asked.real_time or (asked.clock if found.behind else None),
             full=asked.full,
@@ -164,7 +149,8 @@ class TableScans:
     def _first_history(self, ref: TableRef, clock: datetime) -> History:
         """A table has appeared if its source was listed without it. One that was only excluded has not."""
         history = History(ref, clock, clock)
-        appeared = ref.source != FRAMES and ref.source in self._seen and str(ref) not in self._seen[ref.source].listing
+        source = self._scan.sources.get(ref.source)
+        appeared = ref.source != FRAMES and source and str(ref) not in source.listing
         return schemas.with_schema(history, None, clock) if appeared else history
 
 

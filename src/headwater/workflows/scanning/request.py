@@ -1,18 +1,20 @@
-"""What a scan is asked to do, and the store that it may then use."""
+"""What a scan is asked to do, and what it works with."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from headwater.config.settings import Settings
+from headwater.model.summaries import TableSummary
 from headwater.model.timeline import parse_moment
 from headwater.model.verdicts import Span
 from headwater.store import breakers, sources, tables
 from headwater.store.database import Store
 from headwater.store.local import LocalStore
+from headwater.store.sources import StoredSource
 from headwater.workflows import store_sync
-from headwater.workflows.discovery.targets import chosen_targets, known_targets
+from headwater.workflows.discovery.targets import Target, chosen_targets, known_targets
 from headwater.workflows.workspace import Moment, Workspace
 
 
@@ -34,6 +36,19 @@ class ScanRequest:
     def looks_back(self, last_scan: datetime | None) -> bool:
         """Whether --as-of is before the last scan, so that nothing may be saved."""
         return bool(self.real_time and last_scan and last_scan > self.clock)
+
+
+@dataclass(frozen=True)
+class ScanContext:
+    """What each part of a scan works with."""
+
+    project: Path
+    settings: Settings
+    store: Store
+    request: ScanRequest
+    targets: Mapping[str, Target]  # all that the project knows, whether or not this scan reads them
+    sources: Mapping[str, StoredSource]  # this and the next: as the scan found them in the store
+    tables: Mapping[str, TableSummary]  # those that it could cover
 
 
 def request_at(

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
+from sqlalchemy import Connection
+
 from headwater.config.settings import Settings
 from headwater.model.errors import HeadwaterError, SourceError, UsageError
 from headwater.model.lineage import LostLineageError, Problem
 from headwater.model.runs import SCAN_OF, Failure, Run
-from headwater.model.summaries import TableSummary
 from headwater.model.triage import ScanRecord
 from headwater.store import histories, regrouping, retention, scans, sources, stamps, tables
 from headwater.store import runs as stored_runs
-from headwater.store.database import Leases, Store
+from headwater.store.database import Store
 from headwater.store.sources import StoredSource
+from headwater.workflows import store_sync
 from headwater.workflows.discovery import listing
 from headwater.workflows.discovery.listing import Listing
 from headwater.workflows.discovery.targets import chosen_targets, closing, known_targets
@@ -23,8 +25,8 @@ from headwater.workflows.gating.breaker import note_states
 from headwater.workflows.runs import jobs
 from headwater.workflows.scanning import settings_checks
 from headwater.workflows.scanning.lineage import refresh_lineage
-from headwater.workflows.scanning.one_table import Outcome, TableScans
-from headwater.workflows.scanning.request import ScanRequest
+from headwater.workflows.scanning.one_table import Outcome
+from headwater.workflows.scanning.request import ScanContext, ScanRequest
 from headwater.workflows.scanning.upstream import look_upstream
 from headwater.workflows.scanning.worker_pool import scan_tables
 from headwater.workflows.triage.group import regroup
@@ -64,25 +66,25 @@ def scan(project: Path, settings: Settings, store: Store, request: ScanRequest) 
     known |= {target.name: target for target in targets}
     if request.only_sources is not None:
         targets = [target for name, target in known.items() if name in request.only_sources]
+    context = ScanContext(project, settings, store, request, known, seen, before)
     with closing(known.values()), store.scanning() as leases:
         listings, failed = listing.list_sources(targets, seen, request.real_time and request.clock)
         unreachable = _note_unreachable(store, failed, request.dry_run)
         errors: list[HeadwaterError] = [*failed.values()]
         if not request.tables:
             errors += (error for each in listings for error in each.source.listing_errors())
-        dropped = settings_checks.checked(project, settings, store, known, listings, request.clock)
+        dropped = settings_checks.checked(context, listings)
         is_complete = not errors and request.only_sources is None
         work = listing.chosen_tables(listings, settings, before, request.tables, is_complete)
         if not request.dry_run:
-            _remember_sources(project, store, listings, seen)
-        its = TableScans(project, settings, store, request, known, before, seen)
-        leases = Leases() if request.is_gate or request.dry_run else leases
-        outcomes = scan_tables(its, work, leases, store.is_saved, request.progress)
+            _remember_sources(context, listings)
+        outcomes = scan_tables(context, work, leases)
         done = Scanned(listings, unreachable, outcomes, (*errors, *(e for o in outcomes.values() for e in o.errors)))
         if request.dry_run:
             return done
-        _note_scanned(project, store, request, done, seen, before)
-        settings_checks.retire(store, settings, known, dropped, request.clock)
+        with store.writing() as connection:
+            _note_scanned(connection, context, done)
+            settings_checks.retire(connection, context, dropped)
         try:
             problems = refresh_lineage(store, project, settings, known, listings, request.clock, last_scan)
         except UsageError as error:  # the tables are still worth grouping, by the lineage that was stored
@@ -91,9 +93,11 @@ def scan(project: Path, settings: Settings, store: Store, request: ScanRequest) 
         else:
             done = replace(done, problems=problems)
             look_upstream(store, settings, listings)
-        done = _judge_jobs_and_group(project, settings, store, request, done, seen)
+        done = _judge_jobs_and_group(context, done)
         if not request.is_gate:
-            _record(settings, store, request, done, time.monotonic() - started)
+            _record(context, done, time.monotonic() - started)
+        if settings.has_private_columns:  # or the next command would have to write, though it may only read
+            store_sync.sync(store, settings)
         return done
 
 
@@ -107,60 +111,48 @@ def _note_unreachable(store: Store, failed: Mapping[str, SourceError], dry_run: 
     return found
 
 
-def _remember_sources(project: Path, store: Store, listings: list[Listing], seen: Mapping[str, StoredSource]) -> None:
+def _remember_sources(scan: ScanContext, listings: list[Listing]) -> None:
     """Before any table is saved, so that a kill leaves none without its source."""
-    with store.writing() as connection:
+    with scan.store.writing() as connection:
         stored = sources.every(connection)
         for found in listings:
-            name, location = found.target.name, found.target.remembered_as(project)
+            name, location = found.target.name, found.target.remembered_as(scan.project)
             before = stored.get(name) or StoredSource(None, found.names, found.source.identity())
-            if before.location and location and before.location != location and name not in seen:
+            if before.location and location and before.location != location and name not in scan.sources:
                 raise UsageError(f"another scan has just given the name {name} to {before.location}", "scan again")
             if name not in stored or before.location != location:
                 sources.save(connection, name, replace(before, location=location))
 
 
-def _note_scanned(
-    project: Path,
-    store: Store,
-    request: ScanRequest,
-    done: Scanned,
-    seen: Mapping[str, StoredSource],
-    before: Mapping[str, TableSummary],
-) -> None:
+def _note_scanned(connection: Connection, scan: ScanContext, done: Scanned) -> None:
     """Saves what the sources listed, and queues the incidents that waited for word of these tables."""
-    with store.writing() as connection:
-        for each in () if request.tables else done.listings:
-            listed = StoredSource(each.target.remembered_as(project), each.names, each.source.identity())
-            if listed != seen.get(each.target.name, listed):
-                sources.save(connection, each.target.name, listed)
-        again = {
-            name: before[name].last_scan for name, its in done.outcomes.items() if name in before and not its.errors
-        }
-        regrouping.add_children(connection, again, min(again.values(), default=request.clock))
-        regrouping.add_children(connection, done.outcomes.keys() - before.keys(), None)
+    for each in () if scan.request.tables else done.listings:
+        listed = StoredSource(each.target.remembered_as(scan.project), each.names, each.source.identity())
+        if listed != scan.sources.get(each.target.name, listed):
+            sources.save(connection, each.target.name, listed)
+    if again := [name for name, its in done.outcomes.items() if name in scan.tables and not its.errors]:
+        regrouping.add_children(connection, again, min(scan.tables[name].last_scan for name in again))
+    regrouping.add_children(connection, done.outcomes.keys() - scan.tables.keys(), None)
 
 
-def _judge_jobs_and_group(
-    project: Path, settings: Settings, store: Store, request: ScanRequest, done: Scanned, seen: Mapping[str, object]
-) -> Scanned:
-    runs, unread = jobs.runs_in_files(project, settings)
-    with store.writing() as connection:
-        if not request.tables and not request.is_gate:
-            last = stored_runs.latest(connection, [f"{SCAN_OF}{name}" for name in seen], 1).values()
-            runs += _own_runs(request, done, seen, has_failed=any(run.failure for its in last for run in its))
-        judged = jobs.record(connection, settings, runs, request.clock, every_job=not request.tables)
+def _judge_jobs_and_group(scan: ScanContext, done: Scanned) -> Scanned:
+    (runs, unread), request = jobs.runs_in_files(scan.project, scan.settings), scan.request
+    with scan.store.writing() as connection:
+        runs += () if request.tables or request.is_gate else _own_runs(connection, scan, done)
+        judged = jobs.record(connection, scan.settings, runs, request.clock, every_job=not request.tables)
         regroup(connection)
-        approve_planned(connection, project, settings, request.clock)
+        approve_planned(connection, scan.project, scan.settings, request.clock)
     return replace(done, problems=(*done.problems, *unread), jobs=() if request.tables else judged)
 
 
-def _own_runs(request: ScanRequest, done: Scanned, seen: Mapping[str, object], has_failed: bool) -> Iterator[Run]:
+def _own_runs(connection: Connection, scan: ScanContext, done: Scanned) -> Iterator[Run]:
     """A source's scans are a job, so that it shows when the source is unreachable or slow, or scans had stopped."""
+    request, last = scan.request, stored_runs.latest(connection, [f"{SCAN_OF}{name}" for name in scan.sources], 1)
+    has_failed = any(run.failure for its in last.values() for run in its)
     is_wrong = any(isinstance(error, UsageError) for error in done.errors)
     if request.real_time and not is_wrong and not has_failed:  # --as-of says nothing of when scans run
         return
-    failures: dict[str, Failure | None] = dict.fromkeys(done.unreachable.keys() & seen.keys(), Failure.READ)
+    failures: dict[str, Failure | None] = dict.fromkeys(done.unreachable.keys() & scan.sources.keys(), Failure.READ)
     failures |= {
         each.target.name: Failure.SETTINGS if is_wrong else Failure.BEHIND if each.behind else None
         for each in done.listings
@@ -172,7 +164,8 @@ def _own_runs(request: ScanRequest, done: Scanned, seen: Mapping[str, object], h
         yield Run(f"{SCAN_OF}{name}", request.clock.isoformat(), request.clock, ended, failure, warns_only=True)
 
 
-def _record(settings: Settings, store: Store, request: ScanRequest, done: Scanned, seconds: float) -> None:
+def _record(scan: ScanContext, done: Scanned, seconds: float) -> None:
+    settings, store, request = scan.settings, scan.store, scan.request
     errors = tuple(error.message for error in done.errors[:_RECORDED_ERRORS])
     queries = [query for each in done.outcomes.values() for query in each.queries]
     asked = len(queries), sum(query.seconds for query in queries)

@@ -1,7 +1,6 @@
 """Refuses settings that look like mistakes, and would lose a table's settings or lift a block without a word."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -14,57 +13,44 @@ from headwater.model.names import nearest, short_name
 from headwater.model.summaries import TableSummary
 from headwater.model.verdicts import State
 from headwater.store import stamps, tables
-from headwater.store.database import Store
 from headwater.workflows import rules, store_sync
 from headwater.workflows.discovery.listing import Listing
 from headwater.workflows.discovery.targets import GIVEN, Target
 from headwater.workflows.gating.breaker import Breaker
+from headwater.workflows.scanning.request import ScanContext
 
 
-def checked(
-    project: Path,
-    settings: Settings,
-    store: Store,
-    known: Mapping[str, Target],
-    listings: Sequence[Listing],
-    now: datetime,
-) -> dict[str, TableSummary]:
+def checked(scan: ScanContext, listings: Sequence[Listing]) -> dict[str, TableSummary]:
     """Gives the tables that are still watched, though the settings now leave them out."""
-    answered = {each.target.name for each in listings}
-    with store.reading() as connection:
+    settings, known, answered = scan.settings, scan.targets, {each.target.name for each in listings}
+    with scan.store.reading() as connection:
         if answered.issuperset(known) and answered.isdisjoint(GIVEN):  # or a table may be in another source
             names = [*(name for each in listings for name in each.names), *tables.all_names(connection)]
             is_whole = not any(each.source.listing_errors() for each in listings)
-            for error in _misspelt(project, settings, names, is_whole):
+            for error in _misspelt(scan.project, settings, names, is_whole):
                 raise error
-        if stamps.are_current(connection, _scope(connection, settings, known)):
+        if stamps.are_current(connection, _scope(connection, scan)):
             return {}
         stored = tables.watched(connection)
         if dropped := {name: each for name, each in stored.items() if _is_dropped(each, known, settings)}:
             new = {name.partition(".")[2] for each in listings for name in each.names - stored.keys()}
             renamed = {name for name in dropped if name.partition(".")[2] in new}
             readers = set(tables.downstream(connection, dropped)).difference(dropped) | renamed
-            _check_blocks(Breaker(connection, settings, now, readers), readers, dropped)
+            _check_blocks(Breaker(connection, settings, scan.request.clock, readers), readers, dropped)
     return dropped
 
 
-def retire(
-    store: Store,
-    settings: Settings,
-    known: Mapping[str, Target],
-    dropped: Mapping[str, TableSummary],
-    now: datetime,
-) -> None:
+def retire(connection: Connection, scan: ScanContext, dropped: Mapping[str, TableSummary]) -> None:
     """Takes what `checked` gave, once the scan's tables are saved."""
-    with store.writing() as connection:
-        for each in dropped.values():
-            store_sync.retire(connection, each.id, now)
-        stamps.save(connection, _scope(connection, settings, known))
+    for each in dropped.values():
+        store_sync.retire(connection, each.id, scan.request.clock)
+    stamps.save(connection, _scope(connection, scan))
 
 
-def _scope(connection: Connection, settings: Settings, known: Mapping[str, Target]) -> dict[str, object]:
-    scopes = {name: (each.options.include, each.options.exclude) for name, each in sorted(known.items())}
-    return {"scope": (settings.include, settings.exclude, scopes, stamps.get(connection, stamps.COLUMNS))}
+def _scope(connection: Connection, scan: ScanContext) -> dict[str, object]:
+    """All that decides which of the stored tables are to be watched."""
+    scopes = {name: (each.options.include, each.options.exclude) for name, each in sorted(scan.targets.items())}
+    return {"scope": (scan.settings.include, scan.settings.exclude, scopes, stamps.get(connection, stamps.COLUMNS))}
 
 
 def _is_dropped(table: TableSummary, known: Mapping[str, Target], settings: Settings) -> bool:

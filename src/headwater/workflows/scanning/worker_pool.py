@@ -1,7 +1,6 @@
 """Works through a scan's tables, a few at a time, leaving to other scanners those that they hold."""
 
 import time
-from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -9,24 +8,21 @@ from headwater.model.tables import TableRef
 from headwater.store.database import Leases
 from headwater.workflows.discovery.listing import Listing
 from headwater.workflows.scanning.one_table import Outcome, TableScans
+from headwater.workflows.scanning.request import ScanContext
 
 _PAUSE_SECONDS = 1
 _TABLES_A_WORKER = 4  # fewer are scanned in turn, since each may then use every core
 
 
-def scan_tables(
-    tables: TableScans,
-    work: Sequence[tuple[Listing, Sequence[TableRef]]],
-    leases: Leases,
-    in_parallel: bool,
-    progress: Callable[[str, float], None],
-) -> dict[str, Outcome]:
+def scan_tables(scan: ScanContext, work: list[tuple[Listing, list[TableRef]]], leases: Leases) -> dict[str, Outcome]:
     """A table that is held is come back to: by then it has been scanned, or its holder has died."""
+    tables, request = TableScans(scan), scan.request
+    leases = Leases() if request.is_gate or request.dry_run else leases
     done, under_way, total = dict[TableRef, Outcome](), dict[TableRef, float](), sum(len(refs) for _, refs in work)
 
     def report(ref: TableRef, share: float) -> None:
         under_way[ref] = share
-        progress(ref.name, min((len(done) + sum(under_way.copy().values())) / total, 1))
+        request.progress(ref.name, min((len(done) + sum(under_way.copy().values())) / total, 1))
 
     def attempt(found: Listing, ref: TableRef) -> None:
         if leases.take(str(ref)):
@@ -38,7 +34,7 @@ def scan_tables(
             leases.release(str(ref))
 
     for found, refs in work:
-        workers = min(found.source.connections, len(refs) // _TABLES_A_WORKER) if in_parallel else 1
+        workers = min(found.source.connections, len(refs) // _TABLES_A_WORKER) if scan.store.is_saved else 1
         pool = ThreadPoolExecutor(max(workers, 1))
         try:
             while left := [ref for ref in refs if ref not in done]:

@@ -32,10 +32,11 @@ def explain(workspace: Workspace, id_: int) -> Explanation:
 def mark(workspace: Workspace, id_: int, marking: str, note: str | None, by: str | None) -> None:
     from headwater.workflows.triage.mark import mark
 
-    with workspace.changing() as (connection, changed):
-        changed += (incident := incidents.find(connection, id_)).tables
+    with (store := workspace.store()).writing() as connection:
+        incident = incidents.find(connection, id_)
         entry = Entry(incident.id, workspace.now(), Happening.MARKED, marking, by)
         mark(connection, workspace.folder, workspace.settings(), incident, entry, note)
+    workspace.send_news(store, incident.tables)
 
 
 def add_entry(workspace: Workspace, id_: int, kind: Happening, text: str | None, by: str | None) -> None:
@@ -48,9 +49,10 @@ def add_entry(workspace: Workspace, id_: int, kind: Happening, text: str | None,
 
 
 def silence(workspace: Workspace, pattern: str, reason: str, duration: timedelta, by: str | None) -> Silence:
-    with workspace.changing(create=True) as (connection, _):
+    with (store := workspace.store(create=True)).writing() as connection:
         pattern = pattern if {"*", "?"} & set(pattern) else tables.full_name(connection, pattern)
         outbox.set_silence(connection, made := Silence(pattern, reason, workspace.now() + duration, by))
+    workspace.send_news(store, ())
     return made
 
 
@@ -64,8 +66,8 @@ def override(
     by: str | None,
 ) -> Override:
     begins = workspace.now() if start is None else parse_moment(start, workspace.settings().timezone)
-    with workspace.changing(create=True) as (connection, changed):
+    with (store := workspace.store(create=True)).writing() as connection:
         name = tables.full_name(connection, table) if tables.exist(connection) else table  # no source has answered yet
         breakers.add_override(connection, made := Override(name, reason, begins, begins + duration, by, approve))
-        changed.append(name)
+    workspace.send_news(store, [name])
     return made
