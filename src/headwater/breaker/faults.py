@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from headwater.detect import commits, feedback, files, revisions
+from headwater.detect import feedback
 from headwater.diagnose.ranking import is_table_wide
 from headwater.lineage.graph import Graph, overlap
+from headwater.metrics import events
+from headwater.metrics.events import event_of
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome
 from headwater.model.lineage import Node
@@ -15,7 +17,6 @@ from headwater.model.timeline import Timeline
 from headwater.model.verdicts import Span
 
 _STILL_THERE = (None, Outcome.RECOVERED, Outcome.RESOLVED, Outcome.DORMANT)  # the bad rows have not been touched
-_TIMELESS = (revisions.UNDATED, revisions.FUTURE, revisions.EMPTIED, commits.SHRANK)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Faults:
         tables = {node.table for node in wanted}
         tables = tables.union(*map(self._facts.graph.above, tables))
         for anomaly in self._facts.anomalies:
-            if anomaly.table not in tables or anomaly.metric in commits.HARMLESS:
+            if anomaly.table not in tables or event_of(anomaly).harmless:
                 continue
             if anomaly.hint or anomaly.table in spared or not self.reaches(anomaly, wanted):
                 continue
@@ -86,8 +87,8 @@ class Faults:
 
     def _periods(self, anomaly: Anomaly, history: History) -> tuple[Span, ...]:
         spec = history.spec
-        is_timeless = anomaly.pillar in (Pillar.SCHEMA, Pillar.JOB) or anomaly.metric in _TIMELESS or anomaly.rewritten
-        is_undated = (anomaly.is_rule or anomaly.metric == files.UNREAD) and not anomaly.periods
+        is_timeless = anomaly.pillar in (Pillar.SCHEMA, Pillar.JOB) or event_of(anomaly).undated or anomaly.rewritten
+        is_undated = (anomaly.is_rule or anomaly.metric == events.UNREAD) and not anomaly.periods
         if not spec or spec.kind.is_snapshot or history.is_job or is_timeless or is_undated:
             return ()
         timeline = Timeline(anomaly.grain, spec.timeline.zone)

@@ -10,10 +10,10 @@ from headwater.detect.bands.verdicts import Verdicts
 from headwater.detect.context import DetectionContext
 from headwater.detect.panel.series import Panel
 from headwater.detect.state import State
+from headwater.metrics.events import COMBINATION
 from headwater.model.incidents import Anomaly
 from headwater.model.pillars import Pillar
 
-COMBINATION = "odd_combination"
 _NEIGHBOURS = 3
 _PAST, _LEAST_PAST = 180, 28
 _FURTHER = 1.5  # than all but the loneliest few of the past

@@ -5,14 +5,11 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from headwater.detect.context import DetectionContext
-from headwater.detect.schema import REPARTITIONED
+from headwater.metrics.events import DELETE_FILES, SHRANK, SMALL_FILES, SNAPSHOTS
 from headwater.model.commits import Suspect, Upkeep
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.pillars import Pillar
 
-SHRANK, SMALL_FILES, DELETE_FILES, SNAPSHOTS = "table_shrank", "small_files", "delete_files", "snapshots"
-NEGLECT = (SMALL_FILES, DELETE_FILES, SNAPSHOTS)
-HARMLESS = (*NEGLECT, REPARTITIONED)  # to the data: they cause nothing, and hold nothing
 _MUCH, _BACK = 0.1, 0.9  # shares of the table's rows
 LARGE_FALL = 0.25  # in a table's count, where it is not known which rows went
 _SOME_ROWS = 20

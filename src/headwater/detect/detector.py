@@ -24,6 +24,7 @@ from headwater.detect.context import DetectionContext
 from headwater.detect.panel.build import panel_of
 from headwater.detect.panel.series import Panel
 from headwater.detect.state import State
+from headwater.metrics import events
 from headwater.model.buckets import Bucket, Checkpoint
 from headwater.model.incidents import Anomaly, Outcome, Severity
 
@@ -123,7 +124,7 @@ def _anomalies(table: Detector, others: Sequence[Detector], findings: Findings) 
     found = [*findings(context, learned), *schema.events(context, in_columns), *commits.events(context)]
     found = [*(each for each in found if not segments.left_with_its_segments(each, in_segments, filled)), *in_segments]
     found += [loss for loss in revisions.older_losses(context) if not any(map(loss.overlaps, found))]
-    dormant = next((anomaly for anomaly in found if anomaly.metric == freshness.DORMANT), None)
+    dormant = next((anomaly for anomaly in found if anomaly.metric == events.DORMANT), None)
     found = [_as_inherited(anomaly, context, dormant) for anomaly in found]
     found += (*rules.violations(table.panel, context, table.part("rules")), *files.findings(context))
     return [feedback.as_marked(anomaly, context.history.marks) for anomaly in found]
@@ -131,7 +132,7 @@ def _anomalies(table: Detector, others: Sequence[Detector], findings: Findings) 
 
 def _as_inherited(anomaly: Anomaly, context: DetectionContext, dormant: Anomaly | None) -> Anomaly:
     """A break that had already lasted weeks at the first scan has been lived with, and must not block by surprise."""
-    if anomaly.end or anomaly is dormant or anomaly.metric == revisions.DELETED:
+    if anomaly.end or anomaly is dormant or anomaly.metric == events.DELETED:
         return anomaly
     if dormant and anomaly.start < dormant.start:
         return anomaly.ended(dormant.start, Outcome.DORMANT)

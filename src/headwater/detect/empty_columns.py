@@ -8,9 +8,8 @@ import numpy as np
 from headwater.detect import evidence
 from headwater.detect.context import DetectionContext
 from headwater.detect.panel.series import Panel
-from headwater.detect.schema import ADDED, FELL_EMPTY
 from headwater.detect.state import Name, State
-from headwater.metrics import catalogue
+from headwater.metrics import catalogue, events
 from headwater.model.arrays import Floats
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.pillars import Pillar
@@ -52,7 +51,7 @@ def anomalies(panel: Panel, context: DetectionContext, state: State) -> Iterator
             # It fills at a pace that the empty stretch cannot have had by chance.
             is_sure = shares[first] * _totals(panel, state)[2, place] >= 3 * _SURELY_SOME
             if is_sure and (shares[first] * rows[first] >= 3 or shares[first] == 1):
-                anomaly = context.anomaly(Pillar.SCHEMA, ADDED, column, int(indexes[first]))
+                anomaly = context.anomaly(Pillar.SCHEMA, events.ADDED, column, int(indexes[first]))
                 shown = evidence.trace(shares, first, first + 1, timeline, indexes)
                 yield context.as_news(
                     replace(anomaly, observed=float(shares[first]), expected=0, trace=shown), anomaly.start
@@ -60,7 +59,7 @@ def anomalies(panel: Panel, context: DetectionContext, state: State) -> Iterator
         for start, end in evidence.stretches(fell > 0):
             usual = float(np.nanmean(shares[max(0, start - _USUAL) : start]))
             if end - start >= _LONGER_THAN_A_BLIP and usual * rows[start:end].sum() >= _SURELY_SOME:
-                anomaly = context.anomaly(Pillar.SCHEMA, FELL_EMPTY, column, *indexes[[start, end - 1]].tolist())
+                anomaly = context.anomaly(Pillar.SCHEMA, events.FELL_EMPTY, column, *indexes[[start, end - 1]].tolist())
                 shown = evidence.trace(shares, start, end, timeline, indexes)
                 anomaly = replace(anomaly, severity=Severity.HARD, observed=0, expected=usual, trace=shown)
                 yield anomaly if end == len(rates) else anomaly.ended(timeline.start(int(indexes[end])))

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from headwater.detect.context import DetectionContext
+from headwater.metrics.events import HEADERLESS, UNREAD
 from headwater.model.files import BadFile
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.pillars import Pillar
-
-UNREAD, HEADERLESS = "file_unreadable", "header_missing"
 
 
 def findings(context: DetectionContext) -> Iterator[Anomaly]:

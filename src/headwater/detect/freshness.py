@@ -13,13 +13,13 @@ from headwater.detect.context import DetectionContext
 from headwater.detect.evidence import stretches, trace
 from headwater.detect.rhythm import expectation, regular_silence
 from headwater.detect.state import State
+from headwater.metrics.events import DORMANT, GAP
 from headwater.model.arrays import Floats, Ints
 from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly, Marking, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.timeline import DAY, HOUR, Grain, Timeline
 
-GAP, DORMANT = "gap", "dormant"
 _HABIT = 3  # weeks in a row that the same slot is missed, before that is the schedule
 _LEAST_SHORT_PERIODS = 3  # of a gap by the minute, or by the hour in a daily table
 _DORMANT_DAYS = 30

@@ -6,12 +6,12 @@ from datetime import timedelta
 from itertools import groupby, pairwise
 
 from headwater.detect.context import DetectionContext
+from headwater.metrics.events import FAILED, OVER_LIMIT, WROTE_NOTHING
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.phrases import duration
 from headwater.model.pillars import Pillar
 from headwater.model.runs import Run
 
-FAILED, WROTE_NOTHING, OVER_LIMIT = "run_failed", "wrote_nothing", "run_over_limit"
 _RECENT_RUNS = 10
 
 

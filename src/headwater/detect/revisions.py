@@ -8,17 +8,16 @@ from itertools import pairwise
 from math import inf
 
 from headwater.detect.bands.invariants import NEVER
-from headwater.detect.commits import LARGE_FALL, SHRANK
+from headwater.detect.commits import LARGE_FALL
 from headwater.detect.context import DetectionContext
 from headwater.metrics import catalogue
+from headwater.metrics.events import DELETED, EMPTIED, FUTURE, INSERTED, SHRANK, UNDATED
 from headwater.model.buckets import BucketCount
 from headwater.model.history import TABLE_COUNTS_KEPT
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.units import is_gross
 
-DELETED, INSERTED, EMPTIED, UNDATED, FUTURE = "rows_deleted", "rows_inserted", "emptied", "undated_rows", "future_rows"
-REWRITES = (DELETED, INSERTED)
 _NOT_MADE_GOOD = (None, Outcome.RESOLVED, Outcome.EXPECTED, Outcome.FALSE_ALARM)
 _CERTAIN = 10  # band widths: the same rows were compared, so there is no noise
 _SOME_ROWS = 5

@@ -9,6 +9,7 @@ from headwater.detect.context import DetectionContext
 from headwater.detect.panel.series import Panel, SeriesKey
 from headwater.detect.state import State
 from headwater.metrics import catalogue
+from headwater.metrics.events import FAILING_ROWS, MISMATCH, OUT_OF_BOUNDS, UNEVALUATED, UNMET
 from headwater.metrics.metric import Metric
 from headwater.model.buckets import Bucket
 from headwater.model.causes import Probe
@@ -18,8 +19,6 @@ from headwater.model.incidents import Anomaly, Marking, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.rules import BOUND_ON_VALUES, TOTAL_ROWS, Rule, RuleKind
 
-FAILING_ROWS, OUT_OF_BOUNDS, UNMET, UNEVALUATED = "rule_failed", "rule_exceeded", "rule_unmet", "rule_unevaluated"
-MISMATCH = "rule_mismatch"
 _PILLARS = {
     RuleKind.UNIQUE: Pillar.VOLUME,
     RuleKind.FRESH_WITHIN: Pillar.FRESHNESS,

@@ -7,13 +7,11 @@ from difflib import SequenceMatcher
 from math import inf
 
 from headwater.detect.context import DetectionContext
+from headwater.metrics.events import ADDED, APPEARED, BY_FIELD_ID, DROPPED, RENAMED, REPARTITIONED, RETYPED, VANISHED
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.tables import Column, Kind
 
-ADDED, DROPPED, RENAMED, RETYPED = "column_added", "column_dropped", "column_renamed", "column_retyped"
-FELL_EMPTY, APPEARED, VANISHED = "column_emptied", "table_appeared", "table_vanished"
-REPARTITIONED, BY_FIELD_ID = "repartitioned", "its field id"
 _ALIKE = 0.6
 _WIDER = {(Kind.DATE, Kind.TIMESTAMP), (Kind.DATE, Kind.INSTANT)}
 _BITS = {"TINY": 8, "SMALL": 16, "BIG": 64, "HUGE": 128}

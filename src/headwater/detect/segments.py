@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from headwater.detect import freshness, schema
-from headwater.metrics import catalogue
+from headwater.metrics import catalogue, events
 from headwater.model.incidents import Anomaly
 from headwater.model.pillars import Pillar
 from headwater.model.spec import Segment
@@ -28,9 +27,9 @@ def left_with_its_segments(
     anomaly: Anomaly, in_segments: Sequence[Anomaly], filled: Mapping[Segment, Collection[str]]
 ) -> bool:
     """Whether a column is empty only because the segments that have `filled` it are silent, which is the news."""
-    if anomaly.metric not in (schema.FELL_EMPTY, catalogue.NULL_RATE.name):
+    if anomaly.metric not in (events.FELL_EMPTY, catalogue.NULL_RATE.name):
         return False
-    gaps = (each for each in in_segments if each.metric == freshness.GAP)
+    gaps = (each for each in in_segments if each.metric == events.GAP)
     silent = {gap.segment for gap in gaps if gap.start <= anomaly.start and (not gap.end or anomaly.last < gap.end)}
     filling = {segment for segment, columns in filled.items() if anomaly.column in columns}
     return bool(filling) and filling <= silent

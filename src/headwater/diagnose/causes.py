@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
-from headwater.detect import revisions
 from headwater.diagnose.episodes import Episode
 from headwater.diagnose.grouping import Group, Link
 from headwater.diagnose.names import told_apart
 from headwater.diagnose.wording import clause
 from headwater.lineage.graph import Graph
 from headwater.metrics import catalogue
+from headwater.metrics.catalogue import family_of, metric_of
+from headwater.metrics.events import event_of
+from headwater.metrics.metric import Family
 from headwater.model.causes import Cause, CauseKind, Change, Upgrade
 from headwater.model.lineage import EdgeKind, Node
 from headwater.model.phrases import counted, listing
@@ -166,9 +168,9 @@ class Causes:
 def _kind(episode: Episode) -> CauseKind:
     if job_of(episode.table):
         return CauseKind.JOB_RUN
-    if episode.lead.metric in revisions.REWRITES or episode.lead.rewritten:
+    if event_of(episode.lead).rewrites or episode.lead.rewritten:
         return CauseKind.HISTORY_CHANGE
-    if episode.lead.metric == catalogue.DUPLICATE_KEYS.name or episode.hides_lost_rows:
+    if family_of(episode.lead) is Family.DUPLICATES or episode.hides_lost_rows:
         return CauseKind.VOLUME_CHANGE
     return _KINDS.get(episode.lead.pillar, CauseKind.DATA_CHANGE)
 
@@ -178,7 +180,7 @@ def _columns(group: Group) -> tuple[str, ...]:
     root = group.root
     if root.column is None:  # of lost rows, only a column that lost a whole value with them
         segment = dict(root.probe.segment if root.probe else ())
-        vanished = (each.column for each in root.members if each.metric == catalogue.VANISHED_VALUES.name)
+        vanished = (each.column for each in root.members if metric_of(each) is catalogue.VANISHED_VALUES)
         return tuple(dict.fromkeys(column for column in vanished if column and column in segment))
     same_rows = root.probe.same_rows if root.probe else None
     peers = (each for each in group.origin if each.table == root.table and each.lead.pillar is root.lead.pillar)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from headwater.detect import commits
 from headwater.diagnose.ranking import in_order, is_table_wide, rank
 from headwater.metrics import catalogue
+from headwater.metrics.catalogue import family_of, metric_of
+from headwater.metrics.events import event_of
+from headwater.metrics.metric import Family
 from headwater.model.causes import Probe
 from headwater.model.commits import Suspect
 from headwater.model.incidents import Anomaly, Severity
@@ -17,7 +19,6 @@ from headwater.model.pillars import Pillar
 
 STRAGGLES = 3  # buckets by which one symptom may trail another, because it was just inside its band at first
 LONGEST_PAUSE = 1.5  # buckets between two runs of one fault
-_ERASING = ("null_rate", "zero_rate", "blank_rate", "null_word_rate", "mean_length", "new_value_rate")
 
 
 @dataclass(eq=False)
@@ -125,7 +126,7 @@ class _Going:
 
     def _is_broad(self, anomaly: Anomaly) -> bool:
         is_finer = anomaly.grain.seconds < self.bucket.total_seconds()
-        return is_finer or is_table_wide(anomaly) or anomaly.metric in commits.HARMLESS
+        return is_finer or is_table_wide(anomaly) or event_of(anomaly).harmless
 
     def _recent(self, placed: _Placed, anomaly: Anomaly) -> _Placed:
         """The rest are dropped, since no later anomaly begins sooner."""
@@ -142,31 +143,32 @@ def _incidental_duplicates(anomalies: Sequence[Anomaly]) -> dict[int, tuple[Anom
     for its in together.values():
         erased = next((each for each in its if _erases(each)), None)
         if erased and not any(map(_is_flood, its)):
-            equal = (each for each in its if each.metric == catalogue.DUPLICATE_ROWS.name and not each.column)
+            equal = (each for each in its if metric_of(each) is catalogue.DUPLICATE_ROWS)
             found |= {id(each): (each, erased) for each in equal}
     return found
 
 
 def _erases(anomaly: Anomaly) -> bool:
     """Repeated rows also make one value a little commoner, so that counts only when it is in most rows."""
-    is_stuck = anomaly.metric == catalogue.COMMONEST.name and (anomaly.observed or 0) > 0.5
-    return is_stuck or anomaly.metric in _ERASING
+    metric = metric_of(anomaly)
+    return metric.erases and (metric.family is not Family.VARIETY or (anomaly.observed or 0) > 0.5)
 
 
 def _is_flood(anomaly: Anomaly) -> bool:
-    return anomaly.metric == catalogue.ROW_COUNT.name and (anomaly.observed or 0) > (anomaly.expected or 0)
+    return family_of(anomaly) is Family.VOLUME and anomaly.is_high
 
 
 def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta) -> bool:
     """Whether `later` is more of the same. `earlier` was still going, or had only just ended."""
     is_early, overlaps = later.start - earlier.start <= STRAGGLES * bucket, later.start <= earlier.last
     adjoins = later.start - earlier.last < LONGEST_PAUSE * bucket
-    if earlier.metric in commits.HARMLESS or later.metric in commits.HARMLESS:
-        return earlier.metric in commits.NEGLECT and later.metric in commits.NEGLECT and earlier.start == later.start
+    first, second = event_of(earlier), event_of(later)
+    if first.harmless or second.harmless:
+        return first.needs_maintenance and second.needs_maintenance and earlier.start == later.start
     if earlier.drift or later.drift:
         return earlier.column == later.column and earlier.drift
     if later.grain is not earlier.grain and later.start < earlier.last + bucket:  # hours missing from an odd day
-        return is_table_wide(earlier) or earlier.metric == "hour_share" or later.start - earlier.start < bucket
+        return is_table_wide(earlier) or metric_of(earlier).is_time_of_day or later.start - earlier.start < bucket
     if earlier.series == later.series and timedelta(seconds=max(earlier.grain.seconds, later.grain.seconds)) < bucket:
         return adjoins  # the same hours missing day after day
     if earlier.start == later.start and is_table_wide(earlier) and is_table_wide(later):

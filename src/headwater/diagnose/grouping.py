@@ -13,10 +13,13 @@ from functools import cache, cached_property
 from math import isclose
 from operator import attrgetter
 
-from headwater.detect import commits, schema
 from headwater.diagnose.episodes import STRAGGLES, Episode, episodes
 from headwater.diagnose.ranking import weight
 from headwater.lineage.graph import Graph, Reach
+from headwater.metrics import events
+from headwater.metrics.catalogue import family_of, metric_of
+from headwater.metrics.events import event_of
+from headwater.metrics.metric import Family
 from headwater.model.incidents import Anomaly
 from headwater.model.lineage import EdgeKind, Lineage, Node
 from headwater.model.pillars import Pillar
@@ -24,8 +27,6 @@ from headwater.model.pillars import Pillar
 _WAYS = (EdgeKind.VALUE, EdgeKind.FILTER, EdgeKind.TABLE)  # from the surest link to the least sure
 _SIDE_EFFECT = 1.5  # band widths: an anomaly this slight, beside a fault in the same table, is put down to it
 SAME_MOMENT = timedelta(hours=3)
-_ABOUT_THE_MIX = ("share", "mix_change", "vanished_value_rate", "hour_share")
-_BREAKS_READERS = (schema.DROPPED, schema.RENAMED, schema.RETYPED)
 LONGEST_ECHO = 7  # buckets by which a table that dates its rows by a later event, such as shipping, may trail
 _ECHO_SIZE = 0.25  # how nearly, as a share, an echo must be of the size of its cause
 
@@ -77,7 +78,7 @@ def groups(
 ) -> list[Group]:
     """Oldest first. `buckets` are as `episodes` takes them."""
     found, graph = episodes(anomalies, buckets), graph or Graph(Lineage())
-    harmful = [episode for episode in found if episode.lead.metric not in commits.HARMLESS]
+    harmful = [episode for episode in found if not event_of(episode.lead).harmless]
     upstream = _Upstream(harmful, graph)
     options = {episode: upstream.links(episode) for episode in harmful}
     links: dict[Episode, Link] = {}
@@ -188,9 +189,9 @@ def _echoes(cause: Episode, effect: Episode) -> bool:
 
 def _can_stop(cause: Episode, effect: Episode) -> bool:
     """A query fails on a column that is gone, however it reads it. A shifted clock leaves busy hours empty."""
-    if any(anomaly.metric in _BREAKS_READERS for anomaly in cause.members):
+    if any(event_of(anomaly).breaks_readers for anomaly in cause.members):
         return True
-    return cause.lead.metric == "hour_share" and timedelta(seconds=effect.lead.grain.seconds) < effect.bucket
+    return metric_of(cause.lead).is_time_of_day and timedelta(seconds=effect.lead.grain.seconds) < effect.bucket
 
 
 def _coinciding(found: Sequence[Episode]) -> Iterator[list[Episode]]:
@@ -198,7 +199,7 @@ def _coinciding(found: Sequence[Episode]) -> Iterator[list[Episode]]:
     in_table, in_source = defaultdict(list), defaultdict(list)
     for episode in found:
         in_table[episode.table, episode.start].append(episode)
-        if episode.lead.pillar is Pillar.FRESHNESS or episode.lead.metric in (schema.APPEARED, schema.VANISHED):
+        if episode.lead.pillar is Pillar.FRESHNESS or episode.lead.metric in (events.APPEARED, events.VANISHED):
             in_source[source_of(episode.table), episode.lead.metric].append(episode)
     yield from (sorted(together, key=lambda each: weight(each.lead)) for together in in_table.values())
     for alike in in_source.values():
@@ -223,4 +224,4 @@ def _belong_together(episode: Episode, other: Episode) -> bool:
         return False
     shifts = [each for each in (episode, other) if each.probe and not each.probe.crisp]
     is_slight = any(max(anomaly.strength for anomaly in each.members) < _SIDE_EFFECT for each in shifts)
-    return is_slight or len(shifts) == 2 or any(each.lead.metric in _ABOUT_THE_MIX for each in (episode, other))
+    return is_slight or len(shifts) == 2 or any(family_of(each.lead) is Family.MIX for each in (episode, other))

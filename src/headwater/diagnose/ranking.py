@@ -2,35 +2,19 @@
 
 from collections.abc import Iterable
 
-from headwater.detect import commits, files, freshness, revisions, schema
-from headwater.detect.combinations import COMBINATION
-from headwater.metrics import catalogue
+from headwater.metrics import catalogue, events
+from headwater.metrics.catalogue import family_of, metric_of
+from headwater.metrics.metric import Family
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.units import TENFOLD, factor_between, is_gross
 
-# What happens to a table as a whole explains what happens in its columns.
-_EVENTS = (
-    schema.VANISHED,
-    files.UNREAD,
-    files.HEADERLESS,
-    revisions.EMPTIED,
-    revisions.DELETED,
-    commits.SHRANK,
-    revisions.INSERTED,
-    revisions.UNDATED,
-    revisions.FUTURE,
-    schema.RENAMED,
-    schema.DROPPED,
-    schema.RETYPED,
-    schema.FELL_EMPTY,
-    freshness.GAP,
-    freshness.DORMANT,
-    schema.APPEARED,
+_LEADING = (
+    *(name for name, event in events.EVENTS.items() if event.explains),
     catalogue.DUPLICATE_KEYS.name,
-    schema.ADDED,
+    events.ADDED,
 )
-_RANKS = {name: rank for rank, name in enumerate(dict.fromkeys((*_EVENTS, *catalogue.BY_NAME)))}
+_RANKS = {name: rank for rank, name in enumerate(dict.fromkeys((*_LEADING, *catalogue.BY_NAME)))}
 
 
 def rank(anomaly: Anomaly) -> int:
@@ -43,14 +27,14 @@ def gross_factor(anomaly: Anomaly) -> float | None:
     value, usual = anomaly.typical, anomaly.expected if anomaly.usual is None else anomaly.usual
     if value is None or not usual or not anomaly.strength or anomaly.pillar is Pillar.JOB:
         return None
-    is_level = catalogue.declared(anomaly.metric, anomaly.column).is_level and anomaly.metric != COMBINATION
+    is_level = metric_of(anomaly).is_level and anomaly.metric != events.COMBINATION
     is_clear = anomaly.severity is Severity.HARD or factor_between(value, usual) >= TENFOLD
     return value / usual if is_level and is_clear and is_gross(anomaly.column, value, usual) else None
 
 
 def is_table_wide(anomaly: Anomaly) -> bool:
     """Rows were lost or doubled, which disturbs every column."""
-    return anomaly.pillar in (Pillar.VOLUME, Pillar.FRESHNESS) or anomaly.metric == catalogue.DUPLICATE_KEYS.name
+    return anomaly.pillar in (Pillar.VOLUME, Pillar.FRESHNESS) or family_of(anomaly) is Family.DUPLICATES
 
 
 def in_order(anomalies: Iterable[Anomaly]) -> tuple[Anomaly, ...]:
@@ -60,10 +44,10 @@ def in_order(anomalies: Iterable[Anomaly]) -> tuple[Anomaly, ...]:
     for anomaly in sorted(
         anomalies,
         key=lambda each: (
-            min(rank(each), _RANKS["median"]) if each.column and gross_factor(each) else rank(each),
+            min(rank(each), _RANKS[catalogue.MEDIAN.name]) if each.column and gross_factor(each) else rank(each),
             not gross_factor(each),
             rank(each),
-            each.metric == revisions.DELETED and each.severity is not Severity.HARD,
+            each.metric == events.DELETED and each.severity is not Severity.HARD,
             each.start,
             not each.segment,
             -each.strength,
@@ -80,7 +64,12 @@ def in_order(anomalies: Iterable[Anomaly]) -> tuple[Anomaly, ...]:
 
 
 def weight(anomaly: Anomaly) -> tuple[float, ...]:
-    """Among different columns: events first, then broken laws, then the furthest from its band."""
-    if anomaly.pillar is not Pillar.DISTRIBUTION or rank(anomaly) < len(_EVENTS):
+    """Among different columns: events first, then what had always held, then the furthest from its band."""
+    if anomaly.pillar is not Pillar.DISTRIBUTION or rank(anomaly) < len(_LEADING):
         return (0, rank(anomaly))
-    return (1, anomaly.severity is not Severity.HARD, rank(anomaly) > _RANKS["null_rate"], -anomaly.strength)
+    return (
+        1,
+        anomaly.severity is not Severity.HARD,
+        rank(anomaly) > _RANKS[catalogue.NULL_RATE.name],
+        -anomaly.strength,
+    )

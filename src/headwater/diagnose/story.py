@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from headwater.detect import files, freshness
 from headwater.diagnose.causes import WEAK
 from headwater.diagnose.wording import clause, shown
-from headwater.metrics import catalogue
+from headwater.metrics import events
+from headwater.metrics.catalogue import family_of, metric_of
+from headwater.metrics.events import event_of
+from headwater.metrics.metric import Family
 from headwater.model.causes import Cause, CauseKind, Impact
 from headwater.model.incidents import Anomaly, Incident, Marking, Outcome, Severity
 from headwater.model.names import short_name
@@ -23,11 +25,6 @@ _CAUSES = {
     CauseKind.VOLUME_CHANGE: "rows lost or added in {table}",
     CauseKind.DATA_CHANGE: "the data in {table}",
     CauseKind.TRANSFORMATION: "the step that makes {table}",
-}
-_HARD_EVENTS = {
-    freshness.GAP: "data had always arrived at such times",
-    files.UNREAD: "the rows of a file could not be checked",
-    files.HEADERLESS: "whatever reads the file will take its first row for the header",
 }
 _ENDINGS = {
     Outcome.RECOVERED: "It ended {when}, when healthy data arrived. The periods before that have not been repaired.",
@@ -50,7 +47,7 @@ def finding(anomaly: Anomaly) -> str:
         band = f"a band of {low} to {high}" if low and high else f"a limit of {low or high}"
         where = "outside" if anomaly.strength >= 1 else "twice running near the edge of"
         parts.append(f"it began at {shown(anomaly, anomaly.observed)}, {where} {band}")
-    is_judged = anomaly.model and anomaly.metric != files.UNREAD  # whose clause already says why
+    is_judged = anomaly.model and anomaly.metric != events.UNREAD  # whose clause already says why
     return f"{'; '.join(parts)}{f', judged by {anomaly.model}' if is_judged else ''}"
 
 
@@ -88,7 +85,7 @@ def _rows(incident: Incident) -> Iterator[str]:
     anomaly = next((each for each in incident.anomalies if each.probe), None)
     if not anomaly or not (probe := anomaly.probe):
         return
-    is_count = anomaly.metric == catalogue.ROW_COUNT.name  # its figures are the table's, not the segment's
+    is_count = family_of(anomaly) is Family.VOLUME  # its figures are the table's, not the segment's
     only = "with the difference all" if is_count else "only"
     facts = [f"{only} where {conditions(probe.segment)}"] if probe.segment else []
     if probe.mostly:
@@ -121,11 +118,11 @@ def _why_severe(incident: Incident) -> str:
         return "It is soft: a warning, which does not fail a scan."
     if hard.is_rule or hard.pillar is Pillar.JOB:
         return f"It is hard, because {'a rule was broken' if hard.is_rule else 'a job went wrong'}."
-    if hard.metric in _HARD_EVENTS:
-        return f"It is hard, because {_HARD_EVENTS[hard.metric]}."
+    if reason := event_of(hard).hard_because:
+        return f"It is hard, because {reason}."
     if hard.pillar is Pillar.SCHEMA:
         return "It is hard, because whatever reads the old schema will break."
-    if hard.strength and catalogue.declared(hard.metric, hard.column).is_level:
+    if hard.strength and metric_of(hard).is_level:
         return "It is hard, because a steady level moved about tenfold or more, or by a change of unit."
     if hard.pillar is Pillar.VOLUME:
         return "It is hard, because a large part of the table's rows was lost."

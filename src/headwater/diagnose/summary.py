@@ -4,13 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from headwater.detect import files, revisions
 from headwater.diagnose.episodes import Episode
 from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
 from headwater.diagnose.ranking import in_order, is_table_wide
 from headwater.diagnose.wording import clause
-from headwater.metrics import catalogue
+from headwater.metrics import events
+from headwater.metrics.catalogue import family_of
+from headwater.metrics.metric import Family
 from headwater.model.causes import Cause, CauseKind
 from headwater.model.incidents import Anomaly, Outcome
 from headwater.model.phrases import conditions, counted, listing
@@ -55,9 +56,9 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
 def _confined(root: Episode) -> str:
     """The figure before it is of the whole table, so a count must not read as that of the segment."""
     lead = root.lead
-    if lead.metric == catalogue.ROW_COUNT.name and (lead.observed or 0) > (lead.expected or 0):
+    if family_of(lead) is Family.VOLUME and lead.is_high:
         return "with the extra rows all"
-    return "with rows missing only" if lead.metric == catalogue.ROW_COUNT.name or root.hides_lost_rows else "all"
+    return "with rows missing only" if family_of(lead) is Family.VOLUME or root.hides_lost_rows else "all"
 
 
 def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> list[str]:
@@ -70,10 +71,10 @@ def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> l
         for each in leading.values()
         if not is_table_wide(lead) or is_table_wide(each) or each.pillar is Pillar.SCHEMA
     ]
-    if lead.metric == revisions.DELETED:
+    if lead.metric == events.DELETED:
         told = [lead]  # the gap or the low count that it leaves is the same news
-    if lead.metric == files.UNREAD:  # and so are the rows that a file's absence leaves missing
-        told = [each for each in ordered if each.metric == files.UNREAD]
+    if lead.metric == events.UNREAD:  # and so are the rows that a file's absence leaves missing
+        told = [each for each in ordered if each.metric == events.UNREAD]
     topics = [
         list(run) for _, run in groupby(told, lambda each: each.metric if each.pillar is Pillar.SCHEMA else id(each))
     ]

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from headwater.detect import revisions
-from headwater.detect.commits import NEGLECT
+from headwater.metrics import catalogue, events
+from headwater.metrics.catalogue import metric_of
+from headwater.metrics.events import event_of
 from headwater.model.commits import Commit, Suspect
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly
@@ -14,8 +15,6 @@ from headwater.model.pillars import Pillar
 from headwater.model.spec import TableSpec
 from headwater.model.tables import Kind
 from headwater.model.timeline import Timeline
-
-_LEVELS = ("min", "max", "mean", "median", "geometric_mean", "p01", "p05", "p95", "p99")
 
 
 def with_suspects(
@@ -46,11 +45,11 @@ def _candidates(anomaly: Anomaly, commits: list[Commit], history: History, last_
     recent = [each for each in commits if last_scan and each.at > last_scan and (each.added != 0 or each.deleted != 0)]
     if anomaly.pillar is Pillar.FRESHNESS:
         return [each for each in commits if each.is_arrival and each.at < anomaly.start][-1:]
-    if anomaly.metric in (revisions.DELETED, revisions.EMPTIED):
+    if anomaly.metric in (events.DELETED, events.EMPTIED):
         return [max(recent, key=lambda each: each.lost)] if any(each.lost for each in recent) else recent
     if anomaly.pillar is Pillar.SCHEMA and anomaly.expected is None:
-        return [] if anomaly.metric in NEGLECT else _changing_schema(anomaly, commits, history)
-    if anomaly.rewritten or anomaly.metric in (revisions.UNDATED, revisions.FUTURE):
+        return [] if event_of(anomaly).needs_maintenance else _changing_schema(anomaly, commits, history)
+    if anomaly.rewritten or anomaly.metric in (events.UNDATED, events.FUTURE):
         return recent
     is_of_all_rows = spec.kind.is_snapshot and anomaly.start >= spec.timeline.start(
         spec.timeline.index(history.first_scan)
@@ -88,10 +87,10 @@ def _writes(commit: Commit, anomaly: Anomaly, spec: TableSpec) -> bool:
 def _could_show(commit: Commit, anomaly: Anomaly) -> bool:
     """Statistics that are missing rule nothing out."""
     its, observed, expected = commit.figures(anomaly.column), anomaly.observed or 0, anomaly.expected or 0
-    if anomaly.metric == "null_rate":
+    if (metric := metric_of(anomaly)) is catalogue.NULL_RATE:
         return its.nulls is None or not commit.added or its.nulls / commit.added >= (observed + expected) / 2
     if its.low is None or its.high is None:
         return True
-    if anomaly.metric in _LEVELS:
+    if metric.family.is_location:
         return its.high >= observed if observed > expected else its.low <= observed
-    return {"zero_rate": its.low <= 0 <= its.high, "negative_rate": its.low < 0}.get(anomaly.metric, True)
+    return its.low <= metric.counts_between[1] and metric.counts_between[0] <= its.high

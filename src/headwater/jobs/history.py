@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import groupby
-from math import nan
 
 from headwater.kinds.runs import RUNS
 from headwater.measure import updates
+from headwater.metrics import catalogue
 from headwater.model.buckets import Bucket, Layouts, StatKey
 from headwater.model.history import History
 from headwater.model.runs import Run
@@ -41,15 +41,7 @@ def with_runs(history: History, runs: Sequence[Run], zone: str) -> History:
 
 
 def _stats(runs: list[Run], timeline: Timeline) -> dict[StatKey, float]:
-    seconds = [timeline.wall(run.started) % DAY for run in runs]
-    lengths = [(run.ended - run.started).total_seconds() for run in runs if run.ended and not run.failure]
-    written = [run.rows for run in runs if run.rows is not None]
-    stats = {
-        "row_count": len(runs),
-        "hours": sum({1 << int(second // HOUR) for second in seconds}),
-        "run_seconds": max(lengths, default=nan),
-        "start_minute": seconds[0] / 60,
-        "retries": max(run.retries for run in runs),
-        "rows_written": sum(written) if written else nan,
-    }
+    stats = {metric.stat: figure(runs, timeline) for metric, figure in catalogue.OF_RUNS.items()}
+    stats[catalogue.ROW_COUNT.stat] = len(runs)
+    stats["hours"] = sum({1 << int(timeline.wall(run.started) % DAY // HOUR) for run in runs})
     return {("", name): value for name, value in stats.items()}

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from headwater.detect import freshness, revisions
+from headwater.detect import revisions
 from headwater.detect.context import DetectionContext
 from headwater.detect.detector import replayed
 from headwater.kinds.commits import COMMITS
 from headwater.kinds.kind import TableKind
 from headwater.measure import lake_log, table
 from headwater.measure.request import TableRequest
+from headwater.metrics import events
 from headwater.model.buckets import Bucket, Buckets
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly
@@ -37,7 +38,7 @@ def _findings(context: DetectionContext, learned: list[Anomaly]) -> Iterator[Ano
     """A lake table has the rhythm of its commits, and the past that they show."""
     if context.history.commits:
         past = replayed(_by_commit(context)).learned()
-        own = (each for each in learned if each.metric not in (freshness.GAP, freshness.DORMANT))
+        own = (each for each in learned if each.metric not in (events.GAP, events.DORMANT))
         learned = [*(each for each in own if not any(map(each.overlaps, past))), *past]
     yield from learned
     yield from revisions.shrank(context)

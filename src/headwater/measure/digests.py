@@ -10,7 +10,7 @@ Digests = NDArray[np.uint64]
 _LEAST = np.uint64(1)
 
 
-class Tally(NamedTuple):
+class Repeats(NamedTuple):
     """Each has a figure for each list."""
 
     repeats: list[float]
@@ -18,7 +18,7 @@ class Tally(NamedTuple):
     commonest: list[float]
 
 
-def tally(lists: Sequence[Digests]) -> Tally:
+def count_repeats(lists: Sequence[Digests]) -> Repeats:
     """A digest of 0 stands for a null, and is left out."""
     for each in lists:
         each.sort()
@@ -36,4 +36,4 @@ def tally(lists: Sequence[Digests]) -> Tally:
         repeats, longest = np.bincount(owners, lengths, len(sizes)), np.zeros(len(sizes), np.int64)
         np.maximum.at(longest, owners, lengths)
         figures[:, [*filled]] = repeats, sizes - repeats, longest + 1
-    return Tally(*figures.tolist())
+    return Repeats(*figures.tolist())

@@ -6,6 +6,7 @@ from math import nan, sqrt
 
 from headwater.measure.rows import Rows
 from headwater.measure.rules import Checker
+from headwater.metrics import catalogue
 from headwater.model.buckets import Layouts, StatKey
 from headwater.model.errors import ConfigError
 from headwater.model.history import History
@@ -44,7 +45,7 @@ def with_laws(
     live = history.buckets.read(history.buckets.live.keys() & {current} if is_snapshot else history.buckets.live)
     figures: dict[StatKey, dict[int, float]] = {}
     for law in spec.laws:
-        key, fields = (law.column, f"{law.metric} {law.detail}"), [spec.field(name) for name in law.columns]
+        key, fields = (law.column, catalogue.of_law(law).stat), [spec.field(name) for name in law.columns]
         due = [i for i, bucket in live.items() if key not in bucket.layout]
         if not all(fields) or not (due or law.references or (law.follows_from and not is_unchanged)):
             continue

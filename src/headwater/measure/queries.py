@@ -7,7 +7,7 @@ from itertools import product
 from math import nan
 from typing import NamedTuple, Protocol
 
-from headwater.measure.digests import tally
+from headwater.measure.digests import count_repeats
 from headwater.measure.rows import FLAG_AS_TEXT, Rows, batches
 from headwater.metrics import catalogue
 from headwater.model.buckets import StatKey
@@ -21,12 +21,6 @@ WITHHELD = "(private)"
 _LABEL_LENGTH = 80
 _DIGESTS = 2**30
 _MAX_IN_MEMORY = 20_000_000  # rows whose digests are sorted here. The engine counts more, since it can spill them
-# The metrics that a tally of digests gives: its part, and whether it is of the sample.
-_TALLIED = {
-    catalogue.DUPLICATE_KEYS.name: ("repeats", False),
-    catalogue.DISTINCT.name: ("distinct", True),
-    catalogue.COMMONEST.name: ("commonest", True),
-}
 
 
 @dataclass
@@ -58,7 +52,7 @@ class Item(Protocol):
 class _Aggregate(NamedTuple):
     sql: str
     then: str = ":x"  # what the engine works out from it
-    tallied: str | None = None  # or else the part of a `digests.Tally` that is wanted of it
+    from_digests: str | None = None  # or else the part of a `digests.Repeats` that is wanted of it
 
 
 def plan(rows: Rows, item: Item, sizes: Collection[int], now: float, results: Results) -> Iterator[Query]:
@@ -115,10 +109,9 @@ def _aggregates(rows: Rows, now: float, sampled: bool, in_memory: bool) -> dict[
         name, has = each.name if each else "", catalogue.traits(spec, each)
         symbols = rows.symbols(each) | _time_limits(each, own_time) if each else {"raw": "h"}
         for metric in catalogue.metrics_of(spec, each):
-            part, of_sample = _TALLIED.get(metric.name, (None, None)) if in_memory else (None, None)
-            if of_sample is sampled:
+            if in_memory and metric.from_digests and (metric.over == "sampled") is sampled:
                 digests = render("DIGESTS(:x)" if sampled else "DIGESTS(:raw)", **symbols)
-                columns[name, metric.stat] = _Aggregate(digests, tallied=part)
+                columns[name, metric.stat] = _Aggregate(digests, from_digests=metric.from_digests)
             elif metric.sql and metric.sampled is sampled:
                 columns[name, metric.stat] = _Aggregate(render(metric.sql, **symbols), metric.then)
         for stat, trait, sql, of_sample in catalogue.SUPPORT:
@@ -151,10 +144,13 @@ def _aggregated(rows: Rows, item: Item, columns: Mapping[StatKey, _Aggregate]) -
         if not (found := [row for row in found if is_first or row[0] in results]):
             return
         answers = dict(zip(outer, zip(*found, strict=True), strict=True))
-        tallies = {sql: tally(answers[sql]) for sql in {shown[key] for key, each in columns.items() if each.tallied}}
+        repeats = {
+            sql: count_repeats(answers[sql])
+            for sql in {shown[key] for key, each in columns.items() if each.from_digests}
+        }
         figures = (
-            getattr(tallies[shown[key]], each.tallied)
-            if each.tallied
+            getattr(repeats[shown[key]], each.from_digests)
+            if each.from_digests
             else [nan if n is None else float(n) for n in answers[shown[key]]]
             for key, each in columns.items()
         )

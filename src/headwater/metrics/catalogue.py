@@ -4,18 +4,19 @@ In the SQL, :raw is the value as stored, :any the value as read, and :x the same
 `t` is the row's time and `h` its digest.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import cache
-from math import inf
+from math import inf, nan, ulp
 
 from headwater.metrics.metric import Direction, Family, Metric, Noise
 from headwater.model.incidents import Anomaly
-from headwater.model.laws import CORRELATION, ORPHANS, VIOLATIONS
+from headwater.model.laws import Law
 from headwater.model.pillars import Pillar
 from headwater.model.rules import BOUND_ON_VALUES
+from headwater.model.runs import Run
 from headwater.model.spec import NULL_WORDS, Field, Reading, Role, TableSpec, names_any
-from headwater.model.timeline import Grain
+from headwater.model.timeline import DAY, Grain, Timeline
 
 UP, DOWN, BOTH, NEITHER = Direction
 
@@ -26,6 +27,7 @@ _MIX = 0.1  # between values that are all right
 # For the rest, as log ratios:
 _QUARTER, _DOUBLE, _TENFOLD = 0.22, 0.69, 2.3
 
+_MIX_CHANGED, _SPREAD_CHANGED = "the mix of {column} changed", "the spread of {column} changed"
 _NULL_WORDS = ", ".join(f"'{word}'" for word in NULL_WORDS)
 QUANTILES = ("p01", "p05", "p25", "median", "p75", "p95", "p99")
 # What a text's format is made of. Each is counted, and together they are its shape.
@@ -65,7 +67,7 @@ def _rate(
 def _wrong(name: str, family: Family, suits: str, state: str, *tests: str) -> Metric:
     """Where it has never happened, it must not."""
     rate = _rate(name, family, suits, tests, state, UP, _WRONG_ROWS)
-    return replace(rate, invariant=True, drift=0.15, drift_direction=UP)
+    return replace(rate, invariant=True, drift=0.15, drift_direction=UP, erases=family is Family.MISSING)
 
 
 def _shape(name: str, state: str, *tests: str, direction: Direction = BOTH, smallest: float = _MIX) -> Metric:
@@ -100,6 +102,12 @@ def _tail(name: str, called: str, direction: Direction) -> Metric:
     return replace(quantile, family=Family.EXTREME, smallest=_TENFOLD, supporting=False, min_values=100)
 
 
+def _twentieth(name: str, called: str, end: str, side: str) -> Metric:
+    """It shows a part of the rows that moves."""
+    quantile, subject = _quantile(name, called, BOTH), f"the {end} twentieth of {{column}}"
+    return replace(quantile, is_level=True, tail=(side, 0.05), subject=subject, called=f"{called} ")
+
+
 def _distance(name: str, family: Family, suits: str, says: str, smallest: float) -> Metric:
     """How far a whole distribution is from that of the weeks before."""
     return Metric(
@@ -127,10 +135,13 @@ ROW_COUNT = Metric(
     pillar=Pillar.VOLUME,
     drift=0.5,
     drift_direction=DOWN,
+    subject="the row count",
     in_metadata=True,
 )
 DUPLICATE_KEYS = replace(
-    _wrong("duplicate_rate", Family.DUPLICATES, "key", "a duplicate"), sql="COUNT(:raw) - DISTINCT_COUNT(:raw)"
+    _wrong("duplicate_rate", Family.DUPLICATES, "key", "a duplicate"),
+    sql="COUNT(:raw) - DISTINCT_COUNT(:raw)",
+    from_digests="repeats",
 )
 DUPLICATE_ROWS = replace(
     DUPLICATE_KEYS,
@@ -148,20 +159,39 @@ NULL_RATE = replace(
     in_metadata=True,
 )
 # A zero or a negative may be a rare, honest value, so a few of them break nothing.
-ZERO_RATE = replace(_wrong("zero_rate", Family.INVALID, "number", "zero", ":x = 0"), fewest_rows=inf, describes=True)
-NEGATIVE_RATE = replace(_wrong("negative_rate", Family.INVALID, "number", "negative", ":x < 0"), fewest_rows=inf)
-SHARE = replace(_rate("share", Family.MIX, "category", (), "{detail}", BOTH, _MIX), reveals=True, describes=True)
+ZERO_RATE = replace(
+    _wrong("zero_rate", Family.INVALID, "number", "zero", ":x = 0"),
+    fewest_rows=inf,
+    describes=True,
+    counts_between=(0, 0),
+    erases=True,
+)
+NEGATIVE_RATE = replace(
+    _wrong("negative_rate", Family.INVALID, "number", "negative", ":x < 0"),
+    fewest_rows=inf,
+    counts_between=(-inf, -ulp(0)),
+)
+SHARE = replace(
+    _rate("share", Family.MIX, "category", (), "{detail}", BOTH, _MIX),
+    reveals=True,
+    describes=True,
+    says_privately=_MIX_CHANGED,
+)
 NEW_VALUES = replace(
     _rate("new_value_rate", Family.NEW_VALUES, "category", (), "a new value, {detail},", UP, _ODD_ROWS),
     reveals=True,
     relative=True,
+    erases=True,
+    says_privately="{column} had a new value",
 )
 VANISHED_VALUES = replace(
     NEW_VALUES,
     name="vanished_value_rate",
     family=Family.MIX,
     says="{column} lacked values that had been {value} of rows, such as {detail},",
+    says_privately="{column} lacked one of its usual values",
     smallest=_WRONG_ROWS,
+    erases=False,
     whole_bucket=True,
 )
 MIX_CHANGE = replace(
@@ -169,6 +199,7 @@ MIX_CHANGE = replace(
         "mix_change", Family.MIX, "category", "the mix of {column} changed by {value} of rows, most in {detail},", 0.15
     ),
     over="filled",
+    says_privately=_MIX_CHANGED,
     reveals=True,
     whole_bucket=True,
 )
@@ -179,6 +210,7 @@ SHAPE_CHANGE = replace(
     _distance(
         "shape_change", Family.SPREAD, "measure", "the values of {column} moved by {value} of their usual range", 0.2
     ),
+    says_privately=_SPREAD_CHANGED,
     reveals=True,
     whole_bucket=True,
 )
@@ -196,11 +228,14 @@ MAGNITUDE = Metric(
     sampled=True,
     is_level=True,
     min_values=5,
+    called="order of magnitude ",
 )
 COMMONEST = replace(
     _rate("commonest_share", Family.VARIETY, "any", (), "one and the same value", UP, _ODD_ROWS),
     over="sampled",
     min_values=10,
+    erases=True,
+    from_digests="commonest",
 )
 DISTINCT = replace(
     _rate("distinct_share", Family.VARIETY, "any", (), "a distinct value", DOWN, _DOUBLE),
@@ -208,9 +243,14 @@ DISTINCT = replace(
     over="sampled",
     whole_bucket=True,
     min_values=30,
+    from_digests="distinct",
 )
 MEAN = replace(
-    _level("mean", Family.AVERAGE, "AVG(:x)", "mean", _QUARTER), supporting=True, is_level=True, deviation="stddev"
+    _level("mean", Family.AVERAGE, "AVG(:x)", "mean", _QUARTER),
+    supporting=True,
+    is_level=True,
+    deviation="stddev",
+    called="mean ",
 )
 GEOMETRIC_MEAN = replace(
     _level("geometric_mean", Family.AVERAGE, "EXP(AVG(LN(ABS(NULLIF(:x, 0)))))", "typical size", _QUARTER),
@@ -219,9 +259,28 @@ GEOMETRIC_MEAN = replace(
     sampled=True,
     is_level=True,
     drift=0.4,
+    called="typically ",
 )
-MAXIMUM = replace(_level("max", Family.EXTREME, "MAX(:x)", "maximum", _TENFOLD, UP), in_metadata=True)
-MINIMUM = replace(_level("min", Family.EXTREME, "MIN(:x)", "minimum", _TENFOLD, DOWN), in_metadata=True)
+MAXIMUM = replace(
+    _level("max", Family.EXTREME, "MAX(:x)", "maximum", _TENFOLD, UP), in_metadata=True, tail=(">", 0.001)
+)
+MINIMUM = replace(
+    _level("min", Family.EXTREME, "MIN(:x)", "minimum", _TENFOLD, DOWN), in_metadata=True, tail=("<", 0.001)
+)
+MEDIAN = replace(_quantile("median", "median", BOTH), is_level=True, describes=True, called="median ")
+ORPHANS = _wrong("orphan_rate", Family.RELATIONSHIP, "law", "missing from {detail}")
+VIOLATIONS = _wrong("violation_rate", Family.RELATIONSHIP, "law", "not the one that goes with its {detail}")
+CORRELATION = Metric(
+    "correlation",
+    Family.RELATIONSHIP,
+    "law",
+    None,
+    Noise.LEVEL,
+    BOTH,
+    "the correlation of {column} with {detail} was {value}",
+    0.1,
+    unit=2,
+)
 
 
 def _of_jobs(name: str, says: str, unit: float | None, smallest: float, direction: Direction = UP) -> Metric:
@@ -230,6 +289,26 @@ def _of_jobs(name: str, says: str, unit: float | None, smallest: float, directio
     )
 
 
+def _longest(runs: Sequence[Run], _: Timeline) -> float:
+    return max(
+        ((run.ended - run.started).total_seconds() for run in runs if run.ended and not run.failure), default=nan
+    )
+
+
+def _written(runs: Sequence[Run], _: Timeline) -> float:
+    counts = [run.rows for run in runs if run.rows is not None]
+    return sum(counts) if counts else nan
+
+
+_START = _of_jobs("start_minute", "it started {value} minutes after midnight", 2000, 0.015)  # half an hour late
+_RETRIES = _of_jobs("retries", "it needed {value} retries", 2, 0.4)
+# Each with what gives it, from a day's runs.
+OF_RUNS: dict[Metric, Callable[[Sequence[Run], Timeline], float]] = {
+    _of_jobs("run_seconds", "it ran for {value} seconds", 30, _DOUBLE, BOTH): _longest,
+    replace(_START, needs_schedule=True): lambda runs, timeline: timeline.wall(runs[0].started) % DAY / 60,
+    replace(_RETRIES, needs_schedule=True): lambda runs, _: max(run.retries for run in runs),
+    replace(_of_jobs("rows_written", "it wrote {value} rows {per}", None, _DOUBLE, BOTH), whole_bucket=True): _written,
+}
 METRICS = (
     ROW_COUNT,
     DUPLICATE_ROWS,
@@ -278,7 +357,9 @@ METRICS = (
         direction=UP,
         smallest=_ODD_ROWS,
     ),
-    replace(_length("mean_length", "AVG", "mean", BOTH), drift=0.4, deviation="length_stddev", describes=True),
+    replace(
+        _length("mean_length", "AVG", "mean", BOTH), drift=0.4, deviation="length_stddev", describes=True, erases=True
+    ),
     _shape(
         "uuid_rate",
         "a UUID",
@@ -298,46 +379,34 @@ METRICS = (
     _shape("upper_case_rate", "in upper case", ":x = UPPER_CASE(:x) AND :x <> LOWER_CASE(:x)"),
     _shape("lower_case_rate", "in lower case", ":x = LOWER_CASE(:x) AND :x <> UPPER_CASE(:x)"),
     FORMAT_CHANGE,
-    _length("min_length", "MIN", "least", NEITHER),
-    _length("max_length", "MAX", "greatest", NEITHER),
+    replace(_length("min_length", "MIN", "least", NEITHER), tail=("<", 0.001)),
+    replace(_length("max_length", "MAX", "greatest", NEITHER), tail=(">", 0.001)),
     COMMONEST,
-    replace(_quantile("median", "median", BOTH), is_level=True, describes=True),
+    MEDIAN,
     MEAN,
     GEOMETRIC_MEAN,
     MAXIMUM,
     MINIMUM,
     _tail("p99", "99th percentile", UP),
     _tail("p01", "1st percentile", DOWN),
-    replace(_quantile("p95", "95th percentile", BOTH), is_level=True),  # these two show a part of the rows that moves
-    replace(_quantile("p05", "5th percentile", BOTH), is_level=True),
-    _quantile("p75", "75th percentile"),
-    _quantile("p25", "25th percentile"),
+    _twentieth("p95", "95th percentile", "top", ">"),
+    _twentieth("p05", "5th percentile", "bottom", "<"),
+    replace(_quantile("p75", "75th percentile"), tail=(">", 0.25)),
+    replace(_quantile("p25", "25th percentile"), tail=("<", 0.25)),
     replace(
         _level("stddev", Family.SPREAD, "STDDEV_SAMP(:x)", "standard deviation", _DOUBLE),
         noise=Noise.SIZE,
         supporting=True,
+        says_privately=_SPREAD_CHANGED,
     ),
     SHAPE_CHANGE,
     MAGNITUDE,
     DISTINCT,
     *map(_hours, range(0, 24, 4)),
-    _wrong(ORPHANS, Family.RELATIONSHIP, "law", "missing from {detail}"),
-    _wrong(VIOLATIONS, Family.RELATIONSHIP, "law", "not the one that goes with its {detail}"),
-    Metric(
-        CORRELATION,
-        Family.RELATIONSHIP,
-        "law",
-        None,
-        Noise.LEVEL,
-        BOTH,
-        "the correlation of {column} with {detail} was {value}",
-        0.1,
-        unit=2,
-    ),
-    _of_jobs("run_seconds", "it ran for {value} seconds", 30, _DOUBLE, BOTH),
-    _of_jobs("start_minute", "it started {value} minutes after midnight", 2000, 0.015),  # half an hour late
-    _of_jobs("retries", "it needed {value} retries", 2, 0.4),
-    replace(_of_jobs("rows_written", "it wrote {value} rows {per}", None, _DOUBLE, BOTH), whole_bucket=True),
+    ORPHANS,
+    VIOLATIONS,
+    CORRELATION,
+    *OF_RUNS,
 )
 
 # What is stored but is not a series: (name, trait, aggregate, sampled).
@@ -356,20 +425,25 @@ REVEALING = {metric.stat for metric in METRICS if metric.reveals} | {"log_stddev
 BY_NAME = {metric.name: metric for metric in METRICS if metric is not DUPLICATE_ROWS}
 
 
+@cache
 def custom(name: str) -> Metric:
     """A user's own aggregate. Nothing is known of its noise, so all of it is learned."""
-    says = f"{name} was {{value}}"
-    return Metric(
-        name, Family.CUSTOM, "table", None, Noise.LEVEL, BOTH, says, 0.1, "rows", whole_bucket=True, is_level=True
-    )
+    metric = Metric(name, Family.CUSTOM, "table", None, Noise.LEVEL, BOTH, f"{name} was {{value}}", 0.1, "rows")
+    privately = "{metric} was unusually {way}"
+    return replace(metric, whole_bucket=True, is_level=True, subject="{metric}", says_privately=privately)
 
 
-def declared(name: str, column: str | None) -> Metric:
+def of_law(law: Law) -> Metric:
+    return replace(ORPHANS if law.references else VIOLATIONS if law.follows_from else CORRELATION, detail=law.detail)
+
+
+def metric_of(anomaly: Anomaly) -> Metric:
+    name, column = anomaly.metric, anomaly.column
     return DUPLICATE_ROWS if (name, column) == (DUPLICATE_ROWS.name, None) else BY_NAME.get(name) or custom(name)
 
 
 def family_of(anomaly: Anomaly) -> Family:
-    return declared(anomaly.metric, anomaly.column).family
+    return metric_of(anomaly).family
 
 
 def reveals(anomaly: Anomaly, private: Container[str]) -> bool:
@@ -418,7 +492,7 @@ def metrics_of(spec: TableSpec, field: Field | None) -> tuple[Metric, ...]:
     suited = _suited(traits(spec, field), field is not None and field.private, _has_variety(field))
     if not spec.kind.reads_rows:
         return tuple(metric for metric in suited if metric.in_metadata)
-    laws = (replace(BY_NAME[law.metric], detail=law.detail) for law in spec.laws if field and law.column == field.name)
+    laws = (of_law(law) for law in spec.laws if field and law.column == field.name)
     return (*suited, *laws) if field else (*suited, *(custom(name) for name, _ in spec.custom))
 
 

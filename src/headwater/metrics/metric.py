@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from math import inf
 
 from headwater.model.pillars import Pillar
 
@@ -33,9 +34,14 @@ class Family(StrEnum):
         return self in (Family.VOLUME, Family.DUPLICATES)
 
     @property
+    def is_location(self) -> bool:
+        """These lie between a column's least value and its greatest."""
+        return self in (Family.AVERAGE, Family.QUANTILE, Family.EXTREME)
+
+    @property
     def is_of_size(self) -> bool:
         """These move together when a column's numbers grow or shrink."""
-        return self in (Family.AVERAGE, Family.QUANTILE, Family.EXTREME, Family.SPREAD)
+        return self.is_location or self is Family.SPREAD
 
 
 class Noise(StrEnum):
@@ -86,6 +92,14 @@ class Metric:
     unit: float | None = None  # for a level whose size is known beforehand: differences well below this are no ratio
     condition: str | None = None  # for a rate: what holds of the rows that it counts
     then: str = ":x"  # what is worked out from its aggregate :x
+    counts_between: tuple[float, float] = (-inf, inf)  # for a rate of numbers: the only values that it can count
+    tail: tuple[str, float] | None = None  # the side of it on which values are odd, and the share of them that is there
+    erases: bool = False  # values that told rows apart are lost, which makes duplicates of rows with no key
+    from_digests: str | None = None  # the part of a `digests.Repeats` that gives it, where the engine is in process
+    needs_schedule: bool = False  # of a job: it means nothing for one that is run on demand
+    says_privately: str = "{column} had unusually {way} values"  # in place of `says`, where it reveals values
+    subject: str = "{column}"  # for a gross break: what has changed size
+    called: str = ""  # and the word before its figure
     detail: str | None = None  # tells apart the metrics of one name
 
     @property
@@ -98,6 +112,10 @@ class Metric:
         """Of a column's numbers or texts. Unlike a mean, it is not moved by a few wild values."""
         is_typical = self.family in (Family.AVERAGE, Family.LENGTH, Family.MAGNITUDE)
         return is_typical and self.noise is Noise.SIZE and self.direction is Direction.BOTH
+
+    @property
+    def is_time_of_day(self) -> bool:
+        return self.suits == "clock"
 
     @property
     def is_share(self) -> bool:

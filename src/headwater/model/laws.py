@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-ORPHANS, VIOLATIONS, CORRELATION = "orphan_rate", "violation_rate", "correlation"
-
 
 @dataclass(frozen=True)
 class Law:
@@ -17,10 +15,6 @@ class Law:
             raise ValueError("a law takes exactly one of references, follows_from and correlates_with")
         if self.references and "." not in self.references.strip("."):
             raise ValueError("write references as table.column")
-
-    @property
-    def metric(self) -> str:
-        return ORPHANS if self.references else VIOLATIONS if self.follows_from else CORRELATION
 
     @property
     def detail(self) -> str:

@@ -9,8 +9,8 @@ from math import ceil, floor, log10
 from statistics import median
 from typing import NamedTuple
 
-from headwater.detect.freshness import DORMANT, GAP
 from headwater.diagnose.wording import shown
+from headwater.metrics import events
 from headwater.model.incidents import Anomaly, Incident
 from headwater.model.phrases import percent
 from headwater.model.pillars import Pillar
@@ -57,7 +57,7 @@ def charted(anomaly: Anomaly) -> str:
     if anomaly.pillar is Pillar.SCHEMA:
         return "share of rows with a value"
     counted = "runs" if anomaly.pillar is Pillar.JOB else "rows"
-    return counted if anomaly.metric in (GAP, DORMANT) else anomaly.metric.replace("_", " ")
+    return counted if anomaly.metric in (events.GAP, events.DORMANT) else anomaly.metric.replace("_", " ")
 
 
 def telling(incident: Incident, most: int = _MOST_CHARTS) -> list[Anomaly]:

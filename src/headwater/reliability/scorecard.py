@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from headwater.metrics import events
+from headwater.metrics.catalogue import METRICS
+from headwater.metrics.metric import Family
 from headwater.model.pillars import Pillar
 from headwater.model.rules import Dimension, Rule, RuleKind
 from headwater.model.summaries import AnomalySummary
@@ -18,10 +21,9 @@ _OF_RULES = {
     RuleKind.MATCHES: Dimension.CONSISTENCY,
     RuleKind.SQL: Dimension.CONSISTENCY,
 }
-_OF_METRICS = {
-    "duplicate_rate": Dimension.UNIQUENESS,
-    **dict.fromkeys(("null_rate", "blank_rate", "null_word_rate", "column_emptied"), Dimension.COMPLETENESS),
-}
+_OF_FAMILIES = {Family.DUPLICATES: Dimension.UNIQUENESS, Family.MISSING: Dimension.COMPLETENESS}
+_OF_METRICS = {each.name: _OF_FAMILIES[each.family] for each in METRICS if each.family in _OF_FAMILIES}
+_OF_METRICS[events.FELL_EMPTY] = Dimension.COMPLETENESS
 _OF_PILLARS = {Pillar.FRESHNESS: Dimension.TIMELINESS, Pillar.VOLUME: Dimension.COMPLETENESS}
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from headwater.metrics import catalogue
 from headwater.model.phrases import conditions, number, percent
 from headwater.model.spec import Segment
 from headwater.model.timeline import iso
@@ -50,7 +51,7 @@ class Series:
 
     def band(self, point: Point) -> str:
         if point.lower is None and point.upper is None:
-            return "learning" if point.value or self.metric != "row_count" else ""
+            return "learning" if point.value or self.metric != catalogue.ROW_COUNT.name else ""
         low, high = self.shown(point.lower), self.shown(point.upper)
         return f"{low} to {high}" if low and high else f"at least {low}" if low else f"at most {high}"
 

@@ -6,22 +6,13 @@ from math import isnan
 from statistics import median
 
 from headwater.metrics import catalogue
-from headwater.metrics.metric import Noise
+from headwater.metrics.catalogue import metric_of
+from headwater.metrics.metric import Family, Noise
 from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly
 from headwater.model.phrases import number
 from headwater.model.spec import Field, Reading, Role
 from headwater.sources.dialect import Dialect
-
-# A quantile of the healthy buckets, the side of it that is odd, and the share of healthy rows that are there.
-_RANGES = (
-    ("max", ">", 0.001),
-    ("p95", ">", 0.05),
-    ("p75", ">", 0.25),
-    ("min", "<", 0.001),
-    ("p05", "<", 0.05),
-    ("p25", "<", 0.25),
-)
 
 
 @dataclass(frozen=True)
@@ -39,8 +30,8 @@ class Condition:
 
 def candidates(anomaly: Anomaly, field: Field, healthy: Sequence[Bucket], mode: float | None) -> Iterator[Condition]:
     """`mode` is a numeric field's commonest value in the bad buckets."""
-    metric, usual = catalogue.declared(anomaly.metric, anomaly.column), anomaly.expected or 0
-    rose = (anomaly.observed or 0) > usual
+    metric, usual = metric_of(anomaly), anomaly.expected or 0
+    rose = anomaly.is_high
     if metric.condition and not any(limit in metric.condition for limit in (":horizon", ":earliest")):
         holds = metric.condition if rose else f"NOT ({metric.condition})"
         yield Condition(field, holds, None, usual if rose else 1 - usual)
@@ -48,14 +39,14 @@ def candidates(anomaly: Anomaly, field: Field, healthy: Sequence[Bucket], mode: 
         yield Condition(field, ":x = :value", anomaly.detail, usual)
     elif test := catalogue.FORMAT_TESTS.get(anomaly.detail or "") if metric is catalogue.FORMAT_CHANGE else None:
         yield from (Condition(field, test), Condition(field, f"NOT ({test})"))
-    elif metric.name == "mean_length":
-        lengths = _usual(healthy, field, "max_length" if rose else "min_length")
-        yield from (Condition(field, f"LENGTH(:x) {'>' if rose else '<'} :value", int(each), 0.001) for each in lengths)
+    elif metric.family is Family.LENGTH:
+        for side, share, limit in _tails(healthy, field, of_length=True):
+            if rose == (side == ">"):
+                yield Condition(field, f"LENGTH(:x) {side} :value", int(limit), share)
     elif field.role is Role.MEASURE and not field.private and (metric.noise is not Noise.RATE or mode is not None):
         yield from [Condition(field, ":x = :value", mode)] if mode is not None else []
-        for stat, side, share in _RANGES:
-            limits = _usual(healthy, field, stat)
-            yield from (Condition(field, f":x {side} :value", float(f"{each:.6g}"), share) for each in limits)
+        for side, share, limit in _tails(healthy, field, of_length=False):
+            yield Condition(field, f":x {side} :value", float(f"{limit:.6g}"), share)
 
 
 def repeated(anomaly: Anomaly, key: Field) -> Condition:
@@ -68,13 +59,17 @@ def states(field: Field, bad: Bucket, mode: float | None) -> Iterator[tuple[Cond
     nulls, sampled = (bad.stat(field.name, name) or 0 for name in (catalogue.NULL_RATE.stat, "sampled"))
     filled = 1 - nulls / bad.rows
     yield Condition(field, ":raw IS NULL", state="null"), 1 - filled
-    if zeros := bad.stat(field.name, "zero_rate"):
+    if zeros := bad.stat(field.name, catalogue.ZERO_RATE.stat):
         yield Condition(field, ":x = 0", state="0"), zeros / bad.rows
     if mode and sampled:
         commonest = (bad.stat(field.name, catalogue.COMMONEST.stat) or 0) / sampled
         yield Condition(field, ":x = :value", mode, state=number(mode).replace(",", "")), filled * commonest
 
 
-def _usual(healthy: Sequence[Bucket], field: Field, stat: str) -> list[float]:
-    known = [value for bucket in healthy if (value := bucket.stat(field.name, stat)) is not None and not isnan(value)]
-    return [median(known)] if known else []
+def _tails(healthy: Sequence[Bucket], field: Field, of_length: bool) -> Iterator[tuple[str, float, float]]:
+    """Limits that few healthy values pass: the side that is odd, the share of rows that is there, and the limit."""
+    for metric in catalogue.METRICS:
+        if metric.tail and (metric.family is Family.LENGTH) is of_length:
+            values = (bucket.stat(field.name, metric.stat) for bucket in healthy)
+            if known := [value for value in values if value is not None and not isnan(value)]:
+                yield *metric.tail, median(known)

@@ -10,6 +10,8 @@ from headwater.measure.probe.selection import selecting
 from headwater.measure.probe.tallies import Tallies
 from headwater.measure.rows import Rows
 from headwater.metrics import catalogue
+from headwater.metrics.catalogue import family_of, metric_of
+from headwater.metrics.metric import Family
 from headwater.model.buckets import Bucket
 from headwater.model.causes import Probe
 from headwater.model.history import History
@@ -22,7 +24,6 @@ _FEW_REFERENCES = 50  # a reference with this few values, such as a store's id, 
 _CRISP = 0.6  # of the rows that a condition picks out are beyond what it picks out anyway
 _SENTINEL = 0.02  # of the rows: a rarer commonest value is chance
 _AS_GOOD = 0.8  # of the best fit: a threshold on length or size catches the same rows and a few innocent ones
-_SHARES = (catalogue.SHARE.name, catalogue.VANISHED_VALUES.name, catalogue.MIX_CHANGE.name)
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,9 @@ class _Prober:
         self, rows: Rows, tallies: Tallies, bad: list[Bucket], healthy: list[Bucket], usual_rows: float | None
     ) -> None:
         self._rows, self._tallies, self._bad, self._healthy = rows, tallies, bad, healthy
-        self._outline, self._usual_rows = rows.spec, usual_rows
-        self._splits = [field for field in self._outline.fields if self._can_split(field)][:_MAX_SPLITS]
-        measures = (field for field in self._outline.fields if field.role is Role.MEASURE and not field.private)
+        self._spec, self._usual_rows = rows.spec, usual_rows
+        self._splits = [field for field in self._spec.fields if self._can_split(field)][:_MAX_SPLITS]
+        measures = (field for field in self._spec.fields if field.role is Role.MEASURE and not field.private)
         self._modes = tallies.modes([field for field in measures if self._has_sentinel(field)])
 
     def _can_split(self, field: Field) -> bool:
@@ -94,10 +95,10 @@ class _Prober:
         return self._with_company(faults, probes)
 
     def _candidates(self, group: Sequence[Anomaly]) -> list[Condition]:
-        field = self._outline.field(group[0].column or "")
+        field = self._spec.field(group[0].column or "")
         if not field:
             return []
-        if group[0].metric == catalogue.DUPLICATE_KEYS.name:
+        if family_of(group[0]) is Family.DUPLICATES:
             return [repeated(group[0], field)]
         mode = self._modes.get(field.name)
         return list(dict.fromkeys(c for anomaly in group for c in candidates(anomaly, field, self._healthy, mode)))
@@ -105,7 +106,8 @@ class _Prober:
     def _as_lost_rows(self, group: Sequence[Anomaly], cells: list[Cell]) -> Probe | None:
         """Where a column's mix changed because a segment lost rows: too few for the row count to show it."""
         lead, total, usual = group[0], _total(cells), self._usual_rows
-        if lead.metric not in _SHARES or lead.segment or not usual or not total.healthy_rows:
+        is_of_categories = family_of(lead) is Family.MIX and not metric_of(lead).is_time_of_day
+        if not is_of_categories or lead.segment or not usual or not total.healthy_rows:
             return None
         if not losses.were_lost(total, [cell for cell in cells if cell.column == lead.column], usual):
             return None
@@ -113,7 +115,7 @@ class _Prober:
         return found if lead.column in dict(found.segment) else None
 
     def _located(self, fault: _Fault, measure: segments.Measure | None = None) -> Probe:
-        lead, condition, index = fault.anomalies[0], fault.condition, self._outline.timeline.index
+        lead, condition, index = fault.anomalies[0], fault.condition, self._spec.timeline.index
         own = condition.field.name if condition else None
         splits = [field for field in self._splits if field.name != own]
         measure = segments.bad_rows(_usual(condition, fault.cells)) if condition else measure or self._by_count(fault)
@@ -126,10 +128,10 @@ class _Prober:
         span = range(index(min(a.start for a in fault.anomalies)), index(max(a.last for a in fault.anomalies)) + 1)
         crisp = condition is not None and _precision(condition, fault.cells) >= _CRISP
         segment = segment or (lead.segment if all(each.segment == lead.segment for each in fault.anomalies) else ())
-        key = self._outline.field(lead.column or "") if lead.metric == catalogue.DUPLICATE_KEYS.name else None
+        key = self._spec.field(lead.column or "") if family_of(lead) is Family.DUPLICATES else None
         sql = selecting(
             self._rows.relation,
-            self._outline,
+            self._spec,
             None if lead.rewritten else span,
             segment,
             None if key else condition,
@@ -142,15 +144,14 @@ class _Prober:
     def _by_count(self, fault: _Fault) -> segments.Measure | None:
         """For rows that are missing or doubled: against the count that was expected, spread as it was before."""
         total, lead = _total(fault.cells), fault.anomalies[0]
-        counted = next(
-            (each for each in fault.anomalies if each.metric == catalogue.ROW_COUNT.name and not each.segment), None
-        )
+        counted = next((a for a in fault.anomalies if family_of(a) is Family.VOLUME and not a.segment), None)
+        is_doubled = family_of(lead) is Family.DUPLICATES
         if not total.healthy_rows or not lead.typical:
             return None
         if counted and counted.expected and counted.observed:
             ratio = counted.observed / counted.expected
-        elif lead.metric in (catalogue.DUPLICATE_KEYS.name, catalogue.VANISHED_VALUES.name) and lead.typical < 1:
-            ratio = (1 - lead.typical) ** (-1 if lead.metric == catalogue.DUPLICATE_KEYS.name else 1)
+        elif (is_doubled or metric_of(lead) is catalogue.VANISHED_VALUES) and lead.typical < 1:
+            ratio = (1 - lead.typical) ** (-1 if is_doubled else 1)
         else:
             return None
         return segments.changed_rows(total.rows / ratio / total.healthy_rows, 1 if ratio > 1 else -1)
@@ -158,7 +159,7 @@ class _Prober:
     def _with_company(self, faults: list[_Fault], probes: list[Probe]) -> list[Probe]:
         told = {n: fault.condition for n, fault in enumerate(faults) if fault.condition}
         shares = [_total(faults[n].cells).bad / max(_total(faults[n].cells).rows, 1) for n in told if probes[n].crisp]
-        present = (pair for f in self._outline.fields for pair in states(f, self._bad[0], self._modes.get(f.name)))
+        present = (pair for f in self._spec.fields for pair in states(f, self._bad[0], self._modes.get(f.name)))
         near = [
             (min(abs(share / each - 1) for each in shares), state)
             for state, share in present

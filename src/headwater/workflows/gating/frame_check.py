@@ -11,12 +11,12 @@ from sqlalchemy import Connection
 from headwater.breaker.decide import Question, decide
 from headwater.breaker.faults import Facts
 from headwater.config.settings import Settings
-from headwater.detect import schema
 from headwater.lineage.graph import Graph
 from headwater.measure import table
 from headwater.measure.request import TableRequest
 from headwater.measure.row_counts import count_rows
 from headwater.measure.rows import Rows
+from headwater.metrics import events
 from headwater.metrics.catalogue import family_of
 from headwater.metrics.metric import Family
 from headwater.model.errors import UsageError
@@ -152,5 +152,5 @@ def _is_in(anomaly: Anomaly, starts: Sequence[datetime]) -> bool:
 
 def _is_the_frames(anomaly: Anomaly, partial_load: bool) -> bool:
     is_short = family_of(anomaly) is Family.VOLUME and not anomaly.is_high
-    is_about_all = anomaly.pillar is Pillar.FRESHNESS or anomaly.metric == schema.FELL_EMPTY or anomaly.drift
+    is_about_all = anomaly.pillar is Pillar.FRESHNESS or anomaly.metric == events.FELL_EMPTY or anomaly.drift
     return not is_about_all and not (partial_load and is_short)

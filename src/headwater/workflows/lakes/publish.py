@@ -10,12 +10,10 @@ from pathlib import Path
 from headwater.breaker.decide import Policy, Question, decide
 from headwater.breaker.faults import Facts
 from headwater.config.settings import Settings
-from headwater.detect.commits import SHRANK
 from headwater.detect.context import DetectionContext
-from headwater.detect.rules import FAILING_ROWS
 from headwater.lineage.graph import Graph
 from headwater.measure.request import TableRequest
-from headwater.metrics import catalogue
+from headwater.metrics import catalogue, events
 from headwater.model.buckets import Bucket
 from headwater.model.errors import MovedError
 from headwater.model.history import History
@@ -112,7 +110,7 @@ def _rows_lost(table: LakeTable, staged: DetectionContext) -> list[Anomaly]:
     lost = max(before - after, sum(max(main[index].rows - now[index].rows, 0) for index in main.keys() & now.keys()))
     if lost <= before * max(_LOST_SHARE, _BEYOND_HABIT * usual):
         return []
-    loss = staged.anomaly(Pillar.VOLUME, SHRANK, None, staged.now)
+    loss = staged.anomaly(Pillar.VOLUME, events.SHRANK, None, staged.now)
     return [replace(loss, observed=after, expected=before, typical=lost)]
 
 
@@ -154,5 +152,5 @@ def _adds_bad_rows(before: Bucket | None, after: Bucket, anomaly: Anomaly, stat:
 
 def _is_eased(before: Anomaly, after: Anomaly) -> bool:
     """Whether fewer rows break a rule, and in no new period."""
-    is_fewer = after.metric == FAILING_ROWS and (after.typical or 0) < (before.typical or 0)
+    is_fewer = after.metric == events.FAILING_ROWS and (after.typical or 0) < (before.typical or 0)
     return is_fewer and set(after.periods) <= set(before.periods)

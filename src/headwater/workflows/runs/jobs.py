@@ -13,6 +13,7 @@ from headwater.detect.jobs import Limits, run_events
 from headwater.jobs.history import with_retries, with_runs
 from headwater.lineage.catalog import Catalog
 from headwater.lineage.files import Unreadable
+from headwater.metrics import catalogue
 from headwater.model.history import History
 from headwater.model.lineage import Problem
 from headwater.model.runs import ASSERTION, JOBS, SCAN_OF, Run, job_ref
@@ -131,7 +132,8 @@ def judge(
 
 def job_settings(history: History, settings: Settings) -> TableSettings:
     """How often it runs is not judged, only whether it does. Nor is the time of day of a scan or an assertion."""
-    off = ("row_count", *(["start_minute", "retries"] * history.job.startswith((SCAN_OF, ASSERTION))))
+    on_demand = history.job.startswith((SCAN_OF, ASSERTION))
+    off = (catalogue.ROW_COUNT.name, *(each.name for each in catalogue.OF_RUNS if each.needs_schedule and on_demand))
     return TableSettings(
         timezone=settings.timezone,
         sensitivity=settings.sensitivity,

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from headwater.config.settings import FILE_NAME, Settings, TableSettings
-from headwater.detect import backtest, detector, freshness
+from headwater.detect import backtest, detector
 from headwater.detect.backtest import Changes, Label
 from headwater.detect.checkpoints import Resumption
 from headwater.detect.context import DetectionContext
@@ -14,6 +14,7 @@ from headwater.detect.detector import Detector
 from headwater.detect.panel.build import panel_of
 from headwater.detect.state import State
 from headwater.diagnose.grouping import groups
+from headwater.metrics import events
 from headwater.model.errors import UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Marking
@@ -116,7 +117,7 @@ def _trials(
 
 def _gaps(context: DetectionContext) -> list[Anomaly]:
     return [
-        gap for gap in detector.gaps(replace(context, has_segments=False), Resumption()) if gap.metric == freshness.GAP
+        gap for gap in detector.gaps(replace(context, has_segments=False), Resumption()) if gap.metric == events.GAP
     ]
 
 

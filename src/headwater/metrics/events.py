@@ -1,0 +1,91 @@
+"""Every event, declared once: an anomaly that is no series leaving its band, such as a gap or a dropped column.
+
+An event's name stands where a metric's would, in `Anomaly.metric`.
+"""
+
+from dataclasses import dataclass
+
+from headwater.model.incidents import Anomaly
+
+GAP, DORMANT = "gap", "dormant"
+UNREAD, HEADERLESS = "file_unreadable", "header_missing"
+DELETED, INSERTED, EMPTIED, UNDATED, FUTURE = "rows_deleted", "rows_inserted", "emptied", "undated_rows", "future_rows"
+ADDED, DROPPED, RENAMED, RETYPED = "column_added", "column_dropped", "column_renamed", "column_retyped"
+FELL_EMPTY, APPEARED, VANISHED, REPARTITIONED = "column_emptied", "table_appeared", "table_vanished", "repartitioned"
+SHRANK, SMALL_FILES, DELETE_FILES, SNAPSHOTS = "table_shrank", "small_files", "delete_files", "snapshots"
+FAILING_ROWS, OUT_OF_BOUNDS, MISMATCH = "rule_failed", "rule_exceeded", "rule_mismatch"
+UNMET, UNEVALUATED = "rule_unmet", "rule_unevaluated"
+FAILED, WROTE_NOTHING, OVER_LIMIT = "run_failed", "wrote_nothing", "run_over_limit"
+COMBINATION = "odd_combination"
+
+BY_FIELD_ID = "its field id"  # as the model of a rename that is certain
+
+
+@dataclass(frozen=True)
+class Event:
+    says: str  # a clause; `wording` fills in its blanks
+    says_privately: str = ""  # where that would quote the data
+    explains: bool = False  # it happens to the table as a whole, so it explains what happens in the columns
+    lasts: bool = False  # it is a state, and not the work of a moment
+    undated: bool = False  # its bad rows are in no particular period
+    rewrites: bool = False  # it changed old rows
+    breaks_readers: bool = False  # a query that names the column fails
+    harmless: bool = False  # to the data: it causes nothing, and holds nothing
+    hard_because: str = ""
+
+    @property
+    def needs_maintenance(self) -> bool:
+        return self.harmless and self.lasts
+
+
+# Of those that explain others, the nearest to a cause come first.
+EVENTS = {
+    VANISHED: Event("gone from the source", explains=True),
+    # A file's path holds partition values, and the reason why it could not be read may quote its rows.
+    UNREAD: Event(
+        "the file {details} could not be read ({found}), so its rows are unchecked",
+        "a file could not be read, so its rows are unchecked",
+        explains=True,
+        lasts=True,
+        hard_because="the rows of a file could not be checked",
+    ),
+    HEADERLESS: Event(
+        "the file {details} came without its header",
+        "a file came without its header",
+        explains=True,
+        hard_because="whatever reads the file will take its first row for the header",
+    ),
+    EMPTIED: Event("the table was emptied", explains=True, undated=True),
+    DELETED: Event("{rows} were deleted from history, dated", explains=True, rewrites=True),
+    SHRANK: Event("it lost {rows}", explains=True, undated=True),
+    INSERTED: Event("{rows} were added to history long after the fact, dated", explains=True, rewrites=True),
+    UNDATED: Event("{rows} turned up with no usable {column}", explains=True, undated=True),
+    FUTURE: Event("{rows} turned up with {column} in the future", explains=True, undated=True),
+    RENAMED: Event("{columns} {probably}renamed to {details}", explains=True, breaks_readers=True),
+    DROPPED: Event("{columns} dropped", explains=True, breaks_readers=True),
+    RETYPED: Event("{columns} retyped from {details}", explains=True, breaks_readers=True),
+    FELL_EMPTY: Event("{columns} empty", explains=True, lasts=True),
+    GAP: Event("no data arrived", explains=True, lasts=True, hard_because="data had always arrived at such times"),
+    DORMANT: Event("dormant, with no data", explains=True, lasts=True),
+    APPEARED: Event("new", explains=True),
+    ADDED: Event("{columns} added"),
+    COMBINATION: Event("each metric was in its band, but together they were unlike any day before ({details})"),
+    FAILING_ROWS: Event("{rows} broke the rule [{details}]"),
+    OUT_OF_BOUNDS: Event("the rule [{details}] was broken, at {value},"),
+    MISMATCH: Event("the rule [{details}] was broken ({found})", lasts=True),
+    UNMET: Event("the rule [{details}] was not met", lasts=True),
+    UNEVALUATED: Event("the rule [{details}] could not be evaluated", lasts=True),
+    FAILED: Event("it {details}"),
+    WROTE_NOTHING: Event("it succeeded and wrote nothing"),
+    OVER_LIMIT: Event("it {details}"),
+    REPARTITIONED: Event("its partitioning changed from {details}", harmless=True),
+    SMALL_FILES: Event("it needs compacting: {count} small files have piled up", lasts=True, harmless=True),
+    DELETE_FILES: Event("it needs compacting: {count} delete files have piled up", lasts=True, harmless=True),
+    SNAPSHOTS: Event("its snapshots need expiring: {count} have piled up", lasts=True, harmless=True),
+}
+_NO_EVENT = Event("")
+
+
+def event_of(anomaly: Anomaly) -> Event:
+    """For an anomaly in a series, one with no properties."""
+    return EVENTS.get(anomaly.metric, _NO_EVENT)
