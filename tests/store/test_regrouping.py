@@ -9,7 +9,7 @@ from sqlalchemy import true
 from warehouse import DAYS, day, orders, save, spoil
 
 from headwater.model.history import History
-from headwater.model.incidents import Anomaly, Severity
+from headwater.model.incidents import Anomaly, Deviation, Severity, Tracking
 from headwater.model.lineage import Consumer, Edge, EdgeKind, Lineage, Node
 from headwater.model.pillars import Pillar
 from headwater.model.tables import TableRef
@@ -39,9 +39,11 @@ def some_anomaly(dice, table):
     start = FIRST + timedelta(dice.choice((0, 20, 40)) + dice.choice((0, 0, 1, 2, 3, 6, 7, 8)))
     start += dice.randrange(8) * step * (grain is Grain.HOUR)
     last = start + dice.choice((0, 0, 1, 4)) * step
-    figures = {"observed": 0.5, "expected": 0.1, "typical": 0.5, "strength": dice.choice((1, 5))}
+    figures = {"observed": 0.5, "expected": 0.1, "typical": 0.5}
+    strength = dice.choice((1, 5))
     found = Anomaly(table, column, pillar, metric, start, last, grain, **figures)
-    found = replace(found, severity=dice.choice(list(Severity)), hint=dice.random() < 0.1, found_after=FIRST)
+    found = replace(found, severity=dice.choice(list(Severity)), tracking=Tracking(found_after=FIRST))
+    found = replace(found, deviation=Deviation(strength, faint=dice.random() < 0.1))
     return found.ended(last + step) if dice.random() < 0.7 else found
 
 

@@ -82,7 +82,7 @@ def _one_a_column(found: list[tuple[Fault, Reason]]) -> list[tuple[Fault, Reason
     first: dict[object, tuple[Fault, Reason]] = {}
     for fault, reason in found:
         anomaly = fault.anomaly
-        is_loose = anomaly.strength and anomaly.column and not anomaly.incident
+        is_loose = anomaly.left_band and anomaly.column and not anomaly.incident
         about = fault.table, anomaly.column, reason.state, fault.periods
         first.setdefault(about if is_loose else id(fault), (fault, reason))
     return list(first.values())

@@ -52,9 +52,9 @@ class Faults:
         for anomaly in self._facts.anomalies:
             if anomaly.table not in tables or event_of(anomaly).harmless:
                 continue
-            if anomaly.hint or anomaly.table in spared or not self.reaches(anomaly, wanted):
+            if anomaly.deviation.faint or anomaly.table in spared or not self.reaches(anomaly, wanted):
                 continue
-            faults = self._inherited(anomaly, wanted) if anomaly.repaired else self._own(anomaly, period is not None)
+            faults = self._inherited(anomaly, wanted) if anomaly.tracking.repaired else self._own(anomaly, bool(period))
             for fault in (each for each in faults if each.table not in spared):
                 within = tuple(
                     span for span in fault.periods if not period or (span[0] < period[1] and period[0] < span[1])
@@ -63,7 +63,7 @@ class Faults:
                     yield Fault(anomaly, fault.table, within)
 
     def reaches(self, anomaly: Anomaly, wanted: Sequence[Node]) -> bool:
-        columns = () if is_table_wide(anomaly) else anomaly.involves or tuple(filter(None, [anomaly.column]))
+        columns = () if is_table_wide(anomaly) else anomaly.extent.columns or tuple(filter(None, [anomaly.column]))
         for node in [Node(anomaly.table, column) for column in columns] or [Node(anomaly.table)]:
             if any(self._spreads(node, target) for target in wanted):
                 return True
@@ -79,25 +79,25 @@ class Faults:
         """Without a period, what ended before monitoring began is history."""
         history = self._facts.histories[anomaly.table]
         periods = self._periods(anomaly, history)
-        is_history = not by_period and not anomaly.periods and predates_monitoring(anomaly, history)
+        is_history = not by_period and not anomaly.extent.periods and predates_monitoring(anomaly, history)
         is_adopted = anomaly.outcome is Outcome.ADOPTED and (anomaly.end or anomaly.last) > history.first_scan
         lasts = periods or anomaly.outcome in (None, Outcome.RESOLVED, Outcome.ADOPTED)
         if (anomaly.outcome in _STILL_THERE or is_adopted) and lasts and not is_history:
             yield Fault(anomaly, anomaly.table, periods)
 
     def _periods(self, anomaly: Anomaly, history: History) -> tuple[Span, ...]:
-        spec = history.spec
-        is_timeless = anomaly.pillar in (Pillar.SCHEMA, Pillar.JOB) or event_of(anomaly).undated or anomaly.rewritten
-        is_undated = (anomaly.is_rule or anomaly.metric == events.UNREAD) and not anomaly.periods
+        spec, is_of_all_rows = history.spec, event_of(anomaly).undated or anomaly.deviation.rewritten
+        is_timeless = is_of_all_rows or anomaly.pillar in (Pillar.SCHEMA, Pillar.JOB)
+        is_undated = (anomaly.is_rule or anomaly.metric == events.UNREAD) and not anomaly.extent.periods
         if not spec or spec.kind.is_snapshot or history.is_job or is_timeless or is_undated:
             return ()
         timeline = Timeline(anomaly.grain, spec.timeline.zone)
-        if anomaly.periods:
-            return merged((start, timeline.start(timeline.index(start) + 1)) for start in anomaly.periods)
+        if anomaly.extent.periods:
+            return merged((start, timeline.start(timeline.index(start) + 1)) for start in anomaly.extent.periods)
         is_silent = anomaly.pillar is Pillar.FRESHNESS and anomaly.end is None  # and so are the periods still pending
-        goes_on = is_silent or (anomaly.outcome is Outcome.ADOPTED and anomaly.strength)
+        goes_on = is_silent or (anomaly.outcome is Outcome.ADOPTED and anomaly.left_band)
         last = history.last_scan if goes_on else anomaly.last
-        return ((anomaly.start, anomaly.reverted or timeline.start(timeline.index(last) + 1)),)
+        return ((anomaly.start, anomaly.extent.reverted or timeline.start(timeline.index(last) + 1)),)
 
     def _inherited(self, anomaly: Anomaly, wanted: Sequence[Node]) -> Iterator[Fault]:
         """The anomaly has been repaired. What was built while it was there still holds its rows."""
@@ -116,13 +116,13 @@ class Faults:
 
     def _built_from(self, anomaly: Anomaly, periods: tuple[Span, ...], table: str) -> Iterator[Span]:
         history, rebuilt = self._facts.histories[table], self._facts.rebuilt.get(table)
-        assert history.spec and anomaly.repaired
-        (last_bad, repaired), start = anomaly.repaired, history.spec.timeline.start
+        assert history.spec and anomaly.tracking.repaired
+        (last_bad, repaired), start = anomaly.tracking.repaired, history.spec.timeline.start
         buckets = sorted(history.buckets.items())[-1 if history.spec.kind.is_snapshot else 0 :]
         for index, bucket in buckets if not (rebuilt and rebuilt > last_bad) else ():
             span = start(index), start(index + 1)
             was_built = (
-                not anomaly.found_after or bucket.changed_at > anomaly.found_after
+                not anomaly.tracking.found_after or bucket.changed_at > anomaly.tracking.found_after
             ) and bucket.changed_at <= last_bad
             overlaps = history.spec.kind.is_snapshot or any(span[0] < end and first < span[1] for first, end in periods)
             if bucket.rows and was_built and bucket.changed_at < repaired and overlaps:
@@ -137,7 +137,8 @@ def predates_monitoring(anomaly: Anomaly, history: History) -> bool:
     span = range(index(anomaly.start), index(anomaly.last) + 1)
     if anomaly.end > began or span.stop >= index(began):
         return False
-    return not anomaly.found_after or all(history.buckets[i].changed_at <= began for i in span if i in history.buckets)
+    changes = (history.buckets[i].changed_at for i in span if i in history.buckets)
+    return not anomaly.tracking.found_after or all(at <= began for at in changes)
 
 
 def merged(spans: Iterable[Span]) -> tuple[Span, ...]:

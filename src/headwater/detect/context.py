@@ -132,7 +132,7 @@ class DetectionContext:
         )
         if not (bucket := history.buckets.get(index(start))) or bucket.changed_at <= backfill:
             return True
-        backfilled = (each for each in self.stored if each.column == column and not each.found_after)
+        backfilled = (each for each in self.stored if each.column == column and not each.tracking.found_after)
         return any(index(each.start) <= bucket.index <= index(each.last) for each in backfilled)
 
     def may_adopt(self, at: datetime) -> bool:

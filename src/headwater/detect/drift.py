@@ -13,7 +13,7 @@ from headwater.detect.panel.series import Panel
 from headwater.detect.state import State
 from headwater.metrics.metric import Direction
 from headwater.model.arrays import Floats, Ints
-from headwater.model.incidents import Anomaly
+from headwater.model.incidents import Anomaly, Deviation
 
 _LEAST_BASELINE, _LONGEST = 4, 104  # weeks
 _RANGES = 3.5  # it must be this many times the baseline's own range away; a steady trend gets no further than 1.5
@@ -53,7 +53,7 @@ def anomalies(panel: Panel, verdicts: Verdicts, context: DetectionContext, state
             observed=levels[-1] if np.isnan(observed) else observed,
             typical=levels[-1],
             expected=usual,
-            drift=True,
+            deviation=Deviation(drift=True),
             model="its own level of some months before, which had been steady",
             trace=trace(np.array(levels), first, len(levels), context.timeline, weeks),
         )

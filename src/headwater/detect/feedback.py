@@ -32,14 +32,14 @@ def _has_outgrown(anomaly: Anomaly, marked: Anomaly) -> bool:
     if anomaly.pillar is Pillar.FRESHNESS:
         bucket = timedelta(seconds=marked.grain.seconds)
         return anomaly.last - anomaly.start + bucket > _LONGER * (marked.last - marked.start + bucket)
-    if anomaly.strength and strays_further(anomaly, marked):
+    if anomaly.left_band and strays_further(anomaly, marked):
         return True
     # A series only stays outside its band after the mark by straying further than the mark allows.
-    return anomaly.last > marked.last and bool(anomaly.strength) and anomaly.model != FIXED_THRESHOLD
+    return anomaly.last > marked.last and anomaly.left_band and anomaly.model != FIXED_THRESHOLD
 
 
 def strays_further(anomaly: Anomaly, marked: Anomaly) -> bool:
-    then, now = (marked.observed, anomaly.observed) if marked.furthest is None else (marked.furthest, anomaly.furthest)
+    then, now = (a.observed if marked.deviation.furthest is None else a.deviation.furthest for a in (marked, anomaly))
     if then is None or now is None or marked.expected is None:
         return False
     return abs(now - marked.expected) > MARGIN * abs(then - marked.expected)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from headwater.detect.context import DetectionContext
 from headwater.metrics.events import HEADERLESS, UNREAD
 from headwater.model.files import BadFile
-from headwater.model.incidents import Anomaly, Severity
+from headwater.model.incidents import Anomaly, Extent, Severity
 from headwater.model.pillars import Pillar
 
 
@@ -30,5 +30,5 @@ def _finding(file: BadFile, context: DetectionContext) -> Anomaly:
         severity=Severity.SOFT if was_lived_with and not file.problem else Severity.HARD,
         detail=file.name,
         model=file.problem and "; ".join(filter(None, (file.problem, file.hint))),
-        periods=(anomaly.start,) * bool(file.time),
+        extent=Extent(periods=(anomaly.start,) * bool(file.time)),
     )

@@ -14,7 +14,7 @@ from headwater.metrics import catalogue
 from headwater.metrics.events import DELETED, EMPTIED, FUTURE, INSERTED, SHRANK, UNDATED
 from headwater.model.buckets import BucketCount
 from headwater.model.history import TABLE_COUNTS_KEPT
-from headwater.model.incidents import Anomaly, Outcome, Severity
+from headwater.model.incidents import Anomaly, Deviation, Outcome, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.units import is_gross
 
@@ -100,8 +100,7 @@ def values_rewritten(context: DetectionContext) -> Iterator[Anomaly]:
             observed=rewrite.value,
             typical=rewrite.value,
             expected=rewrite.before,
-            strength=_CERTAIN,
-            rewritten=True,
+            deviation=Deviation(_CERTAIN, rewritten=True),
             model="what the same buckets held at the scan before",
         )
         is_hard = (

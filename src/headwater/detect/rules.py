@@ -15,7 +15,7 @@ from headwater.model.buckets import Bucket
 from headwater.model.causes import Probe
 from headwater.model.column_types import satisfies
 from headwater.model.history import Check
-from headwater.model.incidents import Anomaly, Marking, Severity
+from headwater.model.incidents import Anomaly, Extent, Marking, Severity
 from headwater.model.pillars import Pillar
 from headwater.model.rules import BOUND_ON_VALUES, TOTAL_ROWS, Rule, RuleKind
 
@@ -106,7 +106,7 @@ class _Rule:
             ),
             severity=rule.severity,
             detail=str(rule),
-            involves=columns,
+            extent=Extent(columns),
             lower=rule.metric_bounds[0],
             upper=rule.metric_bounds[1],
             probe=Probe(self._check.sql) if self._check.sql else None,
@@ -135,7 +135,7 @@ class _Rule:
         return (m for m in marks if (m.metric, m.detail) == (metric, str(self._rule)))
 
     def _accepted(self, metric: str) -> set[int]:
-        return {self._context.timeline.index(start) for m in self._marked(metric) for start in m.periods}
+        return {self._context.timeline.index(start) for m in self._marked(metric) for start in m.extent.periods}
 
     def _beyond_bounds(self, metrics: Sequence[Metric]) -> dict[int, float]:
         """A count is not too low while its bucket is loading. A bucket with no rows has a count too."""
@@ -161,10 +161,9 @@ class _Rule:
                 if metric == FAILING_ROWS and not context.kind.is_snapshot
                 else bad[part[-1]]
             )
-            periods = tuple(map(timeline.start, part))
-            anomaly = replace(
-                self._anomaly(metric, part[0], part[-1]), observed=bad[part[0]], typical=size, periods=periods
-            )
+            anomaly = self._anomaly(metric, part[0], part[-1])
+            extent = replace(anomaly.extent, periods=tuple(map(timeline.start, part)))
+            anomaly = replace(anomaly, observed=bad[part[0]], typical=size, extent=extent)
             seen = (
                 timeline.index(self._history.buckets[part[-1]].changed_at) if part[-1] in self._history.buckets else 0
             )

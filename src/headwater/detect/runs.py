@@ -13,7 +13,7 @@ from headwater.detect.panel.series import Panel, SeriesKey
 from headwater.detect.state import State
 from headwater.metrics import catalogue
 from headwater.model.arrays import Floats, Ints
-from headwater.model.incidents import Anomaly, Outcome, Severity
+from headwater.model.incidents import Anomaly, Deviation, Extent, Outcome, Severity
 
 
 class _Cells(NamedTuple):
@@ -92,6 +92,7 @@ def _anomaly(run: _Run, context: DetectionContext) -> Anomaly:
             return float(np.average(values[rows], weights=np.fmax(cells.counts[rows], 1)))
         return float(np.median(values[rows]))
 
+    furthest = float(max(cells.values[rows], key=lambda value: abs(value - cells.expected[first])))
     return replace(
         context.anomaly(metric.pillar, metric.name, run.key.column, *run.indexes[[first, rows[-1]]].tolist()),
         severity=Severity.HARD if cells.hard[rows[-1]] else Severity.SOFT,
@@ -100,9 +101,7 @@ def _anomaly(run: _Run, context: DetectionContext) -> Anomaly:
         lower=_known(cells.lower[first]),
         upper=_known(cells.upper[first]),
         typical=typical(cells.values),
-        furthest=float(max(cells.values[rows], key=lambda value: abs(value - cells.expected[first]))),
-        usual=_known(typical(cells.expected)),
-        strength=abs(float(cells.strength[first])),
+        deviation=Deviation(abs(float(cells.strength[first])), furthest, _known(typical(cells.expected))),
         trace=evidence.trace(
             cells.values, first, rows[-1] + 1, context.timeline, run.indexes, cells.lower, cells.upper
         ),
@@ -117,7 +116,7 @@ def _adopted(anomaly: Anomaly, run: _Run, context: DetectionContext, began: int)
     is_gross = anomaly.severity is Severity.HARD and anomaly.column and had_settled
     if is_gross and context.was_lived_with(anomaly.column, anomaly.start):
         return anomaly.ended(reverted) if reverted else anomaly
-    return replace(anomaly.ended(start(int(run.indexes[last]) + 1), Outcome.ADOPTED), reverted=reverted)
+    return replace(anomaly.ended(start(int(run.indexes[last]) + 1), Outcome.ADOPTED), extent=Extent(reverted=reverted))
 
 
 def _fell_to_zero(run: _Run, context: DetectionContext) -> bool:

@@ -28,8 +28,8 @@ def needs(context: DetectionContext, effects: Collection[Anomaly]) -> list[int]:
 
 def faint_anomalies(context: DetectionContext) -> list[Anomaly]:
     closer = replace(context, tuning=replace(context.tuning, monitors=(*context.tuning.monitors, _CLOSER)))
-    found = (each for each in replayed(closer).in_series() if each.strength)
-    return [replace(anomaly, hint=True, severity=Severity.SOFT) for anomaly in found]
+    found = (each for each in replayed(closer).in_series() if each.left_band)
+    return [replace(each, deviation=replace(each.deviation, faint=True), severity=Severity.SOFT) for each in found]
 
 
 def foreshadowing(

@@ -63,7 +63,7 @@ class Causes:
             evidence.append(
                 f"{'The last data came' if root.lead.pillar is Pillar.FRESHNESS else 'It began'} with {suspect}"
             )
-        if root.lead.hint:
+        if root.lead.deviation.faint:
             evidence.append("That is within its band, and was found by a second look upstream")
             score *= _WITHIN_ITS_BAND
         if nearest := next((each for each in group.effects if group.links[each].way), None):
@@ -168,7 +168,7 @@ class Causes:
 def _kind(episode: Episode) -> CauseKind:
     if job_of(episode.table):
         return CauseKind.JOB_RUN
-    if event_of(episode.lead).rewrites or episode.lead.rewritten:
+    if event_of(episode.lead).rewrites or episode.lead.deviation.rewritten:
         return CauseKind.HISTORY_CHANGE
     if family_of(episode.lead) is Family.DUPLICATES or episode.hides_lost_rows:
         return CauseKind.VOLUME_CHANGE

@@ -8,7 +8,7 @@ from datetime import datetime
 from headwater.detect.feedback import strays_further
 from headwater.metrics.catalogue import reveals
 from headwater.model.history import History
-from headwater.model.incidents import Anomaly, Outcome
+from headwater.model.incidents import Anomaly, Outcome, Tracking
 
 _WITHOUT_BAD_ROWS = (Outcome.CLEARED, Outcome.RETIRED, Outcome.RERUN, Outcome.DORMANT)
 
@@ -30,7 +30,7 @@ def carried_over(
         earlier[anomaly.series] = [each for each in earlier[anomaly.series] if each not in same]
         kept.append(replace(anomaly, incident=min((each.incident for each in same if each.incident), default=None)))
     for anomaly in (each for series in earlier.values() for each in series):
-        if anomaly.column in unmeasured or anomaly.hint:  # a hint lasts for as long as it explains something
+        if anomaly.column in unmeasured or anomaly.deviation.faint:  # which lasts while it explains something
             kept.append(anomaly)
         elif anomaly.column is None or anomaly.column in watched:
             kept.append(anomaly.ended(anomaly.end or now, Outcome.CLEARED))
@@ -52,13 +52,13 @@ def with_sightings(
     def sighted(anomaly: Anomaly) -> Anomaly:
         was = next((each for each in earlier[anomaly.series] if each.overlaps(anomaly)), None)
         is_new = not is_backfill and (not was or _has_worsened(anomaly, was))
-        anomaly = replace(anomaly, found_after=(was and was.found_after) or (before.last_scan if is_new else None))
+        found_after = (was and was.tracking.found_after) or (before.last_scan if is_new else None)
         # Also where a mark has lifted it, since the mark can be taken back.
         if index and was and anomaly.outcome is Outcome.CLEARED and was.outcome not in _WITHOUT_BAD_ROWS:
             span = range(index(anomaly.start), index(anomaly.last) + 1)
             if any(bucket.changed_at >= after.last_scan for i, bucket in after.buckets.items() if i in span):
-                return replace(anomaly, repaired=(before.last_scan, after.last_scan))
-        return anomaly
+                return replace(anomaly, tracking=Tracking(found_after, (before.last_scan, after.last_scan)))
+        return replace(anomaly, tracking=replace(anomaly.tracking, found_after=found_after))
 
     return list(map(sighted, anomalies))
 

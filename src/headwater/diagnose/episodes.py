@@ -165,8 +165,8 @@ def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta) -> bool:
     first, second = event_of(earlier), event_of(later)
     if first.harmless or second.harmless:
         return first.needs_maintenance and second.needs_maintenance and earlier.start == later.start
-    if earlier.drift or later.drift:
-        return earlier.column == later.column and earlier.drift
+    if earlier.deviation.drift or later.deviation.drift:
+        return earlier.column == later.column and earlier.deviation.drift
     if later.grain is not earlier.grain and later.start < earlier.last + bucket:  # hours missing from an odd day
         return is_table_wide(earlier) or metric_of(earlier).is_time_of_day or later.start - earlier.start < bucket
     if earlier.series == later.series and timedelta(seconds=max(earlier.grain.seconds, later.grain.seconds)) < bucket:

@@ -163,7 +163,7 @@ class _Upstream:
             return EdgeKind.FILTER
         if cause.column is None:
             can_empty = effect.lead.pillar is not Pillar.FRESHNESS or cause.lead.pillar is not Pillar.DISTRIBUTION
-            return EdgeKind.FILTER if can_empty and not cause.lead.drift else None
+            return EdgeKind.FILTER if can_empty and not cause.lead.deviation.drift else None
         way = reach.how(effect.node)
         # Where the columns are unknown, only a broken schema is taken to stop or change the rows.
         return (
@@ -223,5 +223,5 @@ def _belong_together(episode: Episode, other: Episode) -> bool:
     if episode.probe.crisp and other.probe.crisp:
         return False
     shifts = [each for each in (episode, other) if each.probe and not each.probe.crisp]
-    is_slight = any(max(anomaly.strength for anomaly in each.members) < _SIDE_EFFECT for each in shifts)
+    is_slight = any(max(anomaly.deviation.strength for anomaly in each.members) < _SIDE_EFFECT for each in shifts)
     return is_slight or len(shifts) == 2 or any(family_of(each.lead) is Family.MIX for each in (episode, other))

@@ -24,8 +24,8 @@ def rank(anomaly: Anomaly) -> int:
 
 def gross_factor(anomaly: Anomaly) -> float | None:
     """For a level that has moved about tenfold or by a change of unit: how many times its usual size it is."""
-    value, usual = anomaly.typical, anomaly.expected if anomaly.usual is None else anomaly.usual
-    if value is None or not usual or not anomaly.strength or anomaly.pillar is Pillar.JOB:
+    value, usual = anomaly.typical, anomaly.usual
+    if value is None or not usual or not anomaly.left_band or anomaly.pillar is Pillar.JOB:
         return None
     is_level = metric_of(anomaly).is_level and anomaly.metric != events.COMBINATION
     is_clear = anomaly.severity is Severity.HARD or factor_between(value, usual) >= TENFOLD
@@ -50,7 +50,7 @@ def in_order(anomalies: Iterable[Anomaly]) -> tuple[Anomaly, ...]:
             each.metric == events.DELETED and each.severity is not Severity.HARD,
             each.start,
             not each.segment,
-            -each.strength,
+            -each.deviation.strength,
             each.table,
             each.column or "",
             each.detail or "",
@@ -67,9 +67,5 @@ def weight(anomaly: Anomaly) -> tuple[float, ...]:
     """Among different columns: events first, then what had always held, then the furthest from its band."""
     if anomaly.pillar is not Pillar.DISTRIBUTION or rank(anomaly) < len(_LEADING):
         return (0, rank(anomaly))
-    return (
-        1,
-        anomaly.severity is not Severity.HARD,
-        rank(anomaly) > _RANKS[catalogue.NULL_RATE.name],
-        -anomaly.strength,
-    )
+    is_subtler = rank(anomaly) > _RANKS[catalogue.NULL_RATE.name]
+    return (1, anomaly.severity is not Severity.HARD, is_subtler, -anomaly.deviation.strength)

@@ -42,10 +42,10 @@ _ENDINGS = {
 def finding(anomaly: Anomaly) -> str:
     """One anomaly, with the band that its first bucket left and the model behind that."""
     parts = [clause([anomaly])]
-    if anomaly.strength and not anomaly.rewritten:
+    if anomaly.left_band and not anomaly.deviation.rewritten:
         low, high = (bound if bound is None else shown(anomaly, bound) for bound in (anomaly.lower, anomaly.upper))
         band = f"a band of {low} to {high}" if low and high else f"a limit of {low or high}"
-        where = "outside" if anomaly.strength >= 1 else "twice running near the edge of"
+        where = "outside" if anomaly.deviation.strength >= 1 else "twice running near the edge of"
         parts.append(f"it began at {shown(anomaly, anomaly.observed)}, {where} {band}")
     is_judged = anomaly.model and anomaly.metric != events.UNREAD  # whose clause already says why
     return f"{'; '.join(parts)}{f', judged by {anomaly.model}' if is_judged else ''}"
@@ -122,7 +122,7 @@ def _why_severe(incident: Incident) -> str:
         return f"It is hard, because {reason}."
     if hard.pillar is Pillar.SCHEMA:
         return "It is hard, because whatever reads the old schema will break."
-    if hard.strength and metric_of(hard).is_level:
+    if hard.left_band and metric_of(hard).is_level:
         return "It is hard, because a steady level moved about tenfold or more, or by a change of unit."
     if hard.pillar is Pillar.VOLUME:
         return "It is hard, because a large part of the table's rows was lost."

@@ -43,7 +43,7 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
         clauses[0] += f", starting with {root.suspect.commit.name}"
     effects = [episode for episode in group.effects if episode.table not in origin]
     reached = list(dict.fromkeys(short[episode.table] for episode in effects))
-    if effects and (root.lead.pillar is Pillar.SCHEMA or root.lead.hint) and effects[0].column:
+    if effects and (root.lead.pillar is Pillar.SCHEMA or root.lead.deviation.faint) and effects[0].column:
         effect = effects[0].lead
         named = replace(effect, column=f"{reached.pop(0)}.{effect.column}")
         clauses.append(f"downstream, {clause([named], dated=effect.start != root.start)}")

@@ -49,7 +49,7 @@ def _candidates(anomaly: Anomaly, commits: list[Commit], history: History, last_
         return [max(recent, key=lambda each: each.lost)] if any(each.lost for each in recent) else recent
     if anomaly.pillar is Pillar.SCHEMA and anomaly.expected is None:
         return [] if event_of(anomaly).needs_maintenance else _changing_schema(anomaly, commits, history)
-    if anomaly.rewritten or anomaly.metric in (events.UNDATED, events.FUTURE):
+    if anomaly.deviation.rewritten or anomaly.metric in (events.UNDATED, events.FUTURE):
         return recent
     is_of_all_rows = spec.kind.is_snapshot and anomaly.start >= spec.timeline.start(
         spec.timeline.index(history.first_scan)

@@ -25,5 +25,5 @@ def happenings(before: IncidentSummary | None, incident: Incident) -> Iterator[H
 
 def _is_news(anomaly: Anomaly) -> bool:
     """Not what a first scan found, nor a soft fault of long ago that only a new setting has brought out."""
-    is_change = event_of(anomaly).rewrites or anomaly.rewritten or anomaly.severity is Severity.HARD
-    return anomaly.found_after is not None and (not anomaly.end or is_change or not anomaly.is_of_the_past)
+    is_change = event_of(anomaly).rewrites or anomaly.deviation.rewritten or anomaly.severity is Severity.HARD
+    return anomaly.tracking.found_after is not None and (not anomaly.end or is_change or not anomaly.is_of_the_past)

@@ -20,12 +20,12 @@ _MANY_COLUMNS = 20  # past this, their number is the news
 def clause(alike: Sequence[Anomaly], dated: bool = True) -> str:
     """For one anomaly, or for several schema changes of one kind."""
     anomaly = alike[0]
-    is_event = anomaly.metric in events.EVENTS and not anomaly.strength
-    ongoing = anomaly.end is None and not anomaly.rewritten and (not is_event or event_of(anomaly).lasts)
+    is_event = anomaly.metric in events.EVENTS and not anomaly.left_band
+    ongoing = anomaly.end is None and not anomaly.deviation.rewritten and (not is_event or event_of(anomaly).lasts)
     if anomaly.metric == events.GAP and anomaly.end and anomaly.end <= anomaly.last:
         ongoing = True  # it was accepted, though the silence went on
     when = period(
-        anomaly.start, anomaly.last, anomaly.grain, ongoing or anomaly.drift, anomaly.metric == events.DORMANT
+        anomaly.start, anomaly.last, anomaly.grain, ongoing or anomaly.deviation.drift, anomaly.metric == events.DORMANT
     )
     where = f" where {conditions(anomaly.segment)}" if anomaly.segment else ""
     return (_event if is_event else _series)(alike, f"{where}{f' {when}' * dated}")
@@ -64,18 +64,17 @@ def _series(alike: Sequence[Anomaly], setting: str) -> str:
         detail=detail,
         per=_per(anomaly) * (not is_one_bucket),
     ).rstrip()
-    if anomaly.rewritten:
+    if anomaly.deviation.rewritten:
         setting = f" throughout its history, which was rewritten{setting}"
-    expected = anomaly.expected if anomaly.usual is None else anomaly.usual
     if factor := gross_factor(anomaly):
         subject = metric.subject.format(column=anomaly.column, metric=anomaly.metric)
-        figures = f"{metric.called}{shown(anomaly, anomaly.typical)}, usually {shown(anomaly, expected)}"
+        figures = f"{metric.called}{shown(anomaly, anomaly.typical)}, usually {shown(anomaly, anomaly.usual)}"
         return f"{subject} was {_times_usual(factor)}{setting} ({figures}){_unit(anomaly, factor)}"
-    if anomaly.rewritten:
+    if anomaly.deviation.rewritten:
         return f"{says}{setting} (from {shown(anomaly, anomaly.expected)})"
-    if anomaly.drift:
+    if anomaly.deviation.drift:
         return f"{says}, having drifted from {shown(anomaly, anomaly.expected)}{setting}"
-    usual = "" if metric.relative or expected is None else f" (usually {shown(anomaly, expected)})"
+    usual = "" if metric.relative or anomaly.usual is None else f" (usually {shown(anomaly, anomaly.usual)})"
     return f"{says}{setting}".removesuffix(",") + usual
 
 

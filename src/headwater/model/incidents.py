@@ -54,11 +54,42 @@ class Trace:
 
 
 @dataclass(frozen=True)
+class Deviation:
+    """How a series left its band. The detector writes it, for the diagnosis and for its own later marks."""
+
+    strength: float = 0  # the distance from expected, in band widths
+    furthest: float | None = None  # the value that lay furthest from what was expected
+    usual: float | None = None  # what was expected over all its buckets, where that is known
+    drift: bool = False  # it left its old range slowly
+    rewritten: bool = False  # all its history changed at once; `start` is when, not which rows
+    faint: bool = False  # within its band, and found by a second look because of what happened downstream
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Where the bad rows are, if an anomaly's column and span do not say. It is what the breaker holds."""
+
+    columns: tuple[str, ...] = ()  # those that a rule reads
+    periods: tuple[datetime, ...] = ()  # the starts of the buckets that break a rule, or of an unreadable file
+    reverted: datetime | None = None  # for a change that became the new normal: when the old one came back
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """What only a comparison of one scan with the next can tell. `diagnose.tracking` writes it."""
+
+    found_after: datetime | None = None  # the last scan before it was there
+    repaired: tuple[datetime, datetime] | None = None  # the last scan that saw its bad rows, and the one after
+
+
+@dataclass(frozen=True)
 class Anomaly:
+    """The plain fields are those that users see. The parts at the end are each for one step."""
+
     table: str
     column: str | None
     pillar: Pillar
-    metric: str
+    metric: str  # or the name of an event
     start: datetime
     last: datetime  # the start of its last bucket so far
     grain: Grain
@@ -72,22 +103,15 @@ class Anomaly:
     lower: float | None = None
     upper: float | None = None
     typical: float | None = None  # over all its buckets
-    furthest: float | None = None  # from what was expected, in any of them
-    usual: float | None = None  # what was expected over them, where that is known
-    strength: float = 0  # the distance from expected, in band widths
     model: str | None = None  # what it was judged by, in plain words
-    drift: bool = False  # it left its old range slowly
-    rewritten: bool = False  # all its history changed at once; `start` is when, not which rows
-    trace: Trace = Trace()
-    involves: tuple[str, ...] = ()  # for a rule: the columns that it reads
-    periods: tuple[datetime, ...] = ()  # for a rule: the starts of the buckets that break it
-    found_after: datetime | None = None  # the last scan before it was there
-    repaired: tuple[datetime, datetime] | None = None  # the last scan that saw its bad rows, and the one after
-    reverted: datetime | None = None  # for a change that became the new normal: when the old one came back
-    probe: Probe | None = None
-    suspect: Suspect | None = None  # in a lake table
-    hint: bool = False  # within its band, and found by a second look because of what happened downstream
     incident: int | None = None  # None until it has been grouped
+
+    deviation: Deviation = Deviation()
+    extent: Extent = Extent()
+    tracking: Tracking = Tracking()
+    trace: Trace = Trace()  # for charts
+    probe: Probe | None = None  # this and the next: from the diagnosis
+    suspect: Suspect | None = None
 
     @property
     def series(self) -> tuple[object, ...]:
@@ -100,8 +124,18 @@ class Anomaly:
         return tuple(filter(None, named))
 
     @property
+    def left_band(self) -> bool:
+        """As against an event, or a slow drift."""
+        return bool(self.deviation.strength)
+
+    @property
+    def usual(self) -> float | None:
+        """What `typical` is to be compared with."""
+        return self.expected if self.deviation.usual is None else self.deviation.usual
+
+    @property
     def is_rule(self) -> bool:
-        return self.metric.startswith("rule_") and not self.strength
+        return self.metric.startswith("rule_") and not self.left_band
 
     @property
     def is_high(self) -> bool:
@@ -110,17 +144,22 @@ class Anomaly:
     @property
     def is_unsettled(self) -> bool:
         """Its buckets, or those built from them, may yet be repaired."""
-        return self.outcome in (None, Outcome.RECOVERED, Outcome.RESOLVED) or self.repaired is not None
+        return self.outcome in (None, Outcome.RECOVERED, Outcome.RESOLVED) or self.tracking.repaired is not None
+
+    @property
+    def awaits_repair(self) -> bool:
+        return self.is_unsettled and not self.tracking.repaired
 
     @property
     def is_of_the_past(self) -> bool:
         """Its periods were long over when it first showed: old rows or the settings had changed."""
         settled = (self.end or self.last) + _SETTLED * timedelta(seconds=self.grain.seconds)
-        return self.found_after is not None and settled < self.found_after
+        return settled < (self.tracking.found_after or settled)
 
     def overlaps(self, other: "Anomaly") -> bool:
         """Whether the two are one anomaly, as different scans saw it."""
-        if self.periods and other.periods and set(self.periods).isdisjoint(other.periods):
+        own, others = self.extent.periods, other.extent.periods
+        if own and others and set(own).isdisjoint(others):
             return False  # a rule's bad periods may lie between those of another violation
         return self.series == other.series and self.start <= other.last and other.start <= self.last
 
@@ -158,7 +197,8 @@ class Incident:
     def onset(self) -> datetime:
         """When the data went wrong, which for a change to old rows is not the time that they are from."""
         return min(
-            (a.is_of_the_past and a.pillar is not Pillar.JOB and a.found_after) or a.start for a in self.anomalies
+            (a.is_of_the_past and a.pillar is not Pillar.JOB and a.tracking.found_after) or a.start
+            for a in self.anomalies
         )
 
     @property
@@ -166,7 +206,9 @@ class Incident:
         """None of its bad periods is left, or they have been accepted."""
         bad = (None, Outcome.RECOVERED, Outcome.RESOLVED, Outcome.DORMANT)
         undone = (Pillar.SCHEMA, Pillar.JOB)  # these leave no bad rows behind
-        return not any(a.outcome in bad and not a.hint and not (a.end and a.pillar in undone) for a in self.anomalies)
+        return not any(
+            a.outcome in bad and not a.deviation.faint and not (a.end and a.pillar in undone) for a in self.anomalies
+        )
 
     @property
     def reach(self) -> int:

@@ -22,9 +22,8 @@ def rezoned(anomaly: Anomaly, old: TableSpec | None, new: TableSpec | None) -> A
         return after.start(after.index(start)), after.start(after.index(end))
 
     if new.time_field and new.time_field.kind in (Kind.DATE, Kind.TIMESTAMP):  # these stay on the day that they name
-        periods = {after.start(before.index(start)) for start in anomaly.periods}
+        periods = {after.start(before.index(start)) for start in anomaly.extent.periods}
     else:
-        periods = {each for start in anomaly.periods for each in touched(start)}
-    return replace(
-        anomaly, start=touched(anomaly.start)[0], last=touched(anomaly.last)[1], periods=tuple(sorted(periods))
-    )
+        periods = {each for start in anomaly.extent.periods for each in touched(start)}
+    extent = replace(anomaly.extent, periods=tuple(sorted(periods)))
+    return replace(anomaly, start=touched(anomaly.start)[0], last=touched(anomaly.last)[1], extent=extent)

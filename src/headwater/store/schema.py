@@ -16,7 +16,7 @@ from sqlalchemy import (
 
 from headwater.store.columns import Json, Moment, Text
 
-REVISION = "0004"
+REVISION = "0005"
 metadata = MetaData()
 
 sources = Table(

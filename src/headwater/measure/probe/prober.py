@@ -45,7 +45,7 @@ def probe(rows: Rows, history: History, faults: Sequence[Sequence[Anomaly]], odd
         [b for b in filled if first <= b.index <= max(first, last)][:_BAD_BUCKETS] if spec.bucket_field else filled[-1:]
     )
     healthy = [bucket for bucket in filled if bucket.index < first and bucket.index not in odd][-_HEALTHY_BUCKETS:]
-    if any(anomaly.rewritten for fault in faults for anomaly in fault):
+    if any(anomaly.deviation.rewritten for fault in faults for anomaly in fault):
         bad, healthy = filled[-_BAD_BUCKETS:], []
     if not bad:
         return [Probe(selecting(rows.relation, spec, range(first, last + 1), (), None)) for _ in faults]
@@ -132,7 +132,7 @@ class _Prober:
         sql = selecting(
             self._rows.relation,
             self._spec,
-            None if lead.rewritten else span,
+            None if lead.deviation.rewritten else span,
             segment,
             None if key else condition,
             key,

@@ -147,10 +147,11 @@ def _is_in(anomaly: Anomaly, starts: Sequence[datetime]) -> bool:
     """Whether it is in one of the frame's buckets or after them, and not in the table's own that lie between."""
     if anomaly.last >= starts[-1]:
         return True
-    return any(each in anomaly.periods if anomaly.periods else anomaly.start <= each <= anomaly.last for each in starts)
+    periods = anomaly.extent.periods
+    return any(each in periods if periods else anomaly.start <= each <= anomaly.last for each in starts)
 
 
 def _is_the_frames(anomaly: Anomaly, partial_load: bool) -> bool:
     is_short = family_of(anomaly) is Family.VOLUME and not anomaly.is_high
-    is_about_all = anomaly.pillar is Pillar.FRESHNESS or anomaly.metric == events.FELL_EMPTY or anomaly.drift
+    is_about_all = anomaly.pillar is Pillar.FRESHNESS or anomaly.metric == events.FELL_EMPTY or anomaly.deviation.drift
     return not is_about_all and not (partial_load and is_short)

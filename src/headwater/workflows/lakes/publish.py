@@ -102,7 +102,7 @@ def _audit(
 def _rows_lost(table: LakeTable, staged: DetectionContext) -> list[Anomaly]:
     """By the counts alone, which need no history. Fewer rows may be the table's habit, or a repair."""
     counts = [each.rows for each in table.history.table_counts]
-    if not counts or any(each.is_unsettled and not each.repaired for each in table.anomalies if _can_be_deleted(each)):
+    if not counts or any(each.awaits_repair for each in table.anomalies if _can_be_deleted(each)):
         return []
     before, after = counts[-1], staged.history.table_counts[-1].rows
     usual = max((1 - later / earlier for earlier, later in pairwise(counts) if earlier), default=0)
@@ -133,13 +133,13 @@ def _is_the_branchs(anomaly: Anomaly, table: LakeTable, staged: History) -> bool
         return any(_adds_bad_rows(before, after, anomaly, stat) for before, after in touched)
     if any((each.last, each.typical) == (anomaly.last, anomaly.typical) or _is_eased(each, anomaly) for each in same):
         return False
-    return bool(touched) or (anomaly.is_rule and not anomaly.periods)
+    return bool(touched) or (anomaly.is_rule and not anomaly.extent.periods)
 
 
 def _bad_rows(anomaly: Anomaly) -> str | None:
     """The statistic that counts them, where the anomaly is too high a share of a bucket's rows."""
     metric = catalogue.BY_NAME.get(anomaly.metric)
-    is_plain = not (anomaly.segment or anomaly.detail or anomaly.rewritten)
+    is_plain = not (anomaly.segment or anomaly.detail or anomaly.deviation.rewritten)
     return metric.stat if metric and metric.is_share and is_plain and anomaly.is_high else None
 
 
@@ -153,4 +153,4 @@ def _adds_bad_rows(before: Bucket | None, after: Bucket, anomaly: Anomaly, stat:
 def _is_eased(before: Anomaly, after: Anomaly) -> bool:
     """Whether fewer rows break a rule, and in no new period."""
     is_fewer = after.metric == events.FAILING_ROWS and (after.typical or 0) < (before.typical or 0)
-    return is_fewer and set(after.periods) <= set(before.periods)
+    return is_fewer and set(after.extent.periods) <= set(before.extent.periods)

@@ -43,7 +43,7 @@ def with_probes(
 
 def _with_rows(episode: Episode) -> list[Anomaly]:
     """A gap or a change of schema has no bad rows to look at."""
-    return [anomaly for anomaly in episode.anomalies if anomaly.strength]
+    return [anomaly for anomaly in episode.anomalies if anomaly.left_band]
 
 
 def _probed(
@@ -52,7 +52,7 @@ def _probed(
     from headwater.measure.probe.prober import probe
 
     history = context.history
-    odd = context.buckets_of(anomaly for anomaly in found if anomaly.strength and not anomaly.hint)
+    odd = context.buckets_of(anomaly for anomaly in found if anomaly.left_band and not anomaly.deviation.faint)
     try:
         return probe(
             Rows(relation, context.spec.without(history.unmeasured)),

@@ -37,7 +37,7 @@ def save(
     if history.kept_from:
         kept = [each for each in kept if not each.end or each.last >= history.kept_from]
     if old and new and old.basis != new.basis:  # the others were not repaired: they belong to buckets that are no more
-        kept = [each for each in kept if each.repaired or replace(each, incident=None) in found]
+        kept = [each for each in kept if each.tracking.repaired or replace(each, incident=None) in found]
     if before:
         kept = with_sightings(kept, stored.values(), before.history, history)
     anomalies.exchange(connection, table, stored, kept)

@@ -138,7 +138,7 @@ class TableScans:
             is_gate=asked.is_gate,
             retention=self._settings.kept_for,
             pinned=min((a.start for a in known if not a.end or _blocks(a, history, settings)), default=None),
-            marked=context.buckets_of(each for each in known if each.lower is not None or each.periods),
+            marked=context.buckets_of(each for each in known if each.lower is not None or each.extent.periods),
             again={each for first, last in asked.again for each in range(index(first), index(last) + 1)},
             complete_until=asked.complete_until,
             progress=progress,
@@ -157,7 +157,7 @@ class TableScans:
 def _blocks(anomaly: Anomaly, history: History, settings: TableSettings) -> bool:
     """Whether its bad rows hold readers back."""
     is_grave = anomaly.severity is Severity.HARD or settings.block_on is Severity.SOFT
-    has_bad_rows = anomaly.is_unsettled and not anomaly.repaired and anomaly.pillar in _OF_ROWS
+    has_bad_rows = anomaly.awaits_repair and anomaly.pillar in _OF_ROWS
     return is_grave and has_bad_rows and not anomaly.is_rule and not predates_monitoring(anomaly, history)
 
 
@@ -169,7 +169,7 @@ def _check_new_buckets(
     if not old or not new or old.basis == new.basis or old.settings == new.settings or old.where != new.where:
         return
     shown = {a.column for a in judged.anomalies if a.severity is Severity.HARD or settings.block_on is Severity.SOFT}
-    in_rows = (each for each in known if each.strength and each.column and new.field(each.column))
+    in_rows = (each for each in known if each.left_band and each.column and new.field(each.column))
     if hidden := next((a for a in in_rows if _blocks(a, before, settings) and a.column not in shown), None):
         raise ConfigError(
             f"its new grain, time column or time zone would hide incident {hidden.incident}, which blocks it",

@@ -39,7 +39,8 @@ def look_upstream(store: Store, settings: Settings, listings: Sequence[Listing])
     asked: defaultdict[str, list[_Question]] = defaultdict(list)
     for group in groups([each for each in near.anomalies.values() if each.table in watched], graph, near.buckets):
         root = group.root
-        if root.table in changed and not root.lead.hint and (effects := [a for a in root.members if a.strength]):
+        effects = [anomaly for anomaly in root.members if anomaly.left_band]
+        if effects and root.table in changed and not root.lead.deviation.faint:
             for table, columns in list(_feeding(graph, root.node).items())[:_TABLES_LOOKED_AT]:
                 asked[table].append((root.table, columns, effects))
     for name in asked.keys() & watched:

@@ -36,9 +36,9 @@ def _regroup_queued(connection: Connection, now: datetime | None) -> None:
     causes = Causes(graph, edits, list(_upgrades(connection, graph, names)), known)
     short = {name: known[name].ref.name for name in names}
     groups = grouping.groups(near.anomalies.values(), graph, near.buckets)
-    idle = [group for group in groups if all(anomaly.hint for anomaly in group.anomalies)]  # they explain nothing now
+    idle = [group for group in groups if all(a.deviation.faint for a in group.anomalies)]  # they explain nothing now
     anomalies.drop(connection, [rows[id(anomaly)] for group in idle for anomaly in group.anomalies])
-    groups = [group for group in groups if not all(anomaly.hint for anomaly in group.anomalies)]
+    groups = [group for group in groups if not all(anomaly.deviation.faint for anomaly in group.anomalies)]
     claims = [sorted({anomaly.incident for anomaly in group.anomalies if anomaly.incident}) for group in groups]
     kept, as_saved = set(ids := _oldest_unclaimed(claims)), incidents.summaries(connection, near.incidents)
     stored = incidents.some(connection, kept, near.anomalies)

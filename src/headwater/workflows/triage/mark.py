@@ -80,7 +80,7 @@ def approve_planned(connection: Connection, project: Path, settings: Settings, n
         for incident in (each for each in incidents.every_open(connection) if not each.mark):
             root, lead = incident.root_cause.table, incident.anomalies[0]
             first, last = (
-                max(lead.start, lead.found_after or lead.start),
+                max(lead.start, lead.tracking.found_after or lead.start),
                 min(now, lead.start + timedelta(seconds=lead.grain.seconds)),
             )
             if plan := next(

@@ -69,8 +69,8 @@ def _calendar(history: History, anomalies: Iterable[Anomaly]) -> Iterator[Day]:
 
     for anomaly in sorted(anomalies, key=lambda each: each.severity is Severity.HARD):
         its = Timeline(anomaly.grain, timeline.zone)
-        spans = [(each, each) for each in anomaly.periods] or [(anomaly.start, anomaly.last)]
-        if anomaly.outcome not in _NO_LONGER_BAD and not anomaly.hint:
+        spans = [(each, each) for each in anomaly.extent.periods] or [(anomaly.start, anomaly.last)]
+        if anomaly.outcome not in _NO_LONGER_BAD and not anomaly.deviation.faint:
             worst |= {day: anomaly for a, b in spans for day in covered(its, its.index(a), its.index(b))}
     rows = [index for index, bucket in history.buckets.items() if bucket.rows]
     filled = set(rows) if timeline.grain is Grain.DAY else {day for i in rows for day in covered(timeline, i, i)}

@@ -71,7 +71,7 @@ def listed_rules(workspace: Workspace, connection: Connection, names: Collection
     for name, stored in histories.some(connection, ruled).items():
         checks = {check.key: check for check in stored.history.checks}
         its = anomalies.of_tables(connection, [stored.id]).values() if checks else ()
-        failing = {each.detail for each in its if each.is_rule and each.is_unsettled and not each.repaired}
+        failing = {each.detail for each in its if each.is_rule and each.awaits_repair}
         for rule in ruled[name] if stored.watched and not stored.history.is_job else ():
             state = _rule_state(check := checks.get(rule.key), str(rule) in failing, stored.history)
             found.append(RuleStatus(name, str(rule), rule.severity, state, check.sql if check else None))
