@@ -43,7 +43,7 @@ def test_a_fault_in_a_few_values_of_a_column_is_not_called_table_wide(project):
     frame = traffic()
     frame.loc[during(frame, 40) & frame.country.isin(["FR", "GB"]), "amount"] = None
     (incident,) = build(project, frame)
-    assert "only where country is 'FR' or 'GB'" in " ".join(project.explain(incident.id).story)
+    assert "only where country is 'FR' or 'GB'" in " ".join(project.explain(incident.id).paragraphs)
 
 
 def test_when_upstream_is_healthy_the_step_is_to_blame(project):
@@ -68,7 +68,7 @@ def test_columns_that_break_in_the_same_rows_are_one_incident(project):
     frame.loc[bad, "amount"], frame.loc[bad, "path"] = 0, None
     (incident,) = build(project, frame)
     assert set(incident.root_cause.columns) == {"amount", "path"}
-    assert "in exactly the rows where" in " ".join(project.explain(incident.id).story)
+    assert "in exactly the rows where" in " ".join(project.explain(incident.id).paragraphs)
 
 
 def test_a_new_fault_while_an_old_one_is_open_is_a_new_incident(project):
@@ -91,7 +91,7 @@ def test_a_fault_too_small_to_fire_upstream_is_found_there_by_a_second_look(proj
     frame.loc[during(frame, 40, share=0.3) & (frame.country == "NL"), "amount"] = None
     (incident,) = build(project, frame, {"dutch": "SELECT * FROM visits WHERE country = 'NL'"})
     assert blamed(incident) == ("data_change", "visits", ("amount",), {"country": "NL"})
-    assert "second look" in " ".join(project.explain(incident.id).story)
+    assert "second look" in " ".join(project.explain(incident.id).paragraphs)
     assert [each.id for each in project.scan(as_of=day(51)).incidents] in ([], [incident.id])
     assert blamed(project.explain(incident.id).incident)[1] == "visits"
 
@@ -163,7 +163,7 @@ def test_impact_names_consumers_and_owners(project):
     configure(project, "lineage: {dbt: manifest.json}")
     result = project.scan({"visits": frame}, as_of=day(40))
     assert result.incidents.to_dict()["incidents"][0]["impact"] == ["Sales"]
-    assert "Reaches the dashboard Sales. Owners: Data Platform and Finance." in project.explain(1).story
+    assert "Reaches the dashboard Sales. Owners: Data Platform and Finance." in project.explain(1).paragraphs
 
 
 def test_marking_a_column_private_purges_it_from_segments_and_sql(project):

@@ -144,7 +144,7 @@ def test_distinct_counts_come_from_puffin_statistics(iceberg, project):
             StatisticsFile(snapshot_id=head, statistics_path="s.puffin", blob_metadata=[blob], **sizes)
         )
     project.scan()
-    assert [each.figures("status").distinct for each in project.commits("orders")] == [3, None]
+    assert [each.stats("status").distinct for each in project.commits("orders")] == [3, None]
 
 
 def test_small_files_are_reported_until_compacted_and_hold_nothing_back(delta, project, clock):

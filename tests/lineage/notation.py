@@ -11,14 +11,14 @@ import re
 
 from headwater.lineage.catalog import Catalog
 from headwater.model.lineage import EdgeKind
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 
 
 def catalog(tables, paths=None):
     """From {"source.schema.table": "a b c"}."""
     return Catalog(
         {
-            TableRef(*name.split(".")): [Column(column, "", Kind.OTHER) for column in columns.split()]
+            TableRef(*name.split(".")): [Column(column, "", LogicalType.OTHER) for column in columns.split()]
             for name, columns in tables.items()
         },
         paths,

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from headwater.model.errors import SourceError
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 from headwater.sources.base import Window
 from headwater.sources.files import Files
 
@@ -143,7 +143,7 @@ def test_csv_that_only_looks_untidy_loses_nothing(read, text, names, rows):
 def test_what_is_left_out_is_noted(save):
     with opened(save("Report\n\n" + HEAD + ",,EUR\n" + BODY + "Total,,24.5\n")) as relation:
         assert contents(relation) == CLEAN
-        assert relation.columns[0] == Column("id", "", Kind.TEXT, loose=True)
+        assert relation.columns[0] == Column("id", "", LogicalType.TEXT, loose=True)
         assert relation.notes == (
             "t.csv: the lines above the header were skipped",
             "t.csv: a row of units below the header was skipped",
@@ -290,7 +290,11 @@ def test_too_many_json_keys_keeps_the_commonest(save):
 def test_parquet_keeps_its_types_and_flattens_structs(save):
     data = parquet(file_index=[7], at=[datetime(2020, 3, 1)], user=[{"name": " x"}])
     with opened(save(data, "t.parquet.gzip")) as relation:
-        assert [column.kind for column in relation.columns] == [Kind.INTEGER, Kind.TIMESTAMP, Kind.TEXT]
+        assert [column.logical_type for column in relation.columns] == [
+            LogicalType.INTEGER,
+            LogicalType.TIMESTAMP,
+            LogicalType.TEXT,
+        ]
         assert contents(relation) == (["file_index", "at", "user.name"], [(7, datetime(2020, 3, 1), " x")])
 
 

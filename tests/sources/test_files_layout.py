@@ -5,7 +5,7 @@ from datetime import date, datetime
 import pytest
 
 from headwater.model.errors import SourceError, UsageError
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 from headwater.sources.base import Window
 from headwater.sources.files import Files
 
@@ -166,7 +166,7 @@ def test_a_piece_of_a_lake_table_is_refused(project, lake, path, kind):
 )
 def test_the_path_gives_the_time(lake, file, column, time):
     write(lake, [file])
-    kind = Kind.TIMESTAMP if isinstance(time, datetime) else Kind.DATE
+    kind = LogicalType.TIMESTAMP if isinstance(time, datetime) else LogicalType.DATE
     with only_table(lake) as relation:
         assert relation.dated_files.column == column
         assert Column(column, kind.upper(), kind) in relation.columns

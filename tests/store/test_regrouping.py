@@ -15,7 +15,7 @@ from headwater.model.pillars import Pillar
 from headwater.model.tables import TableRef
 from headwater.model.timeline import Grain
 from headwater.model.triage import IncidentFilter
-from headwater.store import anomalies, histories, incidents, lineage, regrouping, timeline
+from headwater.store import activity, anomalies, histories, incidents, lineage, regrouping
 from headwater.store.local import LocalStore
 from headwater.workflows.triage.group import regroup
 
@@ -68,7 +68,7 @@ def change(connection, dice):
 
 def everything(connection):
     found = incidents.page(connection, IncidentFilter(), 0, None)[0]
-    return found, [[(entry.kind, entry.text) for entry in timeline.of(connection, each.id)] for each in found]
+    return found, [[(entry.kind, entry.text) for entry in activity.of(connection, each.id)] for each in found]
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from headwater.breaker.faults import Facts, Fault, Faults, merged
+from headwater.breaker.faults import BreakerInput, Fault, Faults, merged
 from headwater.diagnose.ranking import in_order
 from headwater.diagnose.wording import clause
 from headwater.model.history import History
@@ -34,13 +34,13 @@ class Question:
 
 def decide(
     question: Question,
-    facts: Facts,
+    inputs: BreakerInput,
     unmeasured: Mapping[str, str],
     policy_of: Callable[[str], Policy],
     overrides: Sequence[Override],
 ) -> Verdict:
     """`unmeasured` gives the tables that could not be measured just now, with why. `overrides` are those in force."""
-    faults, lifted = Faults(facts), {override.table: override for override in overrides}
+    faults, lifted = Faults(inputs), {override.table: override for override in overrides}
     reasons: list[Reason] = []
     let_through: list[Reason] = []
     blocking: list[Fault] = []
@@ -50,8 +50,8 @@ def decide(
         its = [(fault, reason) for fault in found if (reason := _of_fault(fault, policy, question.period is not None))]
         for fault, reason in [
             *_one_a_column(its),
-            *((None, each) for each in _doubts(wanted, facts, unmeasured, policy, question.spared)),
-            *((None, each) for each in _emptiness(facts.histories.get(table), question.period)),
+            *((None, each) for each in _doubts(wanted, inputs, unmeasured, policy, question.spared)),
+            *((None, each) for each in _emptiness(inputs.histories.get(table), question.period)),
         ]:
             override = lifted.get(table) or lifted.get(reason.table)
             if reason.state.blocks and (override or policy.shadow):
@@ -68,7 +68,7 @@ def decide(
         max((each.state for each in some), key=lambda s: s.rank, default=None) for some in (reasons, let_through)
     )
     return Verdict(
-        question.subject, state or State.CLOSED, _one_each(reasons), _backfill(blocking, faults, facts), would_be
+        question.subject, state or State.CLOSED, _one_each(reasons), _backfill(blocking, faults, inputs), would_be
     )
 
 
@@ -111,16 +111,16 @@ def _of_fault(fault: Fault, policy: Policy, by_period: bool) -> Reason | None:
 
 
 def _doubts(
-    wanted: Sequence[Node], facts: Facts, unmeasured: Mapping[str, str], policy: Policy, spared: Collection[str]
+    wanted: Sequence[Node], inputs: BreakerInput, unmeasured: Mapping[str, str], policy: Policy, spared: Collection[str]
 ) -> Iterator[Reason]:
     """What could not be measured is never taken as healthy. Upstream, that only warns."""
     table, unknown = wanted[0].table, State.UNKNOWN if policy.block_unknown else State.WARNING
-    for each in (table, *facts.graph.above(table)):
+    for each in (table, *inputs.graph.above(table)):
         if each in unmeasured and each not in spared:
             yield Reason(
                 unknown if each == table else State.WARNING, each, f"{each} could not be measured: {unmeasured[each]}"
             )
-    if (history := facts.histories.get(table)) and table not in unmeasured:
+    if (history := inputs.histories.get(table)) and table not in unmeasured:
         for column, why in history.unmeasured.items():
             state = unknown if any(node.column == column for node in wanted) else State.WARNING
             yield Reason(state, table, f"{table}.{column} could not be measured: {why}")
@@ -166,13 +166,13 @@ def _one_each(reasons: Sequence[Reason]) -> tuple[Reason, ...]:
     return tuple(found.values())
 
 
-def _backfill(blocking: Sequence[Fault], faults: Faults, facts: Facts) -> tuple[Step, ...]:
+def _backfill(blocking: Sequence[Fault], faults: Faults, inputs: BreakerInput) -> tuple[Step, ...]:
     """Each table with bad rows, and each that is built from them on the way to the reader, sources first."""
-    graph, periods = facts.graph, dict[str, list[tuple[Span, ...]]]()
+    graph, periods = inputs.graph, dict[str, list[tuple[Span, ...]]]()
     for fault in blocking:
-        below = graph.below(fault.table).keys() & facts.histories.keys()
+        below = graph.below(fault.table).keys() & inputs.histories.keys()
         reached = (table for table in below if faults.reaches(fault.anomaly, [Node(table)]))
-        for table in (each for each in (fault.table, *reached) if each in facts.histories):
+        for table in (each for each in (fault.table, *reached) if each in inputs.histories):
             periods.setdefault(table, []).append(fault.periods)
     steps = []
     for table in sorted(periods, key=lambda each: (len(graph.above(each)), each)):

@@ -20,7 +20,7 @@ _STILL_THERE = (None, Outcome.RECOVERED, Outcome.RESOLVED, Outcome.DORMANT)  # t
 
 
 @dataclass(frozen=True)
-class Facts:
+class BreakerInput:
     """All that a verdict rests on."""
 
     histories: Mapping[str, History]  # of the tables in question and those upstream, and of their jobs
@@ -41,15 +41,15 @@ class Fault:
 
 
 class Faults:
-    def __init__(self, facts: Facts) -> None:
-        self._facts = facts
+    def __init__(self, inputs: BreakerInput) -> None:
+        self._inputs = inputs
 
     def reaching(self, wanted: Sequence[Node], period: Span | None, spared: Iterable[str]) -> Iterator[Fault]:
         """`spared` are tables whose own faults do not count, because the reader is what repairs them."""
         spared = set(spared)
         tables = {node.table for node in wanted}
-        tables = tables.union(*map(self._facts.graph.above, tables))
-        for anomaly in self._facts.anomalies:
+        tables = tables.union(*map(self._inputs.graph.above, tables))
+        for anomaly in self._inputs.anomalies:
             if anomaly.table not in tables or event_of(anomaly).harmless:
                 continue
             if anomaly.deviation.faint or anomaly.table in spared or not self.reaches(anomaly, wanted):
@@ -72,12 +72,12 @@ class Faults:
     def _spreads(self, node: Node, target: Node) -> bool:
         if target.table == node.table and (not (node.column and target.column) or overlap(node.column, target.column)):
             return True
-        reach = self._facts.graph.reach(node)
+        reach = self._inputs.graph.reach(node)
         return bool(reach.how(target)) if target.column else reach.touches(target.table)
 
     def _own(self, anomaly: Anomaly, by_period: bool) -> Iterator[Fault]:
         """Without a period, what ended before monitoring began is history."""
-        history = self._facts.histories[anomaly.table]
+        history = self._inputs.histories[anomaly.table]
         periods = self._periods(anomaly, history)
         is_history = not by_period and not anomaly.extent.periods and predates_monitoring(anomaly, history)
         is_adopted = anomaly.outcome is Outcome.ADOPTED and (anomaly.end or anomaly.last) > history.first_scan
@@ -101,11 +101,11 @@ class Faults:
 
     def _inherited(self, anomaly: Anomaly, wanted: Sequence[Node]) -> Iterator[Fault]:
         """The anomaly has been repaired. What was built while it was there still holds its rows."""
-        source, graph = self._facts.histories[anomaly.table], self._facts.graph
+        source, graph = self._inputs.histories[anomaly.table], self._inputs.graph
         if feedback.is_accepted(anomaly, source.marks):
             return
         periods = self._periods(anomaly, source)
-        for table, history in self._facts.histories.items():
+        for table, history in self._inputs.histories.items():
             if table not in graph.below(anomaly.table) or any(job.origin == "view" for job in graph.writers(table)):
                 continue
             if not history.spec or not self.reaches(anomaly, [Node(table)]):
@@ -115,7 +115,7 @@ class Faults:
                 yield Fault(anomaly, table, () if history.spec.kind.is_snapshot else merged(stale))
 
     def _built_from(self, anomaly: Anomaly, periods: tuple[Span, ...], table: str) -> Iterator[Span]:
-        history, rebuilt = self._facts.histories[table], self._facts.rebuilt.get(table)
+        history, rebuilt = self._inputs.histories[table], self._inputs.rebuilt.get(table)
         assert history.spec and anomaly.tracking.repaired
         (last_bad, repaired), start = anomaly.tracking.repaired, history.spec.timeline.start
         buckets = sorted(history.buckets.items())[-1 if history.spec.kind.is_snapshot else 0 :]

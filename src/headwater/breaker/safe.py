@@ -31,6 +31,6 @@ def safe_sql(history: History, periods: tuple[Span, ...]) -> str | None:
 
     def literal(at: datetime) -> str:
         local = timeline.moment(wall := timeline.wall(at))
-        return f"'{local.isoformat(' ')[: None if time.kind == 'instant' else 19 if wall % DAY else 10]}'"
+        return f"'{local.isoformat(' ')[: None if time.logical_type == 'instant' else 19 if wall % DAY else 10]}'"
 
     return " OR ".join(f"({column} >= {literal(a)} AND {column} < {literal(b)})" for a, b in periods) or "FALSE"

@@ -109,7 +109,7 @@ def explain(id: int, every: bool, project: Path | None, as_json: bool) -> int:
 def mark(id: int, marking: str, note: str | None, project: Path | None, as_json: bool) -> int:
     """Triage an incident, or teach the detector."""
     result = project_at(project).mark(id, marking, note)
-    output.say(result.to_dict(), as_json, f"Incident {result.incident.id}: {result.story[-1]}")
+    output.say(result.to_dict(), as_json, f"Incident {result.incident.id}: {result.paragraphs[-1]}")
     return 0
 
 

@@ -11,7 +11,7 @@ from headwater.cli.output import Line
 from headwater.model.incidents import Trace
 from headwater.model.names import short_name
 from headwater.model.phrases import counted, duration, listing
-from headwater.model.triage import Happening
+from headwater.model.triage import ActivityKind
 from headwater.results.base import Cells, moment, printable
 from headwater.results.incidents import Explanation, Incidents
 from headwater.results.scan import ScanResult
@@ -125,9 +125,11 @@ def explanation(result: Explanation, every: bool) -> View:
     yield Text.assemble((f"Incident {incident.id}", "bold"), f"  {moment(incident.start)}  ", (state, STYLES[state]))
     yield printable(f"{incident.summary}.")
     yield ""
-    yield from map(printable, result.story)
+    yield from map(printable, result.paragraphs)
     yield from [printable(f"Assigned to {incident.assignee}.")] * bool(incident.assignee)
-    for entry in (each for each in result.timeline if each.kind is Happening.COMMENTED and each.text != incident.note):
+    for entry in (
+        each for each in result.timeline if each.kind is ActivityKind.COMMENTED and each.text != incident.note
+    ):
         yield printable(f"{moment(entry.at)}{f', {entry.by}' if entry.by else ''}: {entry.text}")
     if result.sql:
         yield Text(f"\n{printable(result.sql)};", "cyan", no_wrap=False, overflow="fold")

@@ -8,13 +8,13 @@ from itertools import zip_longest
 from headwater.compare.forms import SECOND, Pair, numeric
 from headwater.compare.narrowing import Suspects
 from headwater.compare.times import Recent
-from headwater.model.comparison import Fate, ListedRow
+from headwater.model.comparison import ListedRow, RowStatus
 from headwater.sources.base import Row
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    fate: Fate
+    status: RowStatus
     a: Row  # empty where that side has no such row
     b: Row
     changed: tuple[int, ...] = ()  # places among the pairs
@@ -22,7 +22,7 @@ class Difference:
     def listed(self, pairs: Sequence[Pair], key: Sequence[Pair]) -> ListedRow:
         row = self.a or self.b
         return ListedRow(
-            self.fate,
+            self.status,
             {pair.name: pair.shown(row[pairs.index(pair)]) for pair in key},
             {pairs[n].name: (pairs[n].shown(self.a[n]), pairs[n].shown(self.b[n])) for n in self.changed},
         )
@@ -48,8 +48,16 @@ def differences(
         for a, b in zip_longest(*unmatched, fillvalue=()):
             changed = tuple(n for n, pair in enumerate(pairs) if not pair.agree(a[n], b[n])) if a and b else ()
             if changed or not (a and b):
-                fate = Fate.CHANGED if changed else Fate.MISSING if a else Fate.DUPLICATE if ours else Fate.EXTRA
-                yield Difference(Fate.PENDING if is_recent(a) or is_recent(b) else fate, a, b, changed)
+                status = (
+                    RowStatus.CHANGED
+                    if changed
+                    else RowStatus.MISSING
+                    if a
+                    else RowStatus.DUPLICATE
+                    if ours
+                    else RowStatus.EXTRA
+                )
+                yield Difference(RowStatus.PENDING if is_recent(a) or is_recent(b) else status, a, b, changed)
 
 
 def _order(texts: Row) -> list[tuple[int, str]]:

@@ -8,7 +8,7 @@ from headwater.compare.differences import Difference
 from headwater.compare.forms import Form, Pair, numeric
 from headwater.compare.tables import Reader, Tables
 from headwater.compare.times import updated_at, zone_offset
-from headwater.model.comparison import Fate, Finding, Period
+from headwater.model.comparison import Finding, Period, RowStatus
 from headwater.model.phrases import counted, listing
 from headwater.model.spec import Role
 from headwater.model.timeline import HOUR
@@ -23,11 +23,11 @@ _SAYS = {
     "changed_rows": "{rows} changed: {columns}",
     "pending_rows": "B has yet to catch up on {rows} newer than the lag",
 }
-_BY_FATE = {
-    Fate.MISSING: "missing_rows",
-    Fate.EXTRA: "hard_deletes",
-    Fate.DUPLICATE: "duplicate_keys",
-    Fate.PENDING: "pending_rows",
+_BY_STATUS = {
+    RowStatus.MISSING: "missing_rows",
+    RowStatus.EXTRA: "hard_deletes",
+    RowStatus.DUPLICATE: "duplicate_keys",
+    RowStatus.PENDING: "pending_rows",
 }
 _MAX_VALUES, _MAX_CATEGORIES = 100, 5  # each category takes a query
 _OFFSET_ROWS, _MOST = 3, 0.9
@@ -39,7 +39,7 @@ def of_rows(tables: Tables, found: Sequence[Difference], share: float, shifted: 
     place = pairs.index(updated) if updated and updated.name not in shifted else None
     groups: dict[str, list[Difference]] = {kind: [] for kind in _SAYS}
     for each in found:
-        groups[_BY_FATE.get(each.fate) or _kind_of_change(each, place)].append(each)
+        groups[_BY_STATUS.get(each.status) or _kind_of_change(each, place)].append(each)
     for kind, group in (item for item in groups.items() if item[1]):
         changed = Counter(n for each in group for n in each.changed)
         columns = [pairs[n].name for n, _ in changed.most_common()]

@@ -69,7 +69,7 @@ class Pair:
         field, render = self.fields[side], rows.dialect.render
         symbols = rows.symbols(field)
         match self.form:
-            case Form.EXACT if field.kind != "integer":
+            case Form.EXACT if field.logical_type != "integer":
                 return render(_DECIMAL, **symbols)
             case Form.FLOAT:
                 x = render(_AS_SINGLE, **symbols) if self.is_single else symbols["x"]
@@ -91,7 +91,7 @@ class Pair:
     def is_strict(self) -> bool:
         """Whether values that agree have the same text, so that a checksum can judge them alone."""
         if self.form is Form.FLOAT:
-            return {field.kind for field in self.fields} in ({"integer"}, {"integer", "text"})
+            return {field.logical_type for field in self.fields} in ({"integer"}, {"integer", "text"})
         return self.unit == 1
 
     @property

@@ -9,12 +9,12 @@ from headwater.compare.periods import by_period
 from headwater.compare.schemas import paired
 from headwater.compare.side import Side
 from headwater.compare.tables import Tables
-from headwater.model.comparison import Fate, Finding, Outcome, Terms
+from headwater.model.comparison import Finding, Outcome, RowStatus, Terms
 from headwater.model.errors import UsageError
 from headwater.model.phrases import counted, percent
 from headwater.model.timeline import Timeline
 
-MAX_LISTED = 1000  # rows of each fate
+MAX_LISTED = 1000  # rows of each status
 
 
 def reconcile(a: Side, b: Side, terms: Terms) -> Outcome:
@@ -51,15 +51,15 @@ def reconcile(a: Side, b: Side, terms: Terms) -> Outcome:
         *notes,
         *_as_read(a, b),
     )
-    by_fate = {fate: [row for row in rows if row.fate is fate] for fate in Fate}
+    by_status = {status: [row for row in rows if row.status is status] for status in RowStatus}
     return Outcome(
         *periods.rows,
         key=tuple(pair.name for pair in key),
         time_column=tables.time_column,
         findings=tuple(sorted(found, key=lambda finding: not finding.is_mismatch)),
         periods=differing,
-        counts={fate: len(its) for fate, its in by_fate.items()} if key else None,
-        listed=tuple(row.listed(tables.pairs, key) for its in by_fate.values() for row in its[:MAX_LISTED]),
+        counts={status: len(its) for status, its in by_status.items()} if key else None,
+        listed=tuple(row.listed(tables.pairs, key) for its in by_status.values() for row in its[:MAX_LISTED]),
         examined=share,
         moved=a.meter.moved + b.meter.moved,
     )

@@ -10,11 +10,11 @@ from headwater.model.errors import UsageError
 from headwater.model.names import matches, nearest
 from headwater.model.phrases import listing
 from headwater.model.spec import Field, Reading
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 
 _DECIMALS = ("decimal", "numeric", "number", "money")
 _OF_EXACT = 1e-13  # the default for floats would hide a cent in ten million
-_OPAQUE = (Kind.JSON, Kind.OTHER)
+_OPAQUE = (LogicalType.JSON, LogicalType.OTHER)
 
 
 def paired(a: Side, b: Side, terms: Terms) -> tuple[list[Pair], list[Finding]]:
@@ -63,13 +63,13 @@ def _fields(side: Side, other: Side) -> list[Field]:
     documents = {field.name.casefold(): field for field in fields.values() if field.nested}
     for field in other.spec.fields:
         if field.path and (document := documents.get(field.column.casefold())):
-            inner = replace(field, column=document.column, kind=document.kind)
+            inner = replace(field, column=document.column, logical_type=document.logical_type)
             fields.setdefault(inner.name, inner)
     return list(fields.values())
 
 
 def _column(side: Side, field: Field) -> Column:
-    return Column(field.name, "", Kind.TEXT, loose=True) if field.path else side.columns[field.column]
+    return Column(field.name, "", LogicalType.TEXT, loose=True) if field.path else side.columns[field.column]
 
 
 def _pair(sides: tuple[Side, Side], fields: tuple[Field, Field], tolerance: float) -> Pair:
@@ -83,7 +83,9 @@ def _pair(sides: tuple[Side, Side], fields: tuple[Field, Field], tolerance: floa
     if tolerance == Terms.tolerance and not is_single and any(map(_is_exact, columns)):
         tolerance = _OF_EXACT
     # A document or a list may hold anything, so it is never shown.
-    is_hidden = any(field.nested or column.kind in _OPAQUE for field, column in zip(fields, columns, strict=True))
+    is_hidden = any(
+        field.nested or column.logical_type in _OPAQUE for field, column in zip(fields, columns, strict=True)
+    )
     a, b = (replace(_read_as(form, field), private=field.private or is_hidden) for field in fields)
     is_trimmed = form is Form.TEXT and sides[0].trims_text != sides[1].trims_text
     return Pair((a, b), form, tolerance * (form is Form.FLOAT), is_single, is_trimmed=is_trimmed)
@@ -91,13 +93,13 @@ def _pair(sides: tuple[Side, Side], fields: tuple[Field, Field], tolerance: floa
 
 def _form(columns: Sequence[Column], fields: Sequence[Field], same_engine: bool) -> Form:
     """A declared type decides. Between two files that declare none, the way that both are read does."""
-    declared = [column.kind for column in columns if not column.loose]
+    declared = [column.logical_type for column in columns if not column.loose]
     readings = [field.reading for field in fields]
-    if any(column.kind in _OPAQUE for column in columns):
+    if any(column.logical_type in _OPAQUE for column in columns):
         return Form.TEXT if same_engine and columns[0].type == columns[1].type else Form.PRESENCE
     if any(kind.is_time for kind in declared) or all(reading.is_time for reading in readings):
         return Form.TIME
-    if Kind.BOOLEAN in declared or (not declared and all(reading is Reading.BOOLEAN for reading in readings)):
+    if LogicalType.BOOLEAN in declared or (not declared and all(reading is Reading.BOOLEAN for reading in readings)):
         return Form.BOOLEAN
     if all(map(_is_exact, columns)):
         return Form.EXACT
@@ -107,17 +109,19 @@ def _form(columns: Sequence[Column], fields: Sequence[Field], same_engine: bool)
 
 
 def _is_exact(column: Column) -> bool:
-    return not column.loose and (column.kind is Kind.INTEGER or column.type.lower().startswith(_DECIMALS))
+    return not column.loose and (
+        column.logical_type is LogicalType.INTEGER or column.type.lower().startswith(_DECIMALS)
+    )
 
 
 def _read_as(form: Form, field: Field) -> Field:
     match form:
         case Form.TIME if not field.reading.is_time:
-            return replace(field, reading=Reading.TIME, parsed=not field.kind.is_time)
+            return replace(field, reading=Reading.TIME, parsed=not field.logical_type.is_time)
         case Form.FLOAT if not field.reading.is_number:
-            return replace(field, reading=Reading.NUMBER, parsed=not field.kind.is_number)
+            return replace(field, reading=Reading.NUMBER, parsed=not field.logical_type.is_number)
         case Form.BOOLEAN if field.reading is not Reading.BOOLEAN:
-            return replace(field, reading=Reading.BOOLEAN, parsed=field.kind is not Kind.BOOLEAN)
+            return replace(field, reading=Reading.BOOLEAN, parsed=field.logical_type is not LogicalType.BOOLEAN)
         case Form.EXACT:
             return replace(field, reading=Reading.NUMBER, parsed=False)
         case Form.TEXT | Form.PRESENCE:
@@ -127,8 +131,14 @@ def _read_as(form: Form, field: Field) -> Field:
 
 def _retyped(pair: Pair, a: Column, b: Column) -> Iterator[Finding]:
     """Within a family, such as numbers, a type is only noted: the values show whether anything was lost."""
-    if a.loose or b.loose or (a.kind is b.kind and not (pair.is_single and a.type.lower() != b.type.lower())):
+    if (
+        a.loose
+        or b.loose
+        or (a.logical_type is b.logical_type and not (pair.is_single and a.type.lower() != b.type.lower()))
+    ):
         return
-    families = {(kind.is_number or kind is Kind.BOOLEAN, kind.is_time) for kind in (a.kind, b.kind)}
+    families = {
+        (kind.is_number or kind is LogicalType.BOOLEAN, kind.is_time) for kind in (a.logical_type, b.logical_type)
+    }
     says = f"{pair.name} is {a.type} in A and {b.type} in B"
     yield Finding("type", says, (pair.name,), is_mismatch=len(families) > 1)

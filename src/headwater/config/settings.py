@@ -13,8 +13,8 @@ from headwater.config.operations import Channel, Objective, ServeSettings
 from headwater.config.patterns import PatternIndex, precedence
 from headwater.model.errors import ConfigError
 from headwater.model.incidents import Severity
-from headwater.model.laws import Law
 from headwater.model.names import ends_with, matches
+from headwater.model.relationships import Relationship
 from headwater.model.rules import Rule
 from headwater.model.spec import MAX_SEGMENTS, Role
 from headwater.model.timeline import Grain
@@ -95,7 +95,7 @@ class TableSettings:
     max_segments: int | None = None
     sample_rows: int | None = None
     metrics: dict[str, str] = field(default_factory=dict)
-    laws: tuple[Law, ...] = ()
+    laws: tuple[Relationship, ...] = ()
     # How it is judged:
     sensitivity: Sensitivity | None = None
     model: Model | None = None

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from headwater.detect.context import DetectionContext
 from headwater.metrics.events import DELETE_FILES, SHRANK, SMALL_FILES, SNAPSHOTS
-from headwater.model.commits import Suspect, Upkeep
+from headwater.model.commits import FileCounts, Suspect
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.pillars import Pillar
 
@@ -15,7 +15,7 @@ LARGE_FALL = 0.25  # in a table's count, where it is not known which rows went
 _SOME_ROWS = 20
 _HABIT = 2  # earlier losses of much the same share
 # How many there are, where that is too many. Below these, planning a query costs nothing that anyone would notice.
-_TOO_MANY: dict[str, Callable[[Upkeep], int]] = {
+_TOO_MANY: dict[str, Callable[[FileCounts], int]] = {
     SMALL_FILES: lambda its: its.small_files * (its.small_files >= max(500, its.files / 2)),
     DELETE_FILES: lambda its: its.delete_files * (its.delete_files >= max(100, its.files / 4)),
     SNAPSHOTS: lambda its: (its.snapshots or 0) * ((its.snapshots or 0) >= 2000),

@@ -26,20 +26,20 @@ def run_events(runs: Sequence[Run], limits: Limits, context: DetectionContext) -
     """`runs` are oldest first. Each event lasts until a run that is free of it, so a successful retry clears it."""
     ended, now = [run for run in runs if run.ended], context.history.last_scan
     succeeded = [run for run in ended if not run.failure]
-    yield from _spells(ended, FAILED, lambda run: run.failure, context)
+    yield from _streaks(ended, FAILED, lambda run: run.failure, context)
     if not limits.may_write_nothing:
         counted = [run for run in succeeded if run.rows is not None]
         # A job that often has nothing to write is not news when it has none again.
         idle = {run.id for n, run in enumerate(counted) if not run.rows and _mostly_writes(counted[:n])}
-        found = _spells(counted, WROTE_NOTHING, lambda run: "wrote nothing" if run.id in idle else None, context)
+        found = _streaks(counted, WROTE_NOTHING, lambda run: "wrote nothing" if run.id in idle else None, context)
         yield from (replace(anomaly, severity=Severity.SOFT) for anomaly in found)
     if (retries := limits.max_retries) is not None:
         said = f"needed more than {retries} retries"
-        yield from _spells(ended, OVER_LIMIT, lambda run: said if run.retries > retries else None, context)
+        yield from _streaks(ended, OVER_LIMIT, lambda run: said if run.retries > retries else None, context)
     if longest := limits.max_duration:
         too_long = f"ran for more than {duration(longest)}"
         timed = [run for run in runs if run.ended or now - run.started > longest]
-        yield from _spells(
+        yield from _streaks(
             timed, OVER_LIMIT, lambda run: too_long if (run.ended or now) - run.started > longest else None, context
         )
 
@@ -51,7 +51,7 @@ def _mostly_writes(before: Sequence[Run]) -> bool:
     return not before or (last is not None and sum(not run.rows for run in recent) <= len(recent) / 5)
 
 
-def _spells(
+def _streaks(
     runs: Sequence[Run], metric: str, wrong: Callable[[Run], str | None], context: DetectionContext
 ) -> Iterator[Anomaly]:
     stretches = [list(same) for _, same in groupby(runs, lambda run: wrong(run) is not None)]

@@ -10,10 +10,10 @@ from headwater.detect.context import DetectionContext
 from headwater.metrics.events import ADDED, APPEARED, BY_FIELD_ID, DROPPED, RENAMED, REPARTITIONED, RETYPED, VANISHED
 from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.pillars import Pillar
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 
 _ALIKE = 0.6
-_WIDER = {(Kind.DATE, Kind.TIMESTAMP), (Kind.DATE, Kind.INSTANT)}
+_WIDER = {(LogicalType.DATE, LogicalType.TIMESTAMP), (LogicalType.DATE, LogicalType.INSTANT)}
 _BITS = {"TINY": 8, "SMALL": 16, "BIG": 64, "HUGE": 128}
 _SECOND_DIGITS = {"S": 0, "MS": 3, "NS": 9}
 
@@ -117,7 +117,12 @@ def _renames(
         in_place = len(before) == len(after) and before.index(was) == after.index(now)
         return max(SequenceMatcher(None, a, b).ratio(), _ALIKE * shortened) + _ALIKE * in_place
 
-    scored = [(likeness(was, now), was, now) for was in gone[:100] for now in come[:100] if was.kind is now.kind]
+    scored = [
+        (likeness(was, now), was, now)
+        for was in gone[:100]
+        for now in come[:100]
+        if was.logical_type is now.logical_type
+    ]
     pairs: dict[Column, Column] = {}
     for score, was, now in sorted(scored, key=lambda each: -each[0]):
         if score >= _ALIKE and was not in pairs and now not in pairs.values():
@@ -127,9 +132,12 @@ def _renames(
 
 def _widens(was: Column, now: Column) -> bool:
     """Whether every old value fits the new type, and still means the same."""
-    if was.kind is not now.kind and (was.kind, now.kind) != (Kind.INTEGER, Kind.FLOAT):
-        return (was.kind, now.kind) in _WIDER
-    if was.kind is Kind.OTHER or now.type in ("UUID", "ENUM"):
+    if was.logical_type is not now.logical_type and (was.logical_type, now.logical_type) != (
+        LogicalType.INTEGER,
+        LogicalType.FLOAT,
+    ):
+        return (was.logical_type, now.logical_type) in _WIDER
+    if was.logical_type is LogicalType.OTHER or now.type in ("UUID", "ENUM"):
         return was.type == now.type
     return now.loose or all(new >= old for old, new in zip(_room(was), _room(now), strict=True))
 
@@ -138,12 +146,12 @@ def _room(column: Column) -> tuple[float, ...]:
     """How much a type holds. For a number: how far below zero, how far above, and how many decimals."""
     name = column.type.upper()
     sizes = [int(size) for size in re.findall(r"\d+", name.partition("(")[2])]
-    if column.kind is Kind.INTEGER:
+    if column.logical_type is LogicalType.INTEGER:
         bits = next((bits for word, bits in _BITS.items() if word in name), 32)
         return (0, 2**bits, 0) if name.startswith("U") else (2 ** (bits - 1), 2 ** (bits - 1), 0)
-    if column.kind is Kind.FLOAT:
+    if column.logical_type is LogicalType.FLOAT:
         digits, decimals = (sizes[0], sum(sizes[1:])) if sizes else (14, 7) if name in ("FLOAT", "REAL") else (inf, 99)
         return 10 ** (digits - decimals), 10 ** (digits - decimals), decimals
-    if column.kind.is_time:
+    if column.logical_type.is_time:
         return (sizes[0] if sizes else _SECOND_DIGITS.get(name.partition("_")[2], 6),)
     return (sizes[0] if sizes else inf,)

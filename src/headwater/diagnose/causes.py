@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
-from headwater.diagnose.episodes import Episode
 from headwater.diagnose.grouping import Group, Link
 from headwater.diagnose.names import told_apart
+from headwater.diagnose.symptoms import Symptom
 from headwater.diagnose.wording import clause
 from headwater.lineage.graph import Graph
 from headwater.metrics import catalogue
@@ -97,7 +97,7 @@ class Causes:
             job.name if job else job_of(root.table),
         )
 
-    def _has_seen(self, table: str, root: Episode) -> bool:
+    def _has_seen(self, table: str, root: Symptom) -> bool:
         """A table that was last measured before the fault began cannot be called healthy."""
         return table in self._tables and self._tables[table].last_scan > root.start
 
@@ -106,7 +106,7 @@ class Causes:
         own = (edge for edge in self._graph.edges_into(table) if edge.kind is EdgeKind.FILTER and not edge.local)
         return sorted({self._name(edge.source) for edge in own if edge.source.column})
 
-    def _path(self, link: Link, effect: Episode) -> str:
+    def _path(self, link: Link, effect: Symptom) -> str:
         cause, target = self._name(link.cause.node), self._name(effect.node)
         if effect.lead.pillar is Pillar.FRESHNESS and link.cause.column:
             return f"{target} reads {cause}, and stopped {_timing(link.cause, effect)}"
@@ -165,14 +165,14 @@ class Causes:
         return Cause(_kind(cause), cause.table, (cause.column,) if cause.column else (), score, evidence)
 
 
-def _kind(episode: Episode) -> CauseKind:
-    if job_of(episode.table):
+def _kind(symptom: Symptom) -> CauseKind:
+    if job_of(symptom.table):
         return CauseKind.JOB_RUN
-    if event_of(episode.lead).rewrites or episode.lead.deviation.rewritten:
+    if event_of(symptom.lead).rewrites or symptom.lead.deviation.rewritten:
         return CauseKind.HISTORY_CHANGE
-    if family_of(episode.lead) is Family.DUPLICATES or episode.hides_lost_rows:
+    if family_of(symptom.lead) is Family.DUPLICATES or symptom.hides_lost_rows:
         return CauseKind.VOLUME_CHANGE
-    return _KINDS.get(episode.lead.pillar, CauseKind.DATA_CHANGE)
+    return _KINDS.get(symptom.lead.pillar, CauseKind.DATA_CHANGE)
 
 
 def _columns(group: Group) -> tuple[str, ...]:
@@ -188,7 +188,7 @@ def _columns(group: Group) -> tuple[str, ...]:
     return tuple(dict.fromkeys(column for column in (root.column, *alike) if column))
 
 
-def _timing(cause: Episode, effect: Episode) -> str:
+def _timing(cause: Symptom, effect: Symptom) -> str:
     """A schema, or a table with no time column, is dated by the scan that saw it, which may follow its effects."""
     grain = max(cause.lead.grain, effect.lead.grain, key=lambda each: each.seconds)
     buckets = round((effect.start - cause.start).total_seconds() / grain.seconds)

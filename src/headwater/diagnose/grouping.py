@@ -1,6 +1,6 @@
-"""Gathers the episodes of one event, across columns and tables.
+"""Gathers the symptoms of one event, across columns and tables.
 
-Each episode follows from at most one other, so two events are never tied together by a table that both reach.
+Each symptom follows from at most one other, so two events are never tied together by a table that both reach.
 `neighbours` states how far these rules can reach.
 """
 
@@ -13,8 +13,8 @@ from functools import cache, cached_property
 from math import isclose
 from operator import attrgetter
 
-from headwater.diagnose.episodes import STRAGGLES, Episode, episodes
 from headwater.diagnose.ranking import weight
+from headwater.diagnose.symptoms import STRAGGLES, Symptom, symptoms
 from headwater.lineage.graph import Graph, Reach
 from headwater.metrics import events
 from headwater.metrics.catalogue import family_of, metric_of
@@ -33,80 +33,80 @@ _ECHO_SIZE = 0.25  # how nearly, as a share, an echo must be of the size of its 
 
 @dataclass(frozen=True)
 class Link:
-    cause: Episode
+    cause: Symptom
     way: EdgeKind | None  # None: they are in one table, or stopped together
 
 
 @dataclass
 class Group:
-    """One event. Every episode but the root has a link."""
+    """One event. Every symptom but the root has a link."""
 
-    root: Episode
-    episodes: list[Episode] = field(default_factory=list)
-    links: dict[Episode, Link] = field(default_factory=dict)
+    root: Symptom
+    symptoms: list[Symptom] = field(default_factory=list)
+    links: dict[Symptom, Link] = field(default_factory=dict)
     rivals: list[Link] = field(default_factory=list)  # other events upstream that could explain part of it
 
     @property
     def anomalies(self) -> list[Anomaly]:
-        return [anomaly for episode in self.episodes for anomaly in episode.anomalies]
+        return [anomaly for symptom in self.symptoms for anomaly in symptom.anomalies]
 
     @cached_property
-    def effects(self) -> list[Episode]:
+    def effects(self) -> list[Symptom]:
         """The rest, the nearest first. One whose bad rows are known exactly tells most, and a schema change least."""
 
-        def interest(episode: Episode) -> tuple[object, ...]:
-            is_exact, lead = bool(episode.probe and episode.probe.exactly), episode.lead
-            return len(list(self.chain(episode))), not is_exact, lead.pillar is Pillar.SCHEMA, weight(lead)
+        def interest(symptom: Symptom) -> tuple[object, ...]:
+            is_exact, lead = bool(symptom.probe and symptom.probe.exactly), symptom.lead
+            return len(list(self.chain(symptom))), not is_exact, lead.pillar is Pillar.SCHEMA, weight(lead)
 
         return sorted(
-            set(self.episodes) - set(self.origin), key=lambda each: (interest(each), str(each.node), each.start)
+            set(self.symptoms) - set(self.origin), key=lambda each: (interest(each), str(each.node), each.start)
         )
 
     @cached_property
-    def origin(self) -> list[Episode]:
-        """The root, and the episodes beside it that have nothing upstream either."""
-        return [episode for episode in self.episodes if not any(link.way for link in self.chain(episode))]
+    def origin(self) -> list[Symptom]:
+        """The root, and the symptoms beside it that have nothing upstream either."""
+        return [symptom for symptom in self.symptoms if not any(link.way for link in self.chain(symptom))]
 
-    def chain(self, episode: Episode) -> Iterator[Link]:
-        while link := self.links.get(episode):
+    def chain(self, symptom: Symptom) -> Iterator[Link]:
+        while link := self.links.get(symptom):
             yield link
-            episode = link.cause
+            symptom = link.cause
 
 
 def groups(
     anomalies: Iterable[Anomaly], graph: Graph | None = None, buckets: Mapping[str, timedelta] = {}
 ) -> list[Group]:
-    """Oldest first. `buckets` are as `episodes` takes them."""
-    found, graph = episodes(anomalies, buckets), graph or Graph(Lineage())
-    harmful = [episode for episode in found if not event_of(episode.lead).harmless]
+    """Oldest first. `buckets` are as `symptoms` takes them."""
+    found, graph = symptoms(anomalies, buckets), graph or Graph(Lineage())
+    harmful = [symptom for symptom in found if not event_of(symptom.lead).harmless]
     upstream = _Upstream(harmful, graph)
-    options = {episode: upstream.links(episode) for episode in harmful}
-    links: dict[Episode, Link] = {}
+    options = {symptom: upstream.links(symptom) for symptom in harmful}
+    links: dict[Symptom, Link] = {}
 
-    def root_of(episode: Episode) -> Episode:
-        while episode in links:
-            episode = links[episode].cause
-        return episode
+    def root_of(symptom: Symptom) -> Symptom:
+        while symptom in links:
+            symptom = links[symptom].cause
+        return symptom
 
-    def link(episode: Episode, candidates: Iterable[Link]) -> None:
+    def link(symptom: Symptom, candidates: Iterable[Link]) -> None:
         if chosen := next(
-            (each for each in candidates if root_of(each.cause) is not episode), None
+            (each for each in candidates if root_of(each.cause) is not symptom), None
         ):  # lineage has cycles
-            links[episode] = chosen
+            links[symptom] = chosen
 
-    for episode in harmful:
-        link(episode, options[episode])
+    for symptom in harmful:
+        link(symptom, options[symptom])
     for together in _coinciding(harmful):
-        for place, episode in reversed(list(enumerate(together))):
-            if episode not in links:
+        for place, symptom in reversed(list(enumerate(together))):
+            if symptom not in links:
                 peers = (other for its_place, other in enumerate(together) if other in links or its_place < place)
-                link(episode, (Link(other, None) for other in peers if _belong_together(episode, other)))
-    by_root: dict[Episode, Group] = {}
-    for episode in found:
-        group = by_root.setdefault(root := root_of(episode), Group(root))
-        group.episodes.append(episode)
-        group.links |= {episode: links[episode]} if episode in links else {}
-        group.rivals += [each for each in options.get(episode, ()) if root_of(each.cause) is not root]
+                link(symptom, (Link(other, None) for other in peers if _belong_together(symptom, other)))
+    by_root: dict[Symptom, Group] = {}
+    for symptom in found:
+        group = by_root.setdefault(root := root_of(symptom), Group(root))
+        group.symptoms.append(symptom)
+        group.links |= {symptom: links[symptom]} if symptom in links else {}
+        group.rivals += [each for each in options.get(symptom, ()) if root_of(each.cause) is not root]
     return list(by_root.values())
 
 
@@ -115,22 +115,22 @@ def source_of(table: str) -> str:
 
 
 class _Upstream:
-    def __init__(self, found: Sequence[Episode], graph: Graph) -> None:
-        self._graph, self._places = graph, {episode: place for place, episode in enumerate(found)}
-        self._by_table: defaultdict[str, list[Episode]] = defaultdict(list)
-        for episode in found:
-            self._by_table[episode.table].append(episode)
+    def __init__(self, found: Sequence[Symptom], graph: Graph) -> None:
+        self._graph, self._places = graph, {symptom: place for place, symptom in enumerate(found)}
+        self._by_table: defaultdict[str, list[Symptom]] = defaultdict(list)
+        for symptom in found:
+            self._by_table[symptom.table].append(symptom)
         self._reach: Callable[[Node], Reach] = cache(graph.reach)
 
-    def links(self, effect: Episode) -> list[Link]:
-        """The episodes that could have caused this one, the likeliest first."""
+    def links(self, effect: Symptom) -> list[Link]:
+        """The symptoms that could have caused this one, the likeliest first."""
         above = self._by_table.keys() & self._graph.above(effect.table).keys()
         others = sorted((each for table in above for each in self._near(table, effect)), key=self._places.__getitem__)
         longest = max(each.bucket for each in (effect, *others))
         own = self._between(effect.table, effect.start - LONGEST_ECHO * longest, effect.start)
         earlier = [each for each in own if each.column == effect.column and each.start < effect.start]
 
-        def linked(causes: Iterable[Episode]) -> list[Link]:
+        def linked(causes: Iterable[Symptom]) -> list[Link]:
             return [Link(cause, way) for cause in causes if (way := self._way(cause, effect))]
 
         links = linked(cause for cause in others if _is_timely(cause, effect)) or linked(
@@ -147,15 +147,15 @@ class _Upstream:
             ),
         )
 
-    def _near(self, table: str, effect: Episode) -> list[Episode]:
+    def _near(self, table: str, effect: Symptom) -> list[Symptom]:
         bucket = max(self._by_table[table][0].bucket, effect.bucket)
         return self._between(table, effect.start - LONGEST_ECHO * bucket, effect.start + bucket)
 
-    def _between(self, table: str, first: datetime, last: datetime) -> list[Episode]:
+    def _between(self, table: str, first: datetime, last: datetime) -> list[Symptom]:
         its, start = self._by_table[table], attrgetter("start")
         return its[bisect_left(its, first, key=start) : bisect_right(its, last, key=start)]
 
-    def _way(self, cause: Episode, effect: Episode) -> EdgeKind | None:
+    def _way(self, cause: Symptom, effect: Symptom) -> EdgeKind | None:
         reach = self._reach(cause.spreads_from)
         if not reach.touches(effect.table):
             return None
@@ -171,13 +171,13 @@ class _Upstream:
         )
 
 
-def _is_timely(cause: Episode, effect: Episode) -> bool:
+def _is_timely(cause: Symptom, effect: Symptom) -> bool:
     """An effect may show a bucket before its cause does, or trail it, but not begin once the cause is long over."""
     bucket = max(cause.bucket, effect.bucket)
     return cause.start - bucket <= effect.start <= min(cause.start + STRAGGLES * bucket, cause.last + 2 * bucket)
 
 
-def _echoes(cause: Episode, effect: Episode) -> bool:
+def _echoes(cause: Symptom, effect: Symptom) -> bool:
     """Later than that, it has to be the same fault over again: in kind, in size and, once it is over, in length."""
     a, b = cause.lead, effect.lead
     if a.metric != b.metric or not timedelta() < effect.start - cause.start <= LONGEST_ECHO * cause.bucket:
@@ -187,41 +187,41 @@ def _echoes(cause: Episode, effect: Episode) -> bool:
     return is_as_long and isclose(*sizes, rel_tol=_ECHO_SIZE)
 
 
-def _can_stop(cause: Episode, effect: Episode) -> bool:
+def _can_stop(cause: Symptom, effect: Symptom) -> bool:
     """A query fails on a column that is gone, however it reads it. A shifted clock leaves busy hours empty."""
     if any(event_of(anomaly).breaks_readers for anomaly in cause.members):
         return True
     return metric_of(cause.lead).is_time_of_day and timedelta(seconds=effect.lead.grain.seconds) < effect.bucket
 
 
-def _coinciding(found: Sequence[Episode]) -> Iterator[list[Episode]]:
+def _coinciding(found: Sequence[Symptom]) -> Iterator[list[Symptom]]:
     """Those that began together in one table, and the tables of one source that stopped, came or went together."""
     in_table, in_source = defaultdict(list), defaultdict(list)
-    for episode in found:
-        in_table[episode.table, episode.start].append(episode)
-        if episode.lead.pillar is Pillar.FRESHNESS or episode.lead.metric in (events.APPEARED, events.VANISHED):
-            in_source[source_of(episode.table), episode.lead.metric].append(episode)
+    for symptom in found:
+        in_table[symptom.table, symptom.start].append(symptom)
+        if symptom.lead.pillar is Pillar.FRESHNESS or symptom.lead.metric in (events.APPEARED, events.VANISHED):
+            in_source[source_of(symptom.table), symptom.lead.metric].append(symptom)
     yield from (sorted(together, key=lambda each: weight(each.lead)) for together in in_table.values())
     for alike in in_source.values():
-        together: list[Episode] = []
-        for episode in (each for each in alike if not each.lead.segment):
-            if together and episode.start - together[0].start > SAME_MOMENT:
+        together: list[Symptom] = []
+        for symptom in (each for each in alike if not each.lead.segment):
+            if together and symptom.start - together[0].start > SAME_MOMENT:
                 yield together
                 together = []
-            together.append(episode)
+            together.append(symptom)
         yield together
 
 
-def _belong_together(episode: Episode, other: Episode) -> bool:
+def _belong_together(symptom: Symptom, other: Symptom) -> bool:
     """Two faults whose rows can be told are one only if those are the same rows. A mere shift may be a side effect."""
-    if episode.table != other.table or Pillar.SCHEMA in (episode.lead.pillar, other.lead.pillar):
+    if symptom.table != other.table or Pillar.SCHEMA in (symptom.lead.pillar, other.lead.pillar):
         return True
-    if episode.column is None or other.column is None:
-        return episode.lead.pillar is Pillar.DISTRIBUTION and episode.column is None and other.column is not None
-    if not episode.probe or not other.probe or other.column in episode.probe.same_rows:
+    if symptom.column is None or other.column is None:
+        return symptom.lead.pillar is Pillar.DISTRIBUTION and symptom.column is None and other.column is not None
+    if not symptom.probe or not other.probe or other.column in symptom.probe.same_rows:
         return True
-    if episode.probe.crisp and other.probe.crisp:
+    if symptom.probe.crisp and other.probe.crisp:
         return False
-    shifts = [each for each in (episode, other) if each.probe and not each.probe.crisp]
+    shifts = [each for each in (symptom, other) if each.probe and not each.probe.crisp]
     is_slight = any(max(anomaly.deviation.strength for anomaly in each.members) < _SIDE_EFFECT for each in shifts)
-    return is_slight or len(shifts) == 2 or any(family_of(each.lead) is Family.MIX for each in (episode, other))
+    return is_slight or len(shifts) == 2 or any(family_of(each.lead) is Family.MIX for each in (symptom, other))

@@ -4,20 +4,20 @@ from collections import defaultdict
 
 from headwater.diagnose.grouping import Group
 from headwater.lineage.graph import Graph
-from headwater.model.causes import Impact, Reached
+from headwater.model.causes import AffectedTable, Impact
 
 
 def impact_of(group: Group, graph: Graph) -> Impact:
     """Everything downstream of where it began, whether or not that has shown anything yet."""
     columns: defaultdict[str, set[str | None]] = defaultdict(set)
-    for episode in group.origin:
-        for node in graph.reach(episode.spreads_from).nodes:
+    for symptom in group.origin:
+        for node in graph.reach(symptom.spreads_from).nodes:
             columns[node.table].add(node.column)
-    for episode in group.episodes:
-        columns[episode.table].add(episode.column)
-    anomalous, everywhere = {episode.table for episode in group.episodes}, list(columns)
+    for symptom in group.symptoms:
+        columns[symptom.table].add(symptom.column)
+    anomalous, everywhere = {symptom.table for symptom in group.symptoms}, list(columns)
     tables = (
-        Reached(table, () if None in its else tuple(sorted(filter(None, its))), table in anomalous)
+        AffectedTable(table, () if None in its else tuple(sorted(filter(None, its))), table in anomalous)
         for table, its in sorted(columns.items())
         if table != group.root.table
     )

@@ -1,6 +1,6 @@
 """Which anomalies could bear on each other's incident, by their positions alone.
 
-These are the outer bounds of the rules in `episodes` and `grouping`. A rule that reaches further must widen them.
+These are the outer bounds of the rules in `symptoms` and `grouping`. A rule that reaches further must widen them.
 """
 
 from bisect import bisect_left
@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
-from headwater.diagnose.episodes import LONGEST_PAUSE
 from headwater.diagnose.grouping import LONGEST_ECHO, SAME_MOMENT, source_of
+from headwater.diagnose.symptoms import LONGEST_PAUSE
 from headwater.model.summaries import AnomalyPosition
 
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from headwater.diagnose.episodes import Episode
 from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
 from headwater.diagnose.ranking import in_order, is_table_wide
+from headwater.diagnose.symptoms import Symptom
 from headwater.diagnose.wording import clause
 from headwater.metrics import events
 from headwater.metrics.catalogue import family_of
@@ -23,15 +23,15 @@ _NAMED = 2  # more side effects than this are only counted
 
 def in_telling_order(group: Group) -> tuple[Anomaly, ...]:
     """Where it began, and then downstream, the nearest first."""
-    origin = in_order(anomaly for episode in group.origin for anomaly in episode.anomalies)
+    origin = in_order(anomaly for symptom in group.origin for anomaly in symptom.anomalies)
     first = sorted(origin, key=lambda anomaly: anomaly is not group.root.lead)
-    return (*first, *(anomaly for episode in group.effects for anomaly in episode.anomalies))
+    return (*first, *(anomaly for symptom in group.effects for anomaly in symptom.anomalies))
 
 
 def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
     ordered, root = in_telling_order(group), group.root
-    short = told_apart({episode.table: short[episode.table] for episode in group.episodes})
-    origin = {episode.table for episode in group.origin}
+    short = told_apart({symptom.table: short[symptom.table] for symptom in group.symptoms})
+    origin = {symptom.table for symptom in group.origin}
     tables = listing(list(dict.fromkeys(short[each.table] for each in ordered if each.table in origin)))
     segment = root.probe.segment if root.probe and not root.lead.segment else ()
     clauses = _at_the_root([each for each in ordered if each.table == root.table], dict(segment))
@@ -41,8 +41,8 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
         clauses[0] += f", after {cause.job} was changed"
     if root.suspect and not root.suspect.others and root.lead.pillar is not Pillar.FRESHNESS:
         clauses[0] += f", starting with {root.suspect.commit.name}"
-    effects = [episode for episode in group.effects if episode.table not in origin]
-    reached = list(dict.fromkeys(short[episode.table] for episode in effects))
+    effects = [symptom for symptom in group.effects if symptom.table not in origin]
+    reached = list(dict.fromkeys(short[symptom.table] for symptom in effects))
     if effects and (root.lead.pillar is Pillar.SCHEMA or root.lead.deviation.faint) and effects[0].column:
         effect = effects[0].lead
         named = replace(effect, column=f"{reached.pop(0)}.{effect.column}")
@@ -53,7 +53,7 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
     return f"{tables}: {'; '.join(clauses)}{'; this is now the normal level' * adopted}"
 
 
-def _confined(root: Episode) -> str:
+def _confined(root: Symptom) -> str:
     """The figure before it is of the whole table, so a count must not read as that of the segment."""
     lead = root.lead
     if family_of(lead) is Family.VOLUME and lead.is_high:

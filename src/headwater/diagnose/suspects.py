@@ -13,7 +13,7 @@ from headwater.model.history import History
 from headwater.model.incidents import Anomaly
 from headwater.model.pillars import Pillar
 from headwater.model.spec import TableSpec
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import Timeline
 
 
@@ -76,17 +76,20 @@ def _writes(commit: Commit, anomaly: Anomaly, spec: TableSpec) -> bool:
     index = timeline.index(anomaly.start)
     if not time:
         return timeline.index(commit.at) == index
-    its = commit.figures(time.name)
-    if its.low is None or its.high is None or not time.kind.is_time:
+    its = commit.stats(time.name)
+    if its.low is None or its.high is None or not time.logical_type.is_time:
         return commit.at >= anomaly.start
     edges = (index, index + 1)
-    start, end = (timeline.start(i).timestamp() if time.kind is Kind.INSTANT else timeline.wall_start(i) for i in edges)
+    start, end = (
+        timeline.start(i).timestamp() if time.logical_type is LogicalType.INSTANT else timeline.wall_start(i)
+        for i in edges
+    )
     return its.low < end and start <= its.high
 
 
 def _could_show(commit: Commit, anomaly: Anomaly) -> bool:
     """Statistics that are missing rule nothing out."""
-    its, observed, expected = commit.figures(anomaly.column), anomaly.observed or 0, anomaly.expected or 0
+    its, observed, expected = commit.stats(anomaly.column), anomaly.observed or 0, anomaly.expected or 0
     if (metric := metric_of(anomaly)) is catalogue.NULL_RATE:
         return its.nulls is None or not commit.added or its.nulls / commit.added >= (observed + expected) / 2
     if its.low is None or its.high is None:

@@ -8,7 +8,7 @@ from headwater.lineage.files import Unreadable, read_json, read_text
 from headwater.lineage.sql import MAX_SQL_BYTES
 from headwater.model.errors import UsageError
 from headwater.model.lineage import Lineage
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 
 _SCHEMA_HINT = 'a schema file is JSON like {"db.table": {"column": "type"}}'
 
@@ -34,7 +34,7 @@ def _catalog(path: Path) -> Catalog:
             raise UsageError(f"{path}: {name} is not a mapping of columns to types", _SCHEMA_HINT)
     return Catalog(
         {
-            _ref(name): [Column(column, type_ or "", Kind.OTHER) for column, type_ in columns.items()]
+            _ref(name): [Column(column, type_ or "", LogicalType.OTHER) for column, type_ in columns.items()]
             for name, columns in tables.items()
         }
     )

@@ -18,7 +18,7 @@ from headwater.model.column_types import ColumnType, Family, parse_type
 from headwater.model.errors import ConfigError
 from headwater.model.rules import Rule, RuleKind
 from headwater.model.spec import Field, Reading, Role
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import DAY
 from headwater.sources.dialect import Dialect
 
@@ -50,7 +50,7 @@ class Operand:
 
     @property
     def is_text(self) -> bool:
-        return self.field.kind is Kind.TEXT or bool(self.field.path)
+        return self.field.logical_type is LogicalType.TEXT or bool(self.field.path)
 
     @property
     def unreadable(self) -> str:
@@ -64,7 +64,7 @@ class Operand:
     @property
     def nan_tests(self) -> list[str]:
         """One test for NaN, which engines sort above every number, or none if it cannot be one."""
-        may_be = self.field.reading.is_number and (self.field.parsed or self.field.kind is Kind.FLOAT)
+        may_be = self.field.reading.is_number and (self.field.parsed or self.field.logical_type is LogicalType.FLOAT)
         return [self.sql("IS_NAN(:x)")] if may_be else []
 
     def sql(self, template: str, **more: object) -> str:
@@ -94,9 +94,9 @@ class Operand:
         """Read so that it can be compared with the limit."""
         field = self.field
         if isinstance(limit, Decimal):
-            fits, holds, read = field.kind.is_number, "numbers", self.read_as(Reading.NUMBER)
+            fits, holds, read = field.logical_type.is_number, "numbers", self.read_as(Reading.NUMBER)
         elif isinstance(limit, time):
-            fits, holds, read = field.kind is Kind.OTHER, "times of day", self.time_of_day()
+            fits, holds, read = field.logical_type is LogicalType.OTHER, "times of day", self.time_of_day()
         else:
             fits, holds, read = field.reading.is_time, "dates or timestamps", self.read_as(Reading.TIME)
         if not (fits or self.is_spelt):
@@ -134,7 +134,7 @@ def with_number_spellings(values: Sequence[str]) -> tuple[str, ...]:
 
 
 def _not_among(operand: Operand, values: Sequence[str]) -> str:
-    stored, subject, kind = operand.raw, operand.raw, operand.field.kind
+    stored, subject, kind = operand.raw, operand.raw, operand.field.logical_type
     if kind.is_number and not operand.is_text:
         operand = operand.read_as(Reading.NUMBER)
         numbers = [limit for limit in map(limit_of, values) if isinstance(limit, Decimal)]
@@ -142,7 +142,7 @@ def _not_among(operand: Operand, values: Sequence[str]) -> str:
         if operand.field.parsed:  # SQLite: a column of numbers is read as text once it holds any
             tests = " OR ".join(_compared_number(operand, "=", each) for each in numbers)
             return f"{operand.text} IS NOT NULL AND NOT COALESCE({tests or 'FALSE'}, FALSE)"
-    elif kind is Kind.BOOLEAN and operand.field.reading is Reading.BOOLEAN:  # MySQL would read 'true' as 0
+    elif kind is LogicalType.BOOLEAN and operand.field.reading is Reading.BOOLEAN:  # MySQL would read 'true' as 0
         words = (each.lower() for each in values if each.lower() in (*readings.TRUE_WORDS, *readings.FALSE_WORDS))
         subject, listed = operand.value, [str(each in readings.TRUE_WORDS).upper() for each in words]
     elif kind.is_time and not operand.field.parsed:  # one that is no time would fail the comparison of every row
@@ -170,14 +170,14 @@ def compared(operand: Operand, sign: str, limit: Limit, by_day: bool = False) ->
         moment = datetime.combine(_EPOCH, limit.replace(tzinfo=None)) - (limit.utcoffset() or timedelta())
     elif isinstance(limit, datetime):
         moment = limit
-    elif operand.field.kind is Kind.DATE and not operand.field.parsed:
+    elif operand.field.logical_type is LogicalType.DATE and not operand.field.parsed:
         return f"({operand.raw} {sign} DATE '{limit}')"
     elif by_day and operand.field.parsed:
         return f"(FLOOR({operand.value} / {DAY}) {sign} {(limit - _EPOCH.date()).days})"
     else:
         moment = datetime.combine(limit, time.max if by_day and sign in (">", "<=") else time.min)
-    zone, kind = ZoneInfo(operand.zone), operand.field.kind
-    if kind is Kind.INSTANT and not operand.field.parsed:
+    zone, kind = ZoneInfo(operand.zone), operand.field.logical_type
+    if kind is LogicalType.INSTANT and not operand.field.parsed:
         utc = _on_the_wall(moment if moment.tzinfo else moment.replace(tzinfo=zone), ZoneInfo("UTC"))
         return f"({operand.raw} {sign} {operand.dialect.call('INSTANT_LITERAL', utc)})"
     wall = _on_the_wall(moment, zone) if moment.tzinfo else moment
@@ -199,7 +199,7 @@ def _on_the_wall(moment: datetime, zone: ZoneInfo) -> datetime:
 def _compared_number(operand: Operand, sign: str, limit: Decimal) -> str:
     roughly = f"{operand.value} {sign} {_double(float(limit))}"
     if not operand.field.parsed:
-        if operand.field.kind is Kind.INTEGER and sign not in ("=", "<>"):
+        if operand.field.logical_type is LogicalType.INTEGER and sign not in ("=", "<>"):
             limit = Decimal(ceil(limit) if sign in ("<", ">=") else floor(limit))
         exactly = f"{operand.raw} {sign} {_numeral(operand, limit)}"
         if not _overflows(operand, limit):

@@ -97,7 +97,7 @@ def _stats(commits: Sequence[Commit], spec: TableSpec) -> dict[StatKey, float]:
     by_column = [({each.column: each for each in commit.columns}, commit) for commit in commits]
     for field in spec.fields:
         name = field.name
-        figures = [(its.get(name) or commit.figures(name), commit.added) for its, commit in by_column]
+        figures = [(its.get(name) or commit.stats(name), commit.added) for its, commit in by_column]
         nulls = sum(said(each.nulls) for each, _ in figures)
         stats |= {(name, NULL_RATE.stat): nulls, (name, "filled"): rows - nulls}
         if field.role is Role.MEASURE and not field.private:

@@ -172,7 +172,7 @@ def _time_limits(each: Field, own_time: str) -> dict[str, str]:
 
 
 def _variety(rows: Rows, sample: Item, fields: Sequence[Field]) -> Query:
-    tallied = rows.tallied(sample(fields), [rows.symbols(each)["x"] for each in fields], "DIGEST(:x)")
+    tallied = rows.value_counts(sample(fields), [rows.symbols(each)["x"] for each in fields], "DIGEST(:x)")
 
     def read(found: list[Row], results: Results) -> None:
         counted = {(bucket, number): counts for bucket, number, *counts in found}
@@ -187,7 +187,7 @@ def _variety(rows: Rows, sample: Item, fields: Sequence[Field]) -> Query:
 def _values(rows: Rows, item: Item, categories: Sequence[Field]) -> Query:
     values = [rows.symbols(each)["x"] for each in categories]
     shown = [FLAG_AS_TEXT if each.reading is Reading.BOOLEAN else "AS_TEXT(:x)" for each in categories]
-    tallied = rows.tallied(item(rows.used_by(*values)), values, shown)
+    tallied = rows.value_counts(item(rows.used_by(*values)), values, shown)
     # Where a category has burst into many values, those seen once may be anything, so they stay in the source.
     sql = f"""SELECT b, place, v, n FROM (
             SELECT r.*, ROW_NUMBER() OVER (PARTITION BY b, place ORDER BY n DESC, v) AS nth,

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from headwater.model.spec import NULL_WORDS, Field, Reading
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import DAY
 from headwater.sources.base import Window
 from headwater.sources.dialect import Dialect
@@ -67,12 +67,12 @@ def present(dialect: Dialect, field: Field, raw: str, parsed: str) -> str:
 
 
 def as_number(dialect: Dialect, field: Field, raw: str) -> str:
-    return dialect.render("AS_NUMBER(:raw)" if field.kind.is_number else "PARSE_NUMBER(AS_TEXT(:raw))", raw=raw)
+    return dialect.render("AS_NUMBER(:raw)" if field.logical_type.is_number else "PARSE_NUMBER(AS_TEXT(:raw))", raw=raw)
 
 
 def _number(dialect: Dialect, field: Field, raw: str, text: str) -> str:
     comma = field.reading is Reading.DECIMAL_COMMA
-    if field.kind.is_number and not comma:
+    if field.logical_type.is_number and not comma:
         return dialect.render("AS_NUMBER(:raw)", raw=raw)
     digits = "REPLACE(WITHOUT(:text, '[^0-9,]'), ',', '.')" if comma else "WITHOUT(:text, '[^0-9.]')"
     sign = "CASE WHEN MATCHES(:text, :negative) THEN -1 ELSE 1 END"
@@ -101,7 +101,9 @@ def _time(dialect: Dialect, field: Field, raw: str, text: str, zone: str) -> str
         return dialect.render("SECONDS(COMPACT_DATE(:text))", text=text)
     if not field.parsed:
         return (
-            local(dialect.call("INSTANT_SECONDS", raw)) if field.kind is Kind.INSTANT else dialect.call("SECONDS", raw)
+            local(dialect.call("INSTANT_SECONDS", raw))
+            if field.logical_type is LogicalType.INSTANT
+            else dialect.call("SECONDS", raw)
         )
     # Spellings change within one column, so every one that is not ambiguous is always tried.
     order = {Reading.DAY_FIRST: "DAY_FIRST_TIME(:text), ", Reading.MONTH_FIRST: "MONTH_FIRST_TIME(:text), "}
@@ -124,7 +126,9 @@ def window(field: Field, ranges: list[tuple[int, int]], zone: str, outside: bool
     """Ranges of wall seconds in the column's own terms, so that the source can compare the bare column."""
     if field.path or field.reading is Reading.YYYYMMDD:
         return None
-    on_the_wall = not field.parsed and (zone == "UTC" or field.kind in (Kind.DATE, Kind.TIMESTAMP))
+    on_the_wall = not field.parsed and (
+        zone == "UTC" or field.logical_type in (LogicalType.DATE, LogicalType.TIMESTAMP)
+    )
     slack = 0 if on_the_wall else DAY + 2 * 3600  # wider than the gap between any two zones
     slack += field.reading in NUMERIC_TIMES  # for rounding
     wider = -slack if outside else slack

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from headwater.measure.rows import Rows
 from headwater.model.plans import RowCounts
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.sources.base import Row
 
 
@@ -33,7 +33,7 @@ def count_rows(rows: Rows, now: float, buckets: Collection[int] | None = None, o
 
 def _cheapest_grouping(rows: Rows) -> str:
     time, grain = rows.spec.time_field, rows.spec.timeline.grain
-    is_on_the_wall = time and not time.parsed and time.kind in (Kind.DATE, Kind.TIMESTAMP)
+    is_on_the_wall = time and not time.parsed and time.logical_type in (LogicalType.DATE, LogicalType.TIMESTAMP)
     if time and is_on_the_wall and "DAY_OF" in rows.dialect.functions and grain.in_a_day == 1:
         return rows.dialect.call("DAY_OF", rows.symbols(time)["raw"])
     return "b"

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from headwater.measure import readings
 from headwater.model.spec import MAX_SEGMENTS, NULL_LABEL, Field, Reading, TableSpec
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import DAY, Grain
 from headwater.sources.base import FileBacked, Lake, Relation, Window
 
@@ -136,7 +136,7 @@ class Rows:
         """For an item whose columns many aggregates read."""
         return f"(SELECT * FROM {item} AS r{fence})" if (fence := self.dialect.call("FENCE")) else item
 
-    def tallied(self, item: str, values: Sequence[str], shown: str | Sequence[str]) -> str:
+    def value_counts(self, item: str, values: Sequence[str], shown: str | Sequence[str]) -> str:
         """A FROM item of (b, place, v, n): how often each value is in each bucket of `item`.
 
         `place` is that of its expression in `values`, and `v` is the template `shown` of the value :x, or its own.
@@ -222,7 +222,7 @@ class Rows:
                 parsed.append(f"{f'u{number}' if number in untrimmed else raw} AS text{number}")
                 measured.append(f"text{number}")
             # Squares of anything larger would overflow, so it counts as infinite.
-            unbounded = field.reading.is_number and (field.parsed or field.kind is Kind.FLOAT)
+            unbounded = field.reading.is_number and (field.parsed or field.logical_type is LogicalType.FLOAT)
             x = dialect.render("CASE WHEN ABS(:x) < 1e150 THEN :x END" if unbounded else ":x", x=f"any{number}")
             raw = readings.present(dialect, field, f"r{number}", f"any{number}")
             measured += [f"{raw} AS raw{number}", f"any{number}", f"{x} AS x{number}"]

@@ -204,7 +204,7 @@ class Checker:
             bounds = (
                 f"{stored} {sign} {literal(x)}" for sign, x in (("<", rule.min), (">", rule.max)) if x is not None
             )
-            words = [f"typeof({stored}) = 'text'"] if field.kind.is_number else []
+            words = [f"typeof({stored}) = 'text'"] if field.logical_type.is_number else []
             return f"({' OR '.join([*bounds, *words])})"
         if rule.values:
             return f"{stored} COLLATE BINARY NOT IN ({readings.listed(self._dialect, rule.values)})"

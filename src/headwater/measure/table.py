@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from headwater.measure import buckets, expired, laws, rewrites, updates
+from headwater.measure import buckets, expired, relationships, rewrites, updates
 from headwater.measure.request import TableRequest
 from headwater.measure.rows import Rows
 from headwater.measure.rules import Checker, are_counted
@@ -48,9 +48,14 @@ def concluded(
     """`latest` is when data last arrived, where the newest row's time does not say."""
     spec, counts, clock = plan.spec, plan.row_counts, request.clock
     history = updates.with_buckets(plan.history, measured, clock)
-    if spec.laws:
-        rows, known = Rows(relation, spec.without(history.unmeasured)), plan.last_spec.laws if plan.last_spec else ()
-        history = laws.with_laws(history, rows, request.opener, spec.timeline.wall(clock), plan.is_unchanged, known)
+    if spec.relationships:
+        rows, known = (
+            Rows(relation, spec.without(history.unmeasured)),
+            plan.last_spec.relationships if plan.last_spec else (),
+        )
+        history = relationships.with_relationships(
+            history, rows, request.opener, spec.timeline.wall(clock), plan.is_unchanged, known
+        )
     future = 0 if request.real_time else counts.later  # --as-of hides them
     history = replace(
         updates.with_table_count(history, TableCount(clock, counts.rows + future, counts.undated, future)),

@@ -11,8 +11,8 @@ from math import inf, nan, ulp
 
 from headwater.metrics.metric import Direction, Family, Metric, Noise
 from headwater.model.incidents import Anomaly
-from headwater.model.laws import Law
 from headwater.model.pillars import Pillar
+from headwater.model.relationships import Relationship
 from headwater.model.rules import BOUND_ON_VALUES
 from headwater.model.runs import Run
 from headwater.model.spec import NULL_WORDS, Field, Reading, Role, TableSpec, names_any
@@ -268,12 +268,12 @@ MINIMUM = replace(
     _level("min", Family.EXTREME, "MIN(:x)", "minimum", _TENFOLD, DOWN), in_metadata=True, tail=("<", 0.001)
 )
 MEDIAN = replace(_quantile("median", "median", BOTH), is_level=True, describes=True, called="median ")
-ORPHANS = _wrong("orphan_rate", Family.RELATIONSHIP, "law", "missing from {detail}")
-VIOLATIONS = _wrong("violation_rate", Family.RELATIONSHIP, "law", "not the one that goes with its {detail}")
+ORPHANS = _wrong("orphan_rate", Family.RELATIONSHIP, "related", "missing from {detail}")
+VIOLATIONS = _wrong("violation_rate", Family.RELATIONSHIP, "related", "not the one that goes with its {detail}")
 CORRELATION = Metric(
     "correlation",
     Family.RELATIONSHIP,
-    "law",
+    "related",
     None,
     Noise.LEVEL,
     BOTH,
@@ -433,8 +433,11 @@ def custom(name: str) -> Metric:
     return replace(metric, whole_bucket=True, is_level=True, subject="{metric}", says_privately=privately)
 
 
-def of_law(law: Law) -> Metric:
-    return replace(ORPHANS if law.references else VIOLATIONS if law.follows_from else CORRELATION, detail=law.detail)
+def of_relationship(relationship: Relationship) -> Metric:
+    return replace(
+        ORPHANS if relationship.references else VIOLATIONS if relationship.follows_from else CORRELATION,
+        detail=relationship.detail,
+    )
 
 
 def metric_of(anomaly: Anomaly) -> Metric:
@@ -492,8 +495,12 @@ def metrics_of(spec: TableSpec, field: Field | None) -> tuple[Metric, ...]:
     suited = _suited(traits(spec, field), field is not None and field.private, _has_variety(field))
     if not spec.kind.reads_rows:
         return tuple(metric for metric in suited if metric.in_metadata)
-    laws = (of_law(law) for law in spec.laws if field and law.column == field.name)
-    return (*suited, *laws) if field else (*suited, *(custom(name) for name, _ in spec.custom))
+    relationships = (
+        of_relationship(relationship)
+        for relationship in spec.relationships
+        if field and relationship.column == field.name
+    )
+    return (*suited, *relationships) if field else (*suited, *(custom(name) for name, _ in spec.custom))
 
 
 def _has_variety(field: Field | None) -> bool:

@@ -16,7 +16,7 @@ class Probe:
     searched: bool = False  # it has columns to be split by, so that no segment means table-wide
     segment: Segment = ()  # the smallest that holds the fault
     mostly: Segment = ()  # failing that, a few values of one column that hold it between them
-    company: tuple[tuple[str, str], ...] = ()  # (column, state): the bad rows are those where any of these holds
+    coincides_with: tuple[tuple[str, str], ...] = ()  # (column, state): the bad rows are those where any of these holds
     exactly: bool = False  # and not just mostly
     crisp: bool = False  # bad rows can be told from good ones, as nulls can and a shifted mean cannot
     same_rows: tuple[str, ...] = ()  # other columns that broke in the same rows
@@ -69,7 +69,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Reached:
+class AffectedTable:
     table: str
     columns: tuple[str, ...]  # none: its rows, and so all of them
     anomalous: bool
@@ -77,6 +77,6 @@ class Reached:
 
 @dataclass(frozen=True)
 class Impact:
-    tables: tuple[Reached, ...] = ()
+    tables: tuple[AffectedTable, ...] = ()
     consumers: tuple[Consumer, ...] = ()
     owners: tuple[str, ...] = ()

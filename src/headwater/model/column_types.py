@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from headwater.model.spec import Field, Reading
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 
 ANY, OR, STORED_AS = "any", " or ", "stored as "
 
@@ -72,13 +72,13 @@ _FAMILIES = {name: family for family, names in _ALIASES.items() for name in name
     family.value: family for family in Family
 }
 _OF_KINDS = {
-    Kind.INTEGER: Family.INTEGER,
-    Kind.TEXT: Family.TEXT,
-    Kind.BOOLEAN: Family.BOOLEAN,
-    Kind.DATE: Family.DATE,
-    Kind.TIMESTAMP: Family.LOCAL_TIMESTAMP,
-    Kind.INSTANT: Family.INSTANT,
-    Kind.JSON: Family.JSON,
+    LogicalType.INTEGER: Family.INTEGER,
+    LogicalType.TEXT: Family.TEXT,
+    LogicalType.BOOLEAN: Family.BOOLEAN,
+    LogicalType.DATE: Family.DATE,
+    LogicalType.TIMESTAMP: Family.LOCAL_TIMESTAMP,
+    LogicalType.INSTANT: Family.INSTANT,
+    LogicalType.JSON: Family.JSON,
 }
 _ALSO = {
     Family.NUMBER: (Family.INTEGER, Family.DECIMAL, Family.FLOAT),
@@ -151,10 +151,10 @@ def _satisfies(type_: str, column: Column | None, field: Field | None) -> bool:
     if (own := _type_of(column)) and includes(wanted, own):
         return True
     if wanted.family is Family.JSON:
-        return column.kind is Kind.OTHER or bool(field and field.nested)
+        return column.logical_type is LogicalType.OTHER or bool(field and field.nested)
     if not field or wanted.family in _NEVER_FROM_VALUES:
         return False
-    return column.loose or (column.kind is Kind.TEXT and name == type_ and name in _read_as(field))
+    return column.loose or (column.logical_type is LogicalType.TEXT and name == type_ and name in _read_as(field))
 
 
 def _read_as(field: Field) -> tuple[Family, ...]:
@@ -168,12 +168,12 @@ def _read_as(field: Field) -> tuple[Family, ...]:
 
 def _type_of(column: Column) -> ColumnType | None:
     """The kind knows what a name such as `timestamp` or `number` means in this engine."""
-    spelt, family = parse_type(column.type), _OF_KINDS.get(column.kind)
+    spelt, family = parse_type(column.type), _OF_KINDS.get(column.logical_type)
     if family:
         return spelt if spelt and spelt.family is family else ColumnType(family, scale=0)
     if spelt and spelt.family is Family.NUMBER:
         return ColumnType(Family.DECIMAL)
-    return spelt or (ColumnType(Family.FLOAT) if column.kind is Kind.FLOAT else None)
+    return spelt or (ColumnType(Family.FLOAT) if column.logical_type is LogicalType.FLOAT else None)
 
 
 def _is_within(own: ColumnType, wanted: ColumnType) -> bool:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 
 @dataclass(frozen=True)
-class Figures:
+class ColumnStats:
     """One column, in the rows that a commit added. A time is in seconds since 1970."""
 
     column: str
@@ -16,7 +16,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Upkeep:
+class FileCounts:
     """The state of a table's files."""
 
     files: int
@@ -37,11 +37,11 @@ class Commit:
     added: int | None = 0  # rows, as are the next two; a rewritten file counts both ways
     deleted: int | None = 0
     rows: int | None = None  # in the table afterwards
-    columns: tuple[Figures, ...] = ()
+    columns: tuple[ColumnStats, ...] = ()
     restores: str | None = None  # the commit whose rows it brought back
     is_undone: bool = False
     follows_unseen: bool = False  # others came before it, and expired before any scan saw them
-    upkeep: Upkeep | None = None  # where a scan found it to be the newest
+    upkeep: FileCounts | None = None  # where a scan found it to be the newest
     number: int = 0  # its place among those that are stored
 
     @property
@@ -61,8 +61,8 @@ class Commit:
     def lost(self) -> int:
         return max(self.deleted - self.added, 0) if self.deleted and self.added is not None else 0
 
-    def figures(self, column: str | None) -> Figures:
-        return next((each for each in self.columns if each.column == column), Figures(column or ""))
+    def stats(self, column: str | None) -> ColumnStats:
+        return next((each for each in self.columns if each.column == column), ColumnStats(column or ""))
 
     def __str__(self) -> str:
         return f"{self.name} ({self.operation}{f' by {self.by}' if self.by else ''}, {self.at:%Y-%m-%d %H:%M} UTC)"

@@ -45,7 +45,7 @@ class Period:
     aggregates: tuple[Aggregate, ...]
 
 
-class Fate(StrEnum):
+class RowStatus(StrEnum):
     MISSING = "missing"  # from B
     EXTRA = "extra"
     CHANGED = "changed"
@@ -55,7 +55,7 @@ class Fate(StrEnum):
 
 @dataclass(frozen=True)
 class ListedRow:
-    kind: Fate
+    kind: RowStatus
     key: dict[str, str | None]
     changes: dict[str, tuple[str | None, str | None]]
 
@@ -68,7 +68,7 @@ class Outcome:
     time_column: str | None
     findings: tuple[Finding, ...]
     periods: tuple[Period, ...]
-    counts: dict[Fate, int] | None  # None where rows were not compared
+    counts: dict[RowStatus, int] | None  # None where rows were not compared
     listed: tuple[ListedRow, ...]
     examined: float  # the share of the differing rows that was fetched
     moved: int  # rows of any kind that the two engines returned

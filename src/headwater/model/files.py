@@ -21,7 +21,7 @@ class FileNote:
 
     says: str
     files: str = ""  # which, in words; empty if it is about the table
-    token: str = ""  # of the newest of them. The note stands while that file does
+    change_signal: str = ""  # of the newest of them. The note stands while that file does
 
     def __str__(self) -> str:
         return f"{self.files}: {self.says}" if self.files else self.says

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from headwater.model.incidents import Anomaly
 from headwater.model.spec import TableSpec
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import Timeline
 
 _INSTANT = timedelta(seconds=1)
@@ -21,7 +21,10 @@ def rezoned(anomaly: Anomaly, old: TableSpec | None, new: TableSpec | None) -> A
         end = before.start(before.index(start) + 1) - _INSTANT
         return after.start(after.index(start)), after.start(after.index(end))
 
-    if new.time_field and new.time_field.kind in (Kind.DATE, Kind.TIMESTAMP):  # these stay on the day that they name
+    if new.time_field and new.time_field.logical_type in (
+        LogicalType.DATE,
+        LogicalType.TIMESTAMP,
+    ):  # these stay on the day that they name
         periods = {after.start(before.index(start)) for start in anomaly.extent.periods}
     else:
         periods = {each for start in anomaly.extent.periods for each in touched(start)}

@@ -4,8 +4,8 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from headwater.model.laws import Law
-from headwater.model.tables import Kind
+from headwater.model.relationships import Relationship
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import Timeline
 
 Segment = tuple[tuple[str, str], ...]  # (column, value) for each column that a table is segmented by
@@ -65,7 +65,7 @@ class Field:
     """A column, or a value inside a column of JSON objects."""
 
     column: str
-    kind: Kind  # the column's
+    logical_type: LogicalType  # the column's
     path: tuple[str, ...] = ()
     reading: Reading = Reading.OPAQUE
     role: Role = Role.EMPTY
@@ -109,7 +109,7 @@ class TableSpec:
     where: str | None = None
     sample_rows: int | None = None  # the most of a bucket that shapes are measured on
     custom: tuple[tuple[str, str], ...] = ()  # the user's own metrics: (name, aggregate)
-    laws: tuple[Law, ...] = ()
+    relationships: tuple[Relationship, ...] = ()
     segment_by: tuple[str, ...] = ()
     segments: tuple[Segment, ...] = ()  # those that have series of their own, in the order that they were first seen
     based_on: tuple[int, int] = (0, 0)  # the rows, and the days with rows, that these choices were made from

@@ -19,7 +19,7 @@ class TableRef:
         return f"{self.source}.{self.schema}.{self.name}"
 
 
-class Kind(StrEnum):
+class LogicalType(StrEnum):
     """A family of types, the same in every engine."""
 
     INTEGER = "integer"
@@ -34,11 +34,11 @@ class Kind(StrEnum):
 
     @property
     def is_number(self) -> bool:
-        return self in (Kind.INTEGER, Kind.FLOAT)
+        return self in (LogicalType.INTEGER, LogicalType.FLOAT)
 
     @property
     def is_time(self) -> bool:
-        return self in (Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT)
+        return self in (LogicalType.DATE, LogicalType.TIMESTAMP, LogicalType.INSTANT)
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Column:
 
     name: str
     type: str  # as the catalogue spells it; empty where the format declares none
-    kind: Kind
-    loose: bool = False  # the source does not enforce the kind, so any value may arrive, as text
+    logical_type: LogicalType
+    loose: bool = False  # the source does not enforce the type, so any value may arrive, as text
     id: str | None = None  # in a lake table: what stays the same through a rename
 
 

@@ -10,7 +10,7 @@ from headwater.model.incidents import Severity
 Order = Literal["oldest", "newest", "gravest"]  # the last is by severity, and then by reach
 
 
-class Happening(StrEnum):
+class ActivityKind(StrEnum):
     FOUND = "found"  # in history, by a backfill
     OPENED = "opened"
     HARDENED = "hardened"
@@ -24,12 +24,12 @@ class Happening(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One line of an incident's timeline."""
+class ActivityEntry:
+    """One line of an incident's activity, which users see as its timeline."""
 
     incident: int
     at: datetime
-    kind: Happening
+    kind: ActivityKind
     text: str | None = None  # the mark, the assignee, the comment, or the incident that it became part of
     by: str | None = None
     id: int = 0
@@ -46,7 +46,7 @@ class IncidentFilter:
     order: Order = "oldest"
 
 
-class Fate(StrEnum):
+class DeliveryStatus(StrEnum):
     PENDING = "pending"
     SENT = "sent"
     SKIPPED = "skipped"
@@ -57,9 +57,9 @@ class Fate(StrEnum):
 class Delivery:
     """One entry's news for one channel, and what became of it."""
 
-    entry: Entry
+    entry: ActivityEntry
     channel: str | None
-    fate: Fate
+    fate: DeliveryStatus
     reason: str
     at: datetime  # when it last changed
     due: datetime | None = None
@@ -101,7 +101,7 @@ class ScanRecord:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Watermark:
     """The first and last scans that found a table's newest data to be from one day."""
 
     day: int  # since 1970, in the table's zone

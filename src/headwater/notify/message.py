@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
-from headwater.diagnose import story
+from headwater.diagnose import explanation
 from headwater.diagnose.causes import WEAK
 from headwater.diagnose.wording import without_values
 from headwater.model.incidents import Anomaly, Incident, Severity
 from headwater.model.names import short_name, without_partition_values
 from headwater.model.phrases import counted, listing
 from headwater.model.timeline import iso
-from headwater.model.triage import Delivery, Entry, Happening
+from headwater.model.triage import ActivityEntry, ActivityKind, Delivery
 from headwater.privacy.data_names import without_people, without_personal
 
 _CLAUSES, _LISTED, _TITLE_LENGTH, _LINE_LENGTH = 2, 10, 150, 400
 _LABELS = {
-    Happening.HARDENED: "Now hard",
-    Happening.ENDED: "Ended",
-    Happening.MERGED: "Merged",
-    Happening.REOPENED: "Open again",
+    ActivityKind.HARDENED: "Now hard",
+    ActivityKind.ENDED: "Ended",
+    ActivityKind.MERGED: "Merged",
+    ActivityKind.REOPENED: "Open again",
 }
 
 
@@ -52,7 +52,7 @@ def compose(deliveries: Sequence[Delivery], incidents: Mapping[int, Incident], a
     entry, key = deliveries[0].entry, sha256(repr([(d.entry.key, d.channel) for d in deliveries]).encode()).hexdigest()
     its = [incidents[each.entry.incident] for each in deliveries if each.entry.incident in incidents]
     its = [_without_private_reach(each if values else _without_partitions(each), values) for each in its]
-    is_good = entry.kind in (Happening.ENDED, Happening.MERGED)
+    is_good = entry.kind in (ActivityKind.ENDED, ActivityKind.MERGED)
     severity = None if is_good else Severity.HARD if any(i.severity is Severity.HARD for i in its) else Severity.SOFT
     facts = tuple(_facts(incident, address, values) for incident in its)
     if len(deliveries) > 1:
@@ -60,8 +60,8 @@ def compose(deliveries: Sequence[Delivery], incidents: Mapping[int, Incident], a
         event, link = "summary", f"{address}/"
     else:
         title, lines = _single(entry, its[0] if its else None, values)
-        event = "opened" if entry.kind is Happening.FOUND else entry.kind.value
-        link = f"{address}/incidents/{entry.incident}" if its or entry.kind is Happening.MERGED else f"{address}/"
+        event = "opened" if entry.kind is ActivityKind.FOUND else entry.kind.value
+        link = f"{address}/incidents/{entry.incident}" if its or entry.kind is ActivityKind.MERGED else f"{address}/"
     cut = tuple(_cut(line, _LINE_LENGTH) for line in lines)
     return Message(key[:32], event, severity, _cut(title, _TITLE_LENGTH), cut, link, facts)
 
@@ -86,28 +86,28 @@ def _told(text: str, values: bool) -> str:
     return without_personal(text if values else without_people(text))
 
 
-def _single(entry: Entry, incident: Incident | None, values: bool) -> tuple[str, list[str]]:
-    if entry.kind is Happening.MERGED:
+def _single(entry: ActivityEntry, incident: Incident | None, values: bool) -> tuple[str, list[str]]:
+    if entry.kind is ActivityKind.MERGED:
         return f"Merged: incident {entry.incident}", [f"It has the same cause as incident {entry.text}, and joins it."]
     if incident is None:
         return f"Ended: incident {entry.incident}", ["Judged again, on the data as it is now, nothing is wrong."]
     label = _LABELS.get(entry.kind, incident.severity.capitalize() + ", and now over" * (not incident.is_open))
     tables = _told(listing(list(map(short_name, incident.tables)), 3), values)
-    lines = [f"{_what(incident, values)}.", *_why(incident, values), *story.reaches(incident.impact)]
+    lines = [f"{_what(incident, values)}.", *_why(incident, values), *explanation.reaches(incident.impact)]
     if not incident.is_open:
         repair = "No bad period is left." if incident.is_repaired else "Its bad periods have not been repaired."
-        lines.append(f"{story.state(incident).partition('. ')[0].removesuffix('.')}. {repair}")
+        lines.append(f"{explanation.state(incident).partition('. ')[0].removesuffix('.')}. {repair}")
     return f"{label}: incident {incident.id} in {tables}", lines
 
 
-def _summary(entry: Entry, count: int, incidents: list[Incident], values: bool) -> tuple[str, list[str]]:
-    if entry.kind is Happening.MERGED:
+def _summary(entry: ActivityEntry, count: int, incidents: list[Incident], values: bool) -> tuple[str, list[str]]:
+    if entry.kind is ActivityKind.MERGED:
         return f"Merged: {counted(count, 'incident')}", ["Each has the same cause as an older one, and joins it."]
     hard = sum(each.severity is Severity.HARD for each in incidents)
     gravest = sorted(incidents, key=lambda each: (each.severity is Severity.SOFT, -each.reach))[:_LISTED]
     lines = [f"{each.id} ({each.severity}): {_what(each, values)}" for each in gravest]
     lines += [f"And {len(incidents) - _LISTED:,} more."] * (len(incidents) > _LISTED)
-    if entry.kind is Happening.ENDED:
+    if entry.kind is ActivityKind.ENDED:
         left = sum(not each.is_repaired for each in incidents)
         return f"{counted(count, 'incident')} ended, {left:,} with bad periods left", lines
     return f"{counted(len(incidents), 'open incident')}, {hard:,} hard", lines
@@ -127,8 +127,8 @@ def _why(incident: Incident, values: bool) -> Iterator[str]:
     """Evidence quotes values and SQL."""
     cause = incident.root_cause
     where = f", for one value of {listing([column for column, _ in cause.segment])}" if cause.segment else ""
-    discreet = f"{'Possible' if cause.score < WEAK else 'Likely'} cause: {story.headline(cause)}{where}."
-    yield _told(story.story(incident)[0] if values else discreet, values)
+    discreet = f"{'Possible' if cause.score < WEAK else 'Likely'} cause: {explanation.headline(cause)}{where}."
+    yield _told(explanation.paragraphs(incident)[0] if values else discreet, values)
 
 
 def _facts(incident: Incident, address: str, values: bool) -> dict[str, Any]:

@@ -9,10 +9,10 @@ from headwater.config.operations import Channel
 from headwater.model.incidents import Incident, Severity
 from headwater.model.names import matches
 from headwater.model.phrases import counted
-from headwater.model.triage import Delivery, Entry, Fate, Happening, Silence
+from headwater.model.triage import ActivityEntry, ActivityKind, Delivery, DeliveryStatus, Silence
 
-BEGINNINGS = (Happening.FOUND, Happening.OPENED, Happening.REOPENED, Happening.HARDENED)
-ENDINGS = (Happening.ENDED, Happening.MERGED)
+BEGINNINGS = (ActivityKind.FOUND, ActivityKind.OPENED, ActivityKind.REOPENED, ActivityKind.HARDENED)
+ENDINGS = (ActivityKind.ENDED, ActivityKind.MERGED)
 _STORM = 10  # more incidents than this at once are told in one summary
 _FIRST_PAUSE, _LONGEST_PAUSE, _PATIENCE = timedelta(seconds=30), timedelta(hours=1), 72  # attempts: about three days
 _SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=1), timedelta(hours=6)  # that a Retry-After is taken to ask for
@@ -41,12 +41,12 @@ class Refusal:
 
 
 def route(
-    entries: Sequence[Entry],
+    entries: Sequence[ActivityEntry],
     incidents: Mapping[int, Incident],
     name: str,
     channel: Channel,
     earlier: Iterable[Delivery],
-    grown: Iterable[Entry],
+    grown: Iterable[ActivityEntry],
     owners_of: Owners,
     now: datetime,
 ) -> Iterator[Delivery]:
@@ -64,16 +64,18 @@ def route(
             why_not = _unwanted(entry, incident, channel, owners_of)
         if not why_not:
             told[entry.incident] = entry.kind in BEGINNINGS and incident is not None and incident.is_open
-        yield Delivery(entry, name, Fate.SKIPPED if why_not else Fate.PENDING, why_not or _UNTRIED, now, now)
+        yield Delivery(
+            entry, name, DeliveryStatus.SKIPPED if why_not else DeliveryStatus.PENDING, why_not or _UNTRIED, now, now
+        )
     for entry in grown:
         incident = incidents.get(entry.incident)
         is_untold = incident and incident.is_open and not told.get(entry.incident)
         if is_untold and not _unwanted(entry, incident, channel, owners_of):
-            yield Delivery(entry, name, Fate.PENDING, _UNTRIED, now, now)
+            yield Delivery(entry, name, DeliveryStatus.PENDING, _UNTRIED, now, now)
 
 
-def _unwanted(entry: Entry, incident: Incident | None, channel: Channel, owners_of: Owners) -> str | None:
-    if incident is None or (entry.kind is not Happening.OPENED and not incident.is_open):
+def _unwanted(entry: ActivityEntry, incident: Incident | None, channel: Channel, owners_of: Owners) -> str | None:
+    if incident is None or (entry.kind is not ActivityKind.OPENED and not incident.is_open):
         return "it was already over"
     if channel.severity is Severity.HARD and incident.severity is Severity.SOFT:
         return "it is soft, and the channel takes only hard ones"
@@ -87,9 +89,9 @@ def _unwanted(entry: Entry, incident: Incident | None, channel: Channel, owners_
 
 def batched(routed: Sequence[Delivery], limits: ServiceLimits) -> Iterator[Delivery]:
     """A pager gets an alert for each incident unless there is a storm, and each end by itself."""
-    counts = Counter(each.entry.kind for each in routed if each.fate is Fate.PENDING)
+    counts = Counter(each.entry.kind for each in routed if each.fate is DeliveryStatus.PENDING)
     storms = {kind for kind, count in counts.items() if count > _STORM}
-    summed_up = storms - set(ENDINGS) if limits.is_pager else {Happening.FOUND, *storms}
+    summed_up = storms - set(ENDINGS) if limits.is_pager else {ActivityKind.FOUND, *storms}
     for each in routed:
         batch = f"{each.entry.kind} {routed[0].entry.key}"
         yield replace(each, batch=batch) if each.entry.kind in summed_up else each
@@ -109,11 +111,11 @@ def next_message(
     last: dict[int, Delivery] = {}  # of those that the channel has had, or will have
     for each in under_way:
         id_, incident = each.entry.incident, incidents.get(each.entry.incident)
-        if each.fate is Fate.PENDING and (why := _overtaken(each, last.get(id_), incident)):
-            others.append(replace(each, fate=Fate.SKIPPED, reason=why, at=now))
+        if each.fate is DeliveryStatus.PENDING and (why := _overtaken(each, last.get(id_), incident)):
+            others.append(replace(each, fate=DeliveryStatus.SKIPPED, reason=why, at=now))
             continue
         last[id_] = each
-        if each.fate is not Fate.PENDING:
+        if each.fate is not DeliveryStatus.PENDING:
             continue
         silence = _silencing(each, incident, silences)
         if silence and each.reason != (
@@ -135,7 +137,7 @@ def _overtaken(delivery: Delivery, last: Delivery | None, incident: Incident | N
         return "it joined another, or was withdrawn, before this could be sent"
     if delivery.reason.startswith(_SILENCED) and not incident.is_open:
         return "it ended while it was silenced"
-    if delivery.entry.kind is Happening.HARDENED and last and last.reason.startswith(_SILENCED):
+    if delivery.entry.kind is ActivityKind.HARDENED and last and last.reason.startswith(_SILENCED):
         return "the message that was held back will say that it is hard"
     return None
 
@@ -157,10 +159,12 @@ def ready_at(pending: Iterable[Delivery], last: datetime | None, limits: Service
 def after_attempt(delivery: Delivery, refusal: Refusal | None, now: datetime) -> Delivery:
     attempts = delivery.attempts + 1
     if not refusal:
-        return replace(delivery, fate=Fate.SENT, reason="the channel accepted it", at=now, due=None, attempts=attempts)
+        return replace(
+            delivery, fate=DeliveryStatus.SENT, reason="the channel accepted it", at=now, due=None, attempts=attempts
+        )
     if refusal.retry_after:  # the service is there, so this brings the message no nearer to being given up
         due = now + refusal.retry_after
         return replace(delivery, reason=refusal.reason, at=now, due=due, attempts=max(delivery.attempts, 1))
-    fate = Fate.PENDING if attempts < _PATIENCE else Fate.FAILED
+    fate = DeliveryStatus.PENDING if attempts < _PATIENCE else DeliveryStatus.FAILED
     pause = min(_FIRST_PAUSE * 2 ** min(attempts - 1, 10), _LONGEST_PAUSE) if attempts > 1 else timedelta()
     return replace(delivery, fate=fate, reason=refusal.reason, at=now, due=now + pause, attempts=attempts)

@@ -34,7 +34,7 @@ class Chart:
     band: str
     dots: tuple[Mark, ...]  # the anomalous points
     lone: tuple[Mark, ...]  # points with no neighbour to draw a line to
-    spells: tuple[tuple[float, float], ...]  # the left and width of each anomalous stretch
+    shaded: tuple[tuple[float, float], ...]  # the left and width of each anomalous stretch
     levels: tuple[Mark, ...]
     dates: tuple[Mark, ...]
     readings: tuple[Mark, ...]

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from headwater.diagnose.story import headline
+from headwater.diagnose.explanation import headline
 from headwater.model import phrases
 from headwater.model.names import short_name
 from headwater.model.runs import job_of, job_ref

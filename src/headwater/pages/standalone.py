@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup, escape
 
-from headwater.diagnose.story import story
+from headwater.diagnose.explanation import paragraphs
 from headwater.model.errors import UsageError
 from headwater.model.incidents import Incident, Severity
 from headwater.pages.rendering import render
@@ -18,7 +18,7 @@ MOST_IN_FULL = 100
 
 def write_report(path: Path, report: Report, load: Callable[[Collection[int]], Mapping[int, Incident]]) -> None:
     gravest = sorted(report.outages, key=lambda each: (each.severity is not Severity.HARD, -each.downtime))
-    incidents = [(each, story(each)) for each in load([each.incident for each in gravest[:MOST_IN_FULL]]).values()]
+    incidents = [(each, paragraphs(each)) for each in load([each.incident for each in gravest[:MOST_IN_FULL]]).values()]
     style = Markup(files(__package__).joinpath("static/app.css").read_text("utf-8"))
     page = render("standalone", report=report, incidents=incidents, style=style)
     for name in personal_among({name for each, _ in incidents for name in _columns(each)}):

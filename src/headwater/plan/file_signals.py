@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from headwater.measure.readings import NUMERIC_TIMES
 from headwater.model.spec import Field, Reading, TableSpec
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import HOUR, Timeline
 from headwater.sources.base import FileBounds, Lake, Relation
 
@@ -47,10 +47,14 @@ def _wall(bound: float, time: Field, timeline: Timeline, outward: int) -> float:
     if time.reading in NUMERIC_TIMES:
         unit, origin = NUMERIC_TIMES[time.reading]
         bound = (bound - origin) * unit
-    if timeline.zone == "UTC" or not (time.kind is Kind.INSTANT or time.kind.is_number) or not 0 < bound < _LAST_SECOND:
+    if (
+        timeline.zone == "UTC"
+        or not (time.logical_type is LogicalType.INSTANT or time.logical_type.is_number)
+        or not 0 < bound < _LAST_SECOND
+    ):
         return bound
     walls = (timeline.wall(datetime.fromtimestamp(bound + shift, UTC)) - shift for shift in (-HOUR, 0, HOUR))
-    own = [*walls, *([bound] if time.kind.is_number else [])]  # a day number is on the wall already
+    own = [*walls, *([bound] if time.logical_type.is_number else [])]  # a day number is on the wall already
     return max(own) if outward > 0 else min(own)
 
 

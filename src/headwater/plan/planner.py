@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headwater.kinds.registry import kind_of
-from headwater.measure import laws
+from headwater.measure import relationships
 from headwater.measure.purge import measured_fields, purged
 from headwater.measure.request import TableRequest
 from headwater.measure.rules import are_counted
@@ -85,14 +85,14 @@ def _on_its_basis(history: History, spec: TableSpec) -> History:
 
 
 def _grown(relation: Relation, columns: Sequence[Column], plan: Plan, request: TableRequest) -> Plan:
-    """With the fields and segments that the new rows bring, and the metrics and laws that the user has asked for."""
+    """With the fields and segments that the new rows bring, and the user's own metrics and relationships."""
     history, old, settings = plan.history, plan.last_spec, request.settings
     new = {index for index, reason in plan.due.items() if reason.has_new_rows}
     spec = revise.reconciled(inference.extend(relation, columns, plan.spec, history.ref.name, settings, new), old)
     revise.check_names(spec, history, request.named_columns)
     has_new_json_field = any(field.path and not plan.spec.field(field.name) for field in spec.fields)
     spec = extras.with_extras(relation, spec, old, settings, new, request.clock)
-    spec = replace(spec, laws=laws.named_in(spec, history, settings.laws))
+    spec = replace(spec, relationships=relationships.named_in(spec, history, settings.laws))
     needs_history = has_new_json_field or (old and extras.need_history(spec, old))
     due = {**dict.fromkeys(plan.rows if needs_history else (), Due.BACKFILLED), **plan.due}
     return replace(plan, history=replace(history, spec=spec), due=due)

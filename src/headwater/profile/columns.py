@@ -13,7 +13,7 @@ import numpy as np
 from headwater.measure.domains import domain_of
 from headwater.measure.rows import batches
 from headwater.model.spec import Reading, Role
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import DAY
 from headwater.privacy import is_private_value
 from headwater.profile.findings import ColumnProfile, Value
@@ -147,7 +147,7 @@ def _true_type(values: Values) -> str:
     numbers = values.numbers[np.isfinite(values.numbers)]
     if field.reading.is_time:
         return "timestamp" if (numbers % DAY).any() else "date"
-    return "integer" if field.kind is Kind.INTEGER or not (numbers % 1).any() else "number"
+    return "integer" if field.logical_type is LogicalType.INTEGER or not (numbers % 1).any() else "number"
 
 
 def _patterns(filled: Sequence[tuple[str, int]]) -> tuple[tuple[str, float], ...]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from headwater.model.laws import Law
+from headwater.model.relationships import Relationship
 from headwater.model.rules import Rule
 from headwater.model.spec import Role
 
@@ -93,7 +93,7 @@ class Inclusion:
 
 @dataclass(frozen=True)
 class Suggestion:
-    what: Rule | Law
+    what: Rule | Relationship
     evidence: str
 
 

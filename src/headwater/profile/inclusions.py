@@ -10,7 +10,7 @@ from headwater.measure.orphans import KEY, as_key, unmatched
 from headwater.measure.rows import batches
 from headwater.model.errors import SourceError
 from headwater.model.spec import Field, Reading, Role
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 from headwater.profile.findings import ColumnProfile, Inclusion
 from headwater.profile.key_names import is_key, is_own_key, likeness, points_upward
 from headwater.profile.sample import Sample
@@ -78,7 +78,9 @@ def candidates(table: TableRef, parent: Relation, children: Sequence[Child], eve
 def _fitting(child: Child, key: Column, lengths: tuple[int, int]) -> int:
     """Short serial numbers are few, and a sample misses them."""
     least, most = lengths[0] if lengths[0] == lengths[1] > _SERIAL else 0, lengths[1] + 1
-    return sum(least <= len(p) <= most and (not key.kind.is_number or p.lstrip("-").isdigit()) for p in child.probes)
+    return sum(
+        least <= len(p) <= most and (not key.logical_type.is_number or p.lstrip("-").isdigit()) for p in child.probes
+    )
 
 
 def _profiled_keys(relation: Relation, own: Mapping[str, Child]) -> Iterator[tuple[Column, int, tuple[int, int]]]:
@@ -89,7 +91,11 @@ def _profiled_keys(relation: Relation, own: Mapping[str, Child]) -> Iterator[tup
 
 def _likely_keys(relation: Relation) -> Iterator[tuple[Column, int, tuple[int, int]]]:
     """The columns that are unique in a sample, each with the table's rows and its least and greatest length."""
-    columns = [each for each in relation.columns if each.kind in (Kind.INTEGER, Kind.TEXT) or is_key(each.name)]
+    columns = [
+        each
+        for each in relation.columns
+        if each.logical_type in (LogicalType.INTEGER, LogicalType.TEXT) or is_key(each.name)
+    ]
     templates = "DISTINCT_COUNT(:x)", "MIN(LENGTH(AS_TEXT(:x)))", "MAX(LENGTH(AS_TEXT(:x)))"
     ((size,),) = relation.query(f"SELECT COUNT(*) FROM {relation.rows([])} AS r")
     for some in batches(columns, 100):

@@ -1,13 +1,13 @@
-"""Rules and laws for a person to accept. A rule has held in every row, and there is reason to think it must."""
+"""Rules and relationships to accept. A rule has held in every row, and there is reason to think it must."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from headwater.measure.column_names import is_identifier, is_own_identifier
 from headwater.measure.domains import UUID
-from headwater.model.laws import Law
 from headwater.model.names import words
 from headwater.model.phrases import counted
+from headwater.model.relationships import Relationship
 from headwater.model.rules import Rule
 from headwater.model.spec import Field, Reading, Role
 from headwater.privacy import is_private_value
@@ -19,7 +19,7 @@ from headwater.sources.duckdb_dialect import DUCKDB
 
 _FEWEST_ROWS, _SURE_ROWS = 100, 1000
 _MOST_VALUES, _RAREST = 12, 20
-_STRONG, _MOST_LAWS = 0.8, 5
+_STRONG, _MOST_RELATIONSHIPS = 0.8, 5
 _PATTERNS = {"UUID": UUID, "email": "[^@ ]+@[^@ ]+[.][^@ ]+"}
 _NEVER_NEGATIVE = {"price", "count", "age", "weight", "distance", "duration", "length", "size", "seconds", "minutes"}
 
@@ -50,11 +50,11 @@ def of_table(profile: TableProfile, sample: Sample, table: str) -> Iterator[Sugg
         if are_times and not each.violations and each.rows >= _FEWEST_ROWS:
             check = f"{DUCKDB.identifier(each.greater)} >= {DUCKDB.identifier(each.lesser)}"
             yield Suggestion(Rule(check=check), f"true in all {counted(each.rows, 'row')} with both{span}")
-    yield from _laws(profile, fields)
+    yield from _relationships(profile, fields)
 
 
 def of_inclusions(inclusions: Sequence[Inclusion]) -> Iterator[tuple[str, Suggestion]]:
-    """A key that has always matched is a rule, and one that mostly does is a law."""
+    """A key that has always matched is a rule, and one that mostly does is a relationship."""
     seen = set()
     for each in (each for each in inclusions if "." not in each.parent_column):  # table.column could not name it
         if each.score >= LIKELY and each.orphans is not None and (each.table, each.column) not in seen:
@@ -62,7 +62,7 @@ def of_inclusions(inclusions: Sequence[Inclusion]) -> Iterator[tuple[str, Sugges
             parent = f"{each.parent_table}.{each.parent_column}"
             if each.orphans:
                 evidence = f"{counted(each.orphans, 'orphan')} in {counted(each.rows, 'row')}"
-                yield each.table, Suggestion(Law(each.column, references=parent), evidence)
+                yield each.table, Suggestion(Relationship(each.column, references=parent), evidence)
             else:
                 evidence = f"no orphan in {counted(each.rows, 'row')}"
                 yield each.table, Suggestion(Rule(column=each.column, references=parent), evidence)
@@ -113,21 +113,21 @@ def _settled_values(field: Field, sample: Sample) -> Iterator[Suggestion]:
         yield Suggestion(Rule(column=field.name, values=values), evidence)
 
 
-def _laws(profile: TableProfile, fields: dict[str, Field]) -> Iterator[Suggestion]:
-    laws = [
+def _relationships(profile: TableProfile, fields: dict[str, Field]) -> Iterator[Suggestion]:
+    relationships = [
         each
         for each in (*profile.dependencies, *profile.approximate_dependencies)
         if each.is_telling and len(each.determinant) == 1 and profile.column(each.column).distinct > 1
         if fields[each.determinant[0]].role is not Role.MEASURE  # two amounts are equal by chance
         if all(fields[n].role not in (Role.CALENDAR, Role.TIME, Role.OTHER) for n in (each.column, *each.determinant))
     ]
-    for each in laws[: 2 * _MOST_LAWS]:
+    for each in relationships[: 2 * _MOST_RELATIONSHIPS]:
         broken = f"broken by {each.violations:,} of {profile.rows:,} rows" if each.violations else "no row breaks it"
-        yield Suggestion(Law(each.column, follows_from=each.determinant), broken)
+        yield Suggestion(Relationship(each.column, follows_from=each.determinant), broken)
     strong = [each for each in profile.correlations if each.measure == PEARSON and abs(each.value) >= _STRONG]
-    for pair in strong[:_MOST_LAWS]:
+    for pair in strong[:_MOST_RELATIONSHIPS]:
         yield Suggestion(
-            Law(pair.columns[0], correlates_with=pair.columns[1]), f"their correlation is {pair.value:.2f}"
+            Relationship(pair.columns[0], correlates_with=pair.columns[1]), f"their correlation is {pair.value:.2f}"
         )
 
 

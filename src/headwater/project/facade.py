@@ -14,7 +14,7 @@ from headwater.model.errors import require
 from headwater.model.incidents import Severity
 from headwater.model.runs import Run
 from headwater.model.timeline import parse_duration
-from headwater.model.triage import Happening, IncidentFilter, Order, Silence
+from headwater.model.triage import ActivityKind, IncidentFilter, Order, Silence
 from headwater.model.verdicts import Override
 from headwater.project import arguments, pipeline
 from headwater.project.arguments import Folder, Names, real_time
@@ -289,13 +289,13 @@ class Project:
 
     def assign(self, id: int, assignee: str | None, *, by: str | None = None) -> Explanation:
         """Says who is looking into an incident: no one, if the name is empty."""
-        triage.add_entry(self._workspace, id, Happening.ASSIGNED, arguments.text(assignee), arguments.author(by))
+        triage.add_entry(self._workspace, id, ActivityKind.ASSIGNED, arguments.text(assignee), arguments.author(by))
         return self.explain(id)
 
     def comment(self, id: int, text: str, *, by: str | None = None) -> Explanation:
         """Adds a comment to an incident's timeline."""
         text = arguments.required_text(text, "the comment is empty", "say what you found")
-        triage.add_entry(self._workspace, id, Happening.COMMENTED, text, arguments.author(by))
+        triage.add_entry(self._workspace, id, ActivityKind.COMMENTED, text, arguments.author(by))
         return self.explain(id)
 
     def silence(self, tables: str, reason: str, duration: str | timedelta, *, by: str | None = None) -> Silence:

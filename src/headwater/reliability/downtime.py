@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from headwater.model.incidents import Marking, Severity
 from headwater.model.runs import SCAN_OF, job_of
 from headwater.model.summaries import IncidentSummary
-from headwater.model.triage import Entry, Happening
+from headwater.model.triage import ActivityEntry, ActivityKind
 from headwater.privacy.data_names import without_personal
 from headwater.reliability.evidence import Evidence, hours
 
@@ -41,7 +41,7 @@ def outages(evidence: Evidence) -> Iterator[Outage]:
         its = entries[incident.id]
         if incident.id in harmful and its and not is_own:
             if (
-                its[0].kind is Happening.FOUND
+                its[0].kind is ActivityKind.FOUND
                 or incident.onset < evidence.first_scans.get(incident.table, incident.onset) - _SLACK
             ):
                 yield _in_backfill(incident, evidence.window[1])
@@ -60,11 +60,11 @@ def _in_backfill(incident: IncidentSummary, now: datetime) -> Outage:
     return Outage(*known, True, None, None, None, hours(incident.onset, min(incident.end or now, now)), None)
 
 
-def _live(incident: IncidentSummary, entries: Sequence[Entry], rate: float | None, now: datetime) -> Outage:
+def _live(incident: IncidentSummary, entries: Sequence[ActivityEntry], rate: float | None, now: datetime) -> Outage:
     """As it stood at `now`, which may be past."""
     found, last = entries[0].at, {entry.kind: entry.at for entry in entries if entry.at <= now}
-    ended = last.get(Happening.ENDED) if incident.end else None
-    repaired = last.get(Happening.REPAIRED) if incident.is_repaired else None
+    ended = last.get(ActivityKind.ENDED) if incident.end else None
+    repaired = last.get(ActivityKind.REPAIRED) if incident.is_repaired else None
     known = incident.id, without_personal(incident.summary), incident.severity, incident.onset, ended is None
     detect, resolve = hours(incident.onset, found), hours(found, ended or now)
     trust = hours(incident.onset, repaired) if repaired else None

@@ -10,7 +10,7 @@ from headwater.model.incidents import Marking, Outcome
 from headwater.model.rules import Dimension
 from headwater.model.summaries import AnomalySummary, IncidentSummary
 from headwater.model.timeline import Timeline
-from headwater.model.triage import Entry, Sighting
+from headwater.model.triage import ActivityEntry, Watermark
 from headwater.model.verdicts import Span
 
 _NO_FAULT = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.ADOPTED)
@@ -24,7 +24,7 @@ class Watched:
     first_scan: datetime
     is_learning: bool  # too young for anything but rules to be checked
     rules: Mapping[str, Dimension]
-    sightings: Sequence[Sighting] = ()
+    watermarks: Sequence[Watermark] = ()
     filled: Set[int] = field(default_factory=frozenset)  # its recent buckets that have rows, if it has skipped a day
 
 
@@ -33,7 +33,7 @@ class Evidence:
     window: Span
     tables: Mapping[str, Watched]
     incidents: Mapping[int, IncidentSummary]
-    entries: Sequence[Entry]
+    entries: Sequence[ActivityEntry]
     anomalies: Sequence[AnomalySummary]  # with older ones, where an incident changed old rows
     first_scans: Mapping[str, datetime]  # of tables and jobs
     hourly_costs: Mapping[str, float | None]  # of those where incidents began

@@ -64,12 +64,12 @@ def attainment(name: str, objective: Objective, evidence: Evidence) -> Attainmen
 def _on_time(table: str, deadline: time, weekdays: bool, evidence: Evidence) -> Iterator[bool | None]:
     """For each day since the first scan. Rows do not say when they arrived, so only scans can bear witness."""
     watched = evidence.tables[table]
-    days, seen = Timeline(zone=watched.timeline.zone), watched.sightings
+    days, seen = Timeline(zone=watched.timeline.zone), watched.watermarks
     gaps = [each for each in evidence.faults[table] if each.pillar is Pillar.FRESHNESS]
     # A nightly load brings yesterday's rows, unless they are dated by the load itself.
     lag = int(2 * sum(days.index(each.first) > each.day for each in seen) >= len(seen) and not watched.is_snapshot)
-    sighted = {each.day for each in seen}
-    skipped = set(range(min(sighted), max(sighted))) - sighted - set(watched.filled) if seen else ()
+    marked_days = {each.day for each in seen}
+    skipped = set(range(min(marked_days), max(marked_days))) - marked_days - set(watched.filled) if seen else ()
     start, end = max(evidence.window[0], watched.first_scan), evidence.window[1]
     for day in range(days.index(start), days.index(end) + 1):
         due, wanted = days.moment(day * DAY + deadline.hour * 3600 + deadline.minute * 60), day - lag

@@ -6,7 +6,7 @@ from headwater.model.causes import Cause
 from headwater.model.incidents import Anomaly, Incident
 from headwater.model.phrases import counted
 from headwater.model.timeline import iso
-from headwater.model.triage import Entry
+from headwater.model.triage import ActivityEntry
 from headwater.results.base import Cells, Listing, Result, arrow, moment, plain
 from headwater.results.sparkline import sparkline
 
@@ -60,10 +60,12 @@ class Incidents(Listing[Incident]):
 
 
 class Explanation(Result):
-    def __init__(self, incident: Incident, findings: list[str], story: list[str], timeline: list[Entry]) -> None:
+    def __init__(
+        self, incident: Incident, findings: list[str], paragraphs: list[str], timeline: list[ActivityEntry]
+    ) -> None:
         self.incident, self.timeline = incident, timeline
         self.findings = findings  # a sentence for each of the incident's anomalies
-        self.story = story
+        self.paragraphs = paragraphs
 
     @property
     def sql(self) -> str | None:
@@ -74,13 +76,17 @@ class Explanation(Result):
         whole = _in_full(self.incident)
         for anomaly, finding in zip(whole["anomalies"], self.findings, strict=True):
             anomaly["summary"] = finding
-        return whole | {"explanation": self.story, "sql": self.sql, "timeline": [entry_dict(e) for e in self.timeline]}
+        return whole | {
+            "explanation": self.paragraphs,
+            "sql": self.sql,
+            "timeline": [entry_dict(e) for e in self.timeline],
+        }
 
     def to_arrow(self) -> "pa.Table":
         return arrow([_anomaly(anomaly) for anomaly in self.incident.anomalies], **_ANOMALY_COLUMNS)
 
     def caption(self) -> str:
-        return " ".join((f"Incident {self.incident.id}: {self.incident.summary}.", *self.story))
+        return " ".join((f"Incident {self.incident.id}: {self.incident.summary}.", *self.paragraphs))
 
     def cells(self) -> Cells:
         return [
@@ -89,7 +95,7 @@ class Explanation(Result):
         ]
 
 
-def entry_dict(entry: Entry) -> dict[str, Any]:
+def entry_dict(entry: ActivityEntry) -> dict[str, Any]:
     return {"at": iso(entry.at), "kind": entry.kind, "text": entry.text, "by": entry.by}
 
 
@@ -111,7 +117,10 @@ def _cause(cause: Cause) -> dict[str, Any]:
 def _rows(incident: Incident) -> list[dict[str, Any]]:
     return [
         {"table": each.table, "column": each.column, "segment": dict(probe.segment) or None, "sql": probe.sql}
-        | {"also": [{"column": column, "is": state} for column, state in probe.company], "exactly": probe.exactly}
+        | {
+            "also": [{"column": column, "is": state} for column, state in probe.coincides_with],
+            "exactly": probe.exactly,
+        }
         for each in incident.anomalies
         if (probe := each.probe)
     ]

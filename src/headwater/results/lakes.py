@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from headwater.model.commits import Commit, Upkeep
+from headwater.model.commits import Commit, FileCounts
 from headwater.model.phrases import counted
 from headwater.results.base import Cells, Listing, Result, arrow, moment, plain
 from headwater.results.gate import GateResult
@@ -17,7 +17,7 @@ class Commits(Listing[Commit]):
     """The newest first."""
 
     @property
-    def upkeep(self) -> Upkeep | None:
+    def upkeep(self) -> FileCounts | None:
         return next((each.upkeep for each in self if each.upkeep and not each.is_undone), None)
 
     def to_dict(self) -> dict[str, Any]:

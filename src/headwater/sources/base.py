@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Protocol
 
-from headwater.model.commits import Commit, Upkeep
+from headwater.model.commits import Commit, FileCounts
 from headwater.model.errors import SourceError
 from headwater.model.files import FileReport
 from headwater.model.tables import Column, SchemaVersion, TableRef
@@ -175,7 +175,7 @@ class Lake(ABC):
         """Its rows, where the metadata gives them exactly."""
 
     @abstractmethod
-    def upkeep(self) -> Upkeep: ...
+    def upkeep(self) -> FileCounts: ...
 
     @abstractmethod
     def file_bounds(self, column: str) -> Sequence[FileBounds]: ...

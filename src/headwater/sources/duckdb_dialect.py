@@ -5,7 +5,7 @@ from itertools import product
 
 from duckdb.sqltypes import DuckDBPyType
 
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID
 
@@ -82,17 +82,17 @@ DUCKDB = Dialect(
 )
 
 _KINDS = {
-    **dict.fromkeys(("tinyint", "smallint", "integer", "bigint", "hugeint", "bignum"), Kind.INTEGER),
-    **dict.fromkeys(("utinyint", "usmallint", "uinteger", "ubigint", "uhugeint"), Kind.INTEGER),
-    **dict.fromkeys(("float", "double", "decimal"), Kind.FLOAT),
-    **dict.fromkeys(("varchar", "enum", "uuid"), Kind.TEXT),
-    **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), Kind.TIMESTAMP),
-    "timestamp with time zone": Kind.INSTANT,
-    "date": Kind.DATE,
-    "boolean": Kind.BOOLEAN,
-    "variant": Kind.JSON,
+    **dict.fromkeys(("tinyint", "smallint", "integer", "bigint", "hugeint", "bignum"), LogicalType.INTEGER),
+    **dict.fromkeys(("utinyint", "usmallint", "uinteger", "ubigint", "uhugeint"), LogicalType.INTEGER),
+    **dict.fromkeys(("float", "double", "decimal"), LogicalType.FLOAT),
+    **dict.fromkeys(("varchar", "enum", "uuid"), LogicalType.TEXT),
+    **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), LogicalType.TIMESTAMP),
+    "timestamp with time zone": LogicalType.INSTANT,
+    "date": LogicalType.DATE,
+    "boolean": LogicalType.BOOLEAN,
+    "variant": LogicalType.JSON,
 }
 
 
-def kind_of(type_: DuckDBPyType) -> Kind:
-    return Kind.JSON if str(type_) == "JSON" else _KINDS.get(type_.id, Kind.OTHER)
+def kind_of(type_: DuckDBPyType) -> LogicalType:
+    return LogicalType.JSON if str(type_) == "JSON" else _KINDS.get(type_.id, LogicalType.OTHER)

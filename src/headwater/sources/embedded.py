@@ -14,7 +14,7 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
 from headwater.model.errors import QueryError, SourceError
-from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind
+from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, LogicalType
 from headwater.privacy.data_names import private_among
 from headwater.sources.base import Address, DatedFiles, QueryListener, Row, Window, timed
 from headwater.sources.duckdb_dialect import DUCKDB, kind_of
@@ -176,7 +176,7 @@ class DuckRelation(EmbeddedRelation):
 
     def rows(self, columns: Sequence[str], window: Window | None = None) -> str:
         column = next((column for column in self.columns if window and column.name == window.column), None)
-        if not window or not column or not _comparable(column.kind, window):
+        if not window or not column or not _comparable(column.logical_type, window):
             return self._select(columns)
         bare = self._sql[column.name]  # a cast here would defeat pruning
         ranges = (f"{bare} >= {DUCKDB.literal(low)} AND {bare} < {DUCKDB.literal(high)}" for low, high in window.ranges)
@@ -203,7 +203,7 @@ class DuckRelation(EmbeddedRelation):
         return int(self.query(f"SELECT count(*) FROM {self._item}")[0][0])
 
 
-def _comparable(kind: Kind, window: Window) -> bool:
+def _comparable(kind: LogicalType, window: Window) -> bool:
     return kind.is_time if isinstance(window.ranges[0][0], datetime) else kind.is_number
 
 

@@ -15,7 +15,7 @@ from types import NoneType
 import numpy as np
 
 from headwater.model.errors import QueryError, SourceError
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 from headwater.sources.base import Address, DatedFiles, Relation, Row, Source, Window
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, EmbeddedRelation, connect, file_signal
@@ -25,16 +25,16 @@ _BATCH_CELLS = 500_000
 _SMALL_CELLS = 400_000  # up to here, copying the table once beats copying what each query needs
 # Tried in order against the declared type, as SQLite's own affinity rules are.
 _KINDS = (
-    (("INT",), Kind.INTEGER),
-    (("JSON",), Kind.JSON),
-    (("CHAR", "CLOB", "TEXT"), Kind.TEXT),
-    (("BLOB",), Kind.OTHER),
-    (("BOOL",), Kind.BOOLEAN),
-    (("DATETIME", "TIMESTAMP"), Kind.TIMESTAMP),
-    (("DATE",), Kind.DATE),
-    (("REAL", "FLOA", "DOUB", "NUM", "DEC"), Kind.FLOAT),
+    (("INT",), LogicalType.INTEGER),
+    (("JSON",), LogicalType.JSON),
+    (("CHAR", "CLOB", "TEXT"), LogicalType.TEXT),
+    (("BLOB",), LogicalType.OTHER),
+    (("BOOL",), LogicalType.BOOLEAN),
+    (("DATETIME", "TIMESTAMP"), LogicalType.TIMESTAMP),
+    (("DATE",), LogicalType.DATE),
+    (("REAL", "FLOA", "DOUB", "NUM", "DEC"), LogicalType.FLOAT),
 )
-_STAGED_AS = {Kind.INTEGER: "BIGINT", Kind.FLOAT: "DOUBLE"}
+_STAGED_AS = {LogicalType.INTEGER: "BIGINT", LogicalType.FLOAT: "DOUBLE"}
 _HOLDS = {"BIGINT": int, "DOUBLE": float, "VARCHAR": str}
 _quoted = DUCKDB.identifier  # both engines quote names the standard way
 
@@ -161,7 +161,7 @@ class _SQLiteRelation(EmbeddedRelation):
 
     def _copy(self, columns: list[Column], item: str) -> None:
         # A column of numbers stays one until a value that is not a number turns up.
-        types = {_quoted(column.name): _STAGED_AS.get(column.kind, "VARCHAR") for column in columns} or {
+        types = {_quoted(column.name): _STAGED_AS.get(column.logical_type, "VARCHAR") for column in columns} or {
             "one": "BIGINT"
         }
         self.query(f"CREATE OR REPLACE TABLE staged ({', '.join(f'{name} {type_}' for name, type_ in types.items())})")
@@ -188,13 +188,15 @@ class _SQLiteRelation(EmbeddedRelation):
             raise QueryError(f"it holds a value that {reason}") from None
 
 
-def _kind(declared: str) -> Kind:
-    return next((kind for marks, kind in _KINDS if any(mark in declared.upper() for mark in marks)), Kind.TEXT)
+def _kind(declared: str) -> LogicalType:
+    return next((kind for marks, kind in _KINDS if any(mark in declared.upper() for mark in marks)), LogicalType.TEXT)
 
 
 def _selected(column: Column) -> str:
     name = _quoted(column.name)
-    return f"iif(typeof({name}) = 'integer', {name} * 1.0, {name})" if column.kind is Kind.FLOAT else name
+    return (
+        f"iif(typeof({name}) = 'integer', {name} * 1.0, {name})" if column.logical_type is LogicalType.FLOAT else name
+    )
 
 
 def _as_text(value: object) -> str | None:

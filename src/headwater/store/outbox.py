@@ -5,10 +5,10 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true, update
 
-from headwater.model.triage import Delivery, Fate, Silence
+from headwater.model.triage import Delivery, DeliveryStatus, Silence
+from headwater.store.activity import entry_of
 from headwater.store.columns import among
-from headwater.store.schema import deliveries, incidents, silences, timeline
-from headwater.store.timeline import entry_of
+from headwater.store.schema import activity, deliveries, incidents, silences
 
 _CHANGING = ("fate", "reason", "at", "due", "attempts")
 _OWN = [deliveries.c[name].label(f"its_{name}") for name in ("channel", *_CHANGING, "batch", "id")]
@@ -28,18 +28,20 @@ def save(connection: Connection, changed: Iterable[Delivery]) -> None:
 
 def pending(connection: Connection) -> list[Delivery]:
     """Oldest first."""
-    return _deliveries(connection, deliveries.c.fate == Fate.PENDING)
+    return _deliveries(connection, deliveries.c.fate == DeliveryStatus.PENDING)
 
 
 def under_way(connection: Connection, ids: Collection[int]) -> list[Delivery]:
     """Those of these incidents that have been sent or will be."""
-    return _deliveries(connection, among(timeline.c.incident, ids) & (deliveries.c.fate != Fate.SKIPPED))
+    return _deliveries(connection, among(activity.c.incident, ids) & (deliveries.c.fate != DeliveryStatus.SKIPPED))
 
 
 def skipped_for(connection: Connection, reasons: Collection[str]) -> list[Delivery]:
     """Those of open incidents."""
-    is_open = timeline.c.incident.in_(select(incidents.c.id).where(incidents.c.end.is_(None)))
-    return _deliveries(connection, is_open & (deliveries.c.fate == Fate.SKIPPED) & deliveries.c.reason.in_(reasons))
+    is_open = activity.c.incident.in_(select(incidents.c.id).where(incidents.c.end.is_(None)))
+    return _deliveries(
+        connection, is_open & (deliveries.c.fate == DeliveryStatus.SKIPPED) & deliveries.c.reason.in_(reasons)
+    )
 
 
 def of_batch(connection: Connection, channel: str, batch: str) -> list[Delivery]:
@@ -54,7 +56,7 @@ def last_attempt(connection: Connection, channels: Collection[str]) -> datetime 
 
 def page(connection: Connection, incident: int | None, offset: int, limit: int | None) -> tuple[list[Delivery], int]:
     """Newest first, with how many there are in all."""
-    ids = select(deliveries.c.id).join(timeline).where(timeline.c.incident == incident if incident else true())
+    ids = select(deliveries.c.id).join(activity).where(activity.c.incident == incident if incident else true())
     total = connection.scalar(select(func.count()).select_from(ids.subquery())) or 0
     chosen = ids.order_by(deliveries.c.id.desc()).offset(offset).limit(limit).correlate(None)
     return _deliveries(connection, deliveries.c.id.in_(chosen))[::-1], total
@@ -71,5 +73,5 @@ def silences_at(connection: Connection, now: datetime) -> list[Silence]:
 
 
 def _deliveries(connection: Connection, chosen: ColumnElement[bool]) -> list[Delivery]:
-    rows = connection.execute(select(*_OWN, timeline).join_from(deliveries, timeline).where(chosen).order_by(_OWN[-1]))
-    return [Delivery(entry_of(row), row[0], Fate(row[1]), *row[2 : len(_OWN)]) for row in rows]
+    rows = connection.execute(select(*_OWN, activity).join_from(deliveries, activity).where(chosen).order_by(_OWN[-1]))
+    return [Delivery(entry_of(row), row[0], DeliveryStatus(row[1]), *row[2 : len(_OWN)]) for row in rows]

@@ -8,10 +8,10 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from headwater.model.history import History
 from headwater.model.timeline import Timeline
-from headwater.model.triage import QueryRecord, ScanRecord, Sighting
+from headwater.model.triage import QueryRecord, ScanRecord, Watermark
 from headwater.store.codec import decoder, encode
 from headwater.store.columns import among
-from headwater.store.schema import queries, scans, sightings
+from headwater.store.schema import queries, scans, watermarks
 
 _KEPT, _KEPT_WITH_QUERIES, _MOST_QUERIES = 2000, 20, 2000
 
@@ -43,18 +43,18 @@ def last(connection: Connection) -> ScanRecord | None:
     return found
 
 
-def note_sighting(connection: Connection, table: int, history: History) -> None:
+def note_watermark(connection: Connection, table: int, history: History) -> None:
     if not history.spec or history.is_job or not history.latest:
         return
     day, at = Timeline(zone=history.spec.timeline.zone).index(history.latest), history.last_scan
-    its = update(sightings).where(sightings.c.table_id == table, sightings.c.day == day)
+    its = update(watermarks).where(watermarks.c.table_id == table, watermarks.c.day == day)
     if not connection.execute(its.values(last=at)).rowcount:
-        connection.execute(insert(sightings).values(table_id=table, day=day, first=at, last=at))
+        connection.execute(insert(watermarks).values(table_id=table, day=day, first=at, last=at))
 
 
-def sightings_of(connection: Connection, tables: Collection[int], since: datetime) -> dict[int, list[Sighting]]:
-    chosen = select(sightings).where(among(sightings.c.table_id, tables), sightings.c.last >= since)
+def watermarks_of(connection: Connection, tables: Collection[int], since: datetime) -> dict[int, list[Watermark]]:
+    chosen = select(watermarks).where(among(watermarks.c.table_id, tables), watermarks.c.last >= since)
     found = defaultdict(list)
-    for table, *sighting in connection.execute(chosen.order_by(sightings.c.day)):
-        found[table].append(Sighting(*sighting))
+    for table, *watermark in connection.execute(chosen.order_by(watermarks.c.day)):
+        found[table].append(Watermark(*watermark))
     return found

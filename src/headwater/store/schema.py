@@ -253,8 +253,8 @@ transitions = Table(
 )
 
 # An entry that is not yet routed is in the outbox.
-timeline = Table(
-    "timeline",
+activity = Table(
+    "activity",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("key", Text, nullable=False),
@@ -271,7 +271,7 @@ deliveries = Table(
     "deliveries",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("entry_id", ForeignKey("timeline.id"), nullable=False, index=True),
+    Column("entry_id", ForeignKey("activity.id"), nullable=False, index=True),
     Column("channel", Text),
     Column("fate", Text, nullable=False, index=True),
     Column("reason", Text, nullable=False),
@@ -298,8 +298,8 @@ scans = Table(
     Column("scan", Json, nullable=False),
 )
 
-sightings = Table(
-    "sightings",
+watermarks = Table(
+    "watermarks",
     metadata,
     Column("table_id", ForeignKey("tables.id"), primary_key=True),
     Column("day", Integer, primary_key=True),

@@ -91,7 +91,7 @@ def _purge(connection: Connection, name: str, settings: TableSettings) -> None:
 
 
 def _purged(history: History, found: Collection[Anomaly], settings: TableSettings) -> tuple[History, list[Anomaly]]:
-    from headwater.diagnose.continuity import without_values
+    from headwater.diagnose.tracking import without_values
     from headwater.measure import purge
 
     spec = history.spec

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from headwater.model.spec import Field, Reading
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.plan.inference.fields import Draft
 from headwater.plan.inference.spelling import BOTH_MARKS, EITHER_MARK, by_mark
 from headwater.sources.base import Relation
@@ -16,7 +16,9 @@ _CENTS = re.compile(r",\d\d\s*$")
 
 def with_one_mark(drafts: Sequence[Draft], relation: Relation, known: Collection[Field] = ()) -> list[Draft]:
     """`known` are the fields that were settled before. A number in JSON or in a workbook has a point wherever it is."""
-    typed_in = {c.name for c in relation.columns if c.kind is Kind.TEXT and (c.type or relation.separators)}
+    typed_in = {
+        c.name for c in relation.columns if c.logical_type is LogicalType.TEXT and (c.type or relation.separators)
+    }
     numbers = {
         d.field.name: by_mark(d.stored) for d in drafts if d.field.name in typed_in and d.field.reading.is_number
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from headwater.config.settings import TableSettings
 from headwater.model.spec import Field, Reading, Role
-from headwater.model.tables import MAX_FIELDS, Column, Kind
+from headwater.model.tables import MAX_FIELDS, Column, LogicalType
 from headwater.plan.inference import nesting
 from headwater.plan.inference.spelling import spelling_of, unit_of
 from headwater.privacy import are_official_numbers, is_private
@@ -29,26 +29,30 @@ class Draft:
 
 def drafts_of(column: Column, values: Counter[str], settings: TableSettings, dialect: Dialect) -> Iterator[Draft]:
     """The column itself, then the fields inside it."""
-    may_nest = column.kind is Kind.JSON or (column.kind is Kind.TEXT and dialect.reads_json_in_text)
+    may_nest = column.logical_type is LogicalType.JSON or (
+        column.logical_type is LogicalType.TEXT and dialect.reads_json_in_text
+    )
     if may_nest and values and nesting.is_nested(values):
         leaves, has_data_keys = nesting.leaves(column.name, values, settings.mentions)
         inside = [pair for pair in leaves.items() if not settings.column(".".join((column.name, *pair[0]))).ignore]
-        yield Draft(Field(column.name, column.kind, nested=True), values, None, len(inside), has_data_keys)
+        yield Draft(Field(column.name, column.logical_type, nested=True), values, None, len(inside), has_data_keys)
         for path, inner in sorted(inside[:MAX_FIELDS], key=lambda pair: pair[0]):
-            field = Field(column.name, column.kind, path)
-            untyped = Column(field.name, "", Kind.OTHER if nesting.is_nested(inner) else Kind.TEXT, loose=True)
+            field = Field(column.name, column.logical_type, path)
+            untyped = Column(
+                field.name, "", LogicalType.OTHER if nesting.is_nested(inner) else LogicalType.TEXT, loose=True
+            )
             yield _spelt(field, untyped, inner, settings)
         for path, inner in sorted(inside[MAX_FIELDS:MAX_PRESENT], key=lambda pair: pair[0]):
-            yield Draft(Field(column.name, column.kind, path), inner)
+            yield Draft(Field(column.name, column.logical_type, path), inner)
     else:
-        yield _spelt(Field(column.name, column.kind), column, values, settings)
+        yield _spelt(Field(column.name, column.logical_type), column, values, settings)
 
 
 def _spelt(field: Field, column: Column, values: Counter[str], settings: TableSettings) -> Draft:
     role = settings.column(field.name).role
     is_time = role is Role.TIME or (settings.time_column or "").casefold() == field.name.casefold()
-    if role is Role.MEASURE and column.kind is Kind.TEXT:
-        column = replace(column, kind=Kind.FLOAT, loose=True)
+    if role is Role.MEASURE and column.logical_type is LogicalType.TEXT:
+        column = replace(column, logical_type=LogicalType.FLOAT, loose=True)
     spelling = spelling_of(column, values, settings, is_time)
     if spelling.reading is Reading.TEXT or (spelling.parsed and spelling.reading.is_number):
         field = replace(field, unit=unit_of(values))

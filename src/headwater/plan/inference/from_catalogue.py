@@ -27,12 +27,12 @@ def spec_from_catalogue(lake: Lake, table: str, settings: TableSettings) -> Tabl
 
 def _field(column: Column, table: str, settings: TableSettings) -> Field:
     name, chosen = column.name, settings.column(column.name)
-    is_measure = column.kind.is_number and not (is_identifier(name) or is_calendar(name) or is_time_name(name))
+    is_measure = column.logical_type.is_number and not (is_identifier(name) or is_calendar(name) or is_time_name(name))
     return Field(
         name,
-        column.kind,
-        reading=Reading.NUMBER if column.kind.is_number else Reading.OPAQUE,
-        role=chosen.role or (Role.MEASURE if is_measure else Role.TIME if column.kind.is_time else Role.OTHER),
+        column.logical_type,
+        reading=Reading.NUMBER if column.logical_type.is_number else Reading.OPAQUE,
+        role=chosen.role or (Role.MEASURE if is_measure else Role.TIME if column.logical_type.is_time else Role.OTHER),
         private=is_private(table, name, Counter()) if chosen.private is None else chosen.private,
         public=chosen.private is False,
     )

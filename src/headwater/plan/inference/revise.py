@@ -26,11 +26,11 @@ def still_valid(history: History, columns: Sequence[Column], settings: TableSett
     old = history.spec
     if not old or not old.kind.reads_rows or old.settings != settings.fingerprint:
         return None
-    kinds = {column.name: column.kind for column in columns}
-    fields = tuple(f for f in old.fields if kinds.get(f.column) is f.kind or f.column in history.unmeasured)
+    kinds = {column.name: column.logical_type for column in columns}
+    fields = tuple(f for f in old.fields if kinds.get(f.column) is f.logical_type or f.column in history.unmeasured)
     spec, known = replace(old, fields=fields), {field.column for field in old.fields}
     added = (column for column in columns if column.name not in known)
-    has_new_time = not settings.time_column and any(c.kind.is_time or is_time_name(c.name) for c in added)
+    has_new_time = not settings.time_column and any(c.logical_type.is_time or is_time_name(c.name) for c in added)
     if not (time := old.time_field):
         return None if has_new_time else spec
     if time.column not in kinds and not has_new_time and old.bucket_field:
@@ -63,11 +63,11 @@ def reconciled(new: TableSpec, old: TableSpec | None) -> TableSpec:
     """
     before = {field.name: field for field in old.fields} if old else {}
     names = {field.name for field in new.fields}
-    left = {field.kind for field in before.values() if field.private and field.name not in names}
+    left = {field.logical_type for field in before.values() if field.private and field.name not in names}
 
     def kept(field: Field) -> Field:
         was = before.get(field.name)
-        if not field.public and (was.private if was else field.kind in left):
+        if not field.public and (was.private if was else field.logical_type in left):
             field = replace(field, private=True)
         return was if was and replace(field, lead_days=was.lead_days, fills_late=was.fills_late) == was else field
 

@@ -30,9 +30,9 @@ def commonest(rows: Rows, fields: Sequence[Field], buckets: Collection[int] | No
     for some in batches(fields, rows.width):
         stored = [rows.symbols(field)["raw"] for field in some]
         item = f"(SELECT 0 AS b, {', '.join(stored)} FROM {rows.select(some, buckets)} AS r)"
-        tallied = rows.tallied(item, stored, f"SUBSTRING(AS_TEXT(:x), 1, {_TEXT_LENGTH})")
+        counts = rows.value_counts(item, stored, f"SUBSTRING(AS_TEXT(:x), 1, {_TEXT_LENGTH})")
         nth = f"ROW_NUMBER() OVER (PARTITION BY place ORDER BY n DESC, {rows.dialect.call('DIGEST', 'v')})"
-        ranked = f"(SELECT r.*, {nth} AS nth FROM {tallied} AS r)"
+        ranked = f"(SELECT r.*, {nth} AS nth FROM {counts} AS r)"
         sql = f"SELECT place, v, n FROM {ranked} AS r WHERE nth <= {SAMPLE_ROWS} ORDER BY place, nth"
         for number, value, count in rows.relation.query(sql):
             found[some[number].name][value] = count

@@ -19,7 +19,7 @@ from headwater.model.errors import ConfigError, QueryError, SourceError
 from headwater.model.names import nearest
 from headwater.model.plans import RowCounts
 from headwater.model.spec import Field, Reading, Role, TableSpec
-from headwater.model.tables import MAX_FIELDS, Column, Kind
+from headwater.model.tables import MAX_FIELDS, Column, LogicalType
 from headwater.model.timeline import DAY, Grain, Timeline
 from headwater.plan.inference import sample
 from headwater.plan.inference.decimals import with_one_mark
@@ -129,7 +129,7 @@ def extend(
     """Adds the fields whose first values are in the `new` buckets. A choice that has been made stands."""
     known = {field.name: field for field in spec.fields}
     open_ended = [c for c in columns if c.name not in known or known[c.name].role is Role.EMPTY or known[c.name].nested]
-    plain = [Field(column.name, column.kind) for column in open_ended]
+    plain = [Field(column.name, column.logical_type) for column in open_ended]
     if not plain or not new:
         return replace(spec, fields=(*spec.fields, *(field for field in plain if field.name not in known)))
     looking = replace(spec, fields=tuple((known | {field.name: field for field in plain}).values()))
@@ -152,7 +152,7 @@ def extend(
         inside[field.column] += bool(field.path)
         read[field.column] += bool(field.path) and field.reading is not Reading.OPAQUE
         if field.path and read[field.column] > MAX_FIELDS:
-            field = Field(field.column, field.kind, field.path)
+            field = Field(field.column, field.logical_type, field.path)
         field = replace(
             field, role=role_of(field, draft.stored, ()), lead_days=_EDITED_ANY_TIME * field.reading.is_time
         )
@@ -165,7 +165,7 @@ def extend(
 
 
 def _drafts(relation: Relation, columns: Sequence[Column], spec: TableSpec, settings: TableSettings) -> list[Draft]:
-    plain = tuple(Field(column.name, column.kind) for column in columns)
+    plain = tuple(Field(column.name, column.logical_type) for column in columns)
     rows = Rows(relation, replace(spec, fields=plain))
     drawn = sample.draw(rows, plain)
     values = {name: Counter([value for value in column if value is not None]) for name, column in drawn.items()}
@@ -218,7 +218,7 @@ def _time_column(
         for name, column in times.items()
         if settings.column(name).role in (None, Role.TIME) and not (is_within_days and name in dates)
     }
-    zoned = any(column.kind is Kind.INSTANT for column in relation.columns if column.name in usable)
+    zoned = any(column.logical_type is LogicalType.INSTANT for column in relation.columns if column.name in usable)
     return choose_time_column(usable or times, dates if zoned else set(), table, today)
 
 

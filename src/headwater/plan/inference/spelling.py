@@ -18,7 +18,7 @@ from headwater.measure.readings import (
     YEAR_FIRST,
 )
 from headwater.model.spec import NULL_WORDS, Reading
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 
 EITHER_MARK, BOTH_MARKS = "thousands or decimals", "with a decimal point in some files and a comma in others"
 
@@ -36,7 +36,7 @@ _NAMED_MONTH = re.compile(
     r"\s*(\w{3}, )?(\d{1,2}[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d", re.IGNORECASE
 )
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
-_NATIVE = {Kind.BOOLEAN: Reading.BOOLEAN, Kind.OTHER: Reading.OPAQUE}
+_NATIVE = {LogicalType.BOOLEAN: Reading.BOOLEAN, LogicalType.OTHER: Reading.OPAQUE}
 
 
 @dataclass(frozen=True)
@@ -48,29 +48,33 @@ class Spelling:
 
 def spelling_of(column: Column, sample: Counter[str], settings: TableSettings, is_time: bool = False) -> Spelling:
     """`is_time` is the user's word that it holds times, whatever it is called."""
-    if column.kind is Kind.OTHER or (column.kind is Kind.BOOLEAN and not column.loose):
-        return Spelling(_NATIVE[column.kind])
-    if column.kind.is_time and not column.loose:
+    if column.logical_type is LogicalType.OTHER or (column.logical_type is LogicalType.BOOLEAN and not column.loose):
+        return Spelling(_NATIVE[column.logical_type])
+    if column.logical_type.is_time and not column.loose:
         return Spelling(Reading.TIME)
-    if column.kind.is_number and not column.loose and not (is_time or is_time_name(column.name)):
+    if column.logical_type.is_number and not column.loose and not (is_time or is_time_name(column.name)):
         return Spelling(Reading.NUMBER)
     step = len(sample) // _ENOUGH_VALUES + 1
     thinned = islice(sample.items(), 0, None, step)
     values = Counter({value: n for value, n in thinned if value.strip().lower() not in _ABSENT})
-    from_text = column.loose or not column.kind.is_number
-    declared_text = column.kind is Kind.TEXT and bool(column.type)
-    if values and (is_time or is_time_name(column.name) or column.kind.is_time) and (stored := _numeric_time(values)):
+    from_text = column.loose or not column.logical_type.is_number
+    declared_text = column.logical_type is LogicalType.TEXT and bool(column.type)
+    if (
+        values
+        and (is_time or is_time_name(column.name) or column.logical_type.is_time)
+        and (stored := _numeric_time(values))
+    ):
         return Spelling(stored, from_text)
     if not from_text:
         return Spelling(Reading.NUMBER)
     if values and (time := _time(values, settings)):
         return time
     lowered = {value.strip().lower() for value in values}
-    if column.kind is Kind.BOOLEAN or (lowered and lowered <= {"true", "false"} and not declared_text):
+    if column.logical_type is LogicalType.BOOLEAN or (lowered and lowered <= {"true", "false"} and not declared_text):
         return Spelling(Reading.BOOLEAN if lowered <= {*TRUE_WORDS, *FALSE_WORDS} else Reading.TEXT, True)
     if values and (number := _number(column, values, settings, _NEARLY_ALL if declared_text else _MOST)):
         return number
-    return Spelling(Reading.NUMBER, True) if column.kind.is_number and not values else Spelling(Reading.TEXT)
+    return Spelling(Reading.NUMBER, True) if column.logical_type.is_number and not values else Spelling(Reading.TEXT)
 
 
 def _share(values: Counter[str], pattern: re.Pattern[str]) -> float:
@@ -123,7 +127,7 @@ def unit_of(values: Counter[str]) -> str:
 
 
 def _number(column: Column, values: Counter[str], settings: TableSettings, enough: float) -> Spelling | None:
-    if column.kind.is_number and all(map(_PLAIN.fullmatch, values)):
+    if column.logical_type.is_number and all(map(_PLAIN.fullmatch, values)):
         return Spelling(Reading.NUMBER, True)
     point, comma = by_mark(values)
     numbers = point | comma
@@ -132,7 +136,7 @@ def _number(column: Column, values: Counter[str], settings: TableSettings, enoug
     if share < enough or len(suffixes) > 1:  # "12 kg" is a number, unless the next is "3 lb" or "7 Elm"
         return None
     is_code = any(re.match(r"0\d|\+\d{7}", value) for value in numbers) or (share < 1 and is_identifier(column.name))
-    if not column.kind.is_number and (is_code or (enough == _NEARLY_ALL and all(map(str.isdigit, numbers)))):
+    if not column.logical_type.is_number and (is_code or (enough == _NEARLY_ALL and all(map(str.isdigit, numbers)))):
         return None  # postcodes and serial numbers are made of digits, and are not quantities
     if settings.decimal:
         return Spelling(Reading.DECIMAL_COMMA if settings.decimal == "comma" else Reading.NUMBER, True)

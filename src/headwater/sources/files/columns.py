@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 from headwater.privacy.data_names import private_among, without_private
 from headwater.sources.files.name_settings import KEEP_HINT
 
@@ -51,4 +51,4 @@ def spellings(names: Iterable[str]) -> dict[str, str]:
 
 
 def loose(name: str) -> Column:
-    return Column(name, "", Kind.TEXT, loose=True)
+    return Column(name, "", LogicalType.TEXT, loose=True)

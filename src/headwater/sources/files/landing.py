@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 from headwater.sources.base import Window
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.files.columns import UNTRIMMED, folded, loose
@@ -66,7 +66,9 @@ class Landing:
 
     def writes_numbers(self, column: str) -> bool:
         return any(
-            member.reader.writes_numbers(each.name) if isinstance(member.reader, JsonReader) else each.kind.is_number
+            member.reader.writes_numbers(each.name)
+            if isinstance(member.reader, JsonReader)
+            else each.logical_type.is_number
             for member in self._members
             for each in member.columns.get(_key(column), ())
         )
@@ -102,7 +104,7 @@ def _values(member: _Member, name: str) -> dict[str, str]:
 
 def _as_text(column: Column) -> str:
     sql = DUCKDB.identifier(column.name)
-    is_nested = column.kind is Kind.OTHER and column.type.endswith(("]", ")"))
+    is_nested = column.logical_type is LogicalType.OTHER and column.type.endswith(("]", ")"))
     return f"CAST({f'to_json({sql})' if is_nested else sql} AS VARCHAR)"
 
 

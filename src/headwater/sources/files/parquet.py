@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 from headwater.sources.base import Window
 from headwater.sources.duckdb_dialect import DUCKDB, kind_of
 from headwater.sources.embedded import Connection, DuckRelation, engine_errors
@@ -76,7 +76,7 @@ class Parquet:
             sql, type_ = DUCKDB.identifier(column.name) if column else "NULL", self._columns[name].type
             listed += f", {named(sql if column and column.type == type_ else f'CAST({sql} AS {type_})', name)}"
         bounded = window and schema.columns.get(folded(window.column))
-        if window and bounded and bounded.kind == self._columns[window.column].kind:
+        if window and bounded and bounded.logical_type == self._columns[window.column].logical_type:
             window = replace(window, column=bounded.name)
         else:
             window = None
@@ -156,15 +156,15 @@ class Parquet:
     def _common_type(self, name: str) -> Column:
         """The type that holds every file's values: text, where nothing narrower does."""
         found = (schema.columns.get(folded(name)) for schema in self._schemas)
-        kinds = {column.type: column.kind for column in found if column and column.type != _NULL}
+        kinds = {column.type: column.logical_type for column in found if column and column.type != _NULL}
         if len(kinds) == 1:
             return Column(name, *kinds.popitem())
-        if kinds and all(kind.is_number for kind in kinds.values()) and Kind.FLOAT in kinds.values():
-            return Column(name, "DOUBLE", Kind.FLOAT)
-        if set(kinds.values()) == {Kind.INTEGER} or (kinds and all(kind.is_time for kind in kinds.values())):
+        if kinds and all(kind.is_number for kind in kinds.values()) and LogicalType.FLOAT in kinds.values():
+            return Column(name, "DOUBLE", LogicalType.FLOAT)
+        if set(kinds.values()) == {LogicalType.INTEGER} or (kinds and all(kind.is_time for kind in kinds.values())):
             (type_,) = self._connection.sql(" UNION ALL ".join(f"SELECT CAST(NULL AS {each})" for each in kinds)).types
             return Column(name, str(type_), kind_of(type_))
-        return Column(name, "VARCHAR", Kind.TEXT, loose=True)
+        return Column(name, "VARCHAR", LogicalType.TEXT, loose=True)
 
 
 def _scan(paths: Iterable[AnyPath]) -> str:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Protocol, runtime_checkable
 
 from headwater.model.files import FileReport
-from headwater.model.tables import Column, Kind
+from headwater.model.tables import Column, LogicalType
 from headwater.sources.base import Address, DatedFile, DatedFiles, FileBacked, Row, Window
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, CorruptFileError, EmbeddedRelation
@@ -163,7 +163,7 @@ class FilesRelation(EmbeddedRelation, FileBacked):
             name = names[folded(partitioning.time_key)] if partitioning.time_key else "file_date"
             while not partitioning.time_key and name in names:
                 name += "_"
-            kind = Kind.TIMESTAMP if partitioning.has_clock else Kind.DATE
+            kind = LogicalType.TIMESTAMP if partitioning.has_clock else LogicalType.DATE
             added[name] = Column(name, kind.upper(), kind)
             self._from_paths[name] = _by_file(
                 [str(time) if time else None for time in partitioning.times], kind.upper()

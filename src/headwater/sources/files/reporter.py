@@ -83,7 +83,7 @@ class Reporter:
             if self._paths[file] not in self._bad
         )
         change_signals = {digest([change_signal]) for change_signal in self.change_signals} if earlier.notes else ()
-        standing = (note for note in earlier.notes if note.token in change_signals)
+        standing = (note for note in earlier.notes if note.change_signal in change_signals)
         return FileReport(
             tuple({(file.name, file.time): file for file in (*headerless, *unread)}.values()),
             tuple({note.says: note for note in (*standing, *self.notes(notes))}.values()),

@@ -40,8 +40,8 @@ def _field_ref(mode: str, field: Any) -> FieldRef:
 def stats_of(rows: int | None, partition: Mapping[object, Any], nulls: Any, lows: Any, highs: Any, leaf: Leaf) -> Stats:
     def bound(value: Any) -> float | None:
         with suppress(ValueError):
-            if isinstance(value, str) and (leaf.column.kind.is_time or leaf.column.kind.is_number):
-                value = datetime.fromisoformat(value) if leaf.column.kind.is_time else float(value)
+            if isinstance(value, str) and (leaf.column.logical_type.is_time or leaf.column.logical_type.is_number):
+                value = datetime.fromisoformat(value) if leaf.column.logical_type.is_time else float(value)
         return as_number(value)
 
     def inside(tree: Any) -> Any:

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from headwater.model.errors import QueryError, SourceError
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, engine_errors
 from headwater.sources.files.sql import FILE, ROW, item, named, quoted
@@ -146,7 +146,7 @@ def _stored(layout: _Node, leaf: Leaf) -> str | None:
             return None
         node = node.children[place]
         sql = f"({sql}).{DUCKDB.identifier(node.name)}" if sql else f"c{place}"
-    if leaf.column.kind is Kind.JSON and node.type != "VARIANT":
+    if leaf.column.logical_type is LogicalType.JSON and node.type != "VARIANT":
         return _variant_as_json(sql, node, f"({sql}).metadata")
     return sql
 
@@ -176,7 +176,7 @@ def _variant_as_json(sql: str, node: _Node, metadata: str) -> str:
 
 def _cast(sql: str, leaf: Leaf) -> str:
     """Lists and maps change inside as a schema evolves, so they are compared as text."""
-    return f"CAST({sql} AS {'VARCHAR' if leaf.column.kind is Kind.OTHER else leaf.column.type})"
+    return f"CAST({sql} AS {'VARCHAR' if leaf.column.logical_type is LogicalType.OTHER else leaf.column.type})"
 
 
 def _listed(paths: Sequence[str]) -> str:

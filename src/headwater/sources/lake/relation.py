@@ -9,9 +9,9 @@ from functools import cached_property
 from hashlib import blake2b
 from math import inf
 
-from headwater.model.commits import Upkeep
+from headwater.model.commits import FileCounts
 from headwater.model.errors import HeadwaterError, SourceError
-from headwater.model.tables import Kind, SchemaVersion
+from headwater.model.tables import LogicalType, SchemaVersion
 from headwater.sources.base import Address, CommitLog, DatedFiles, FileBounds, Lake, Relation, Window
 from headwater.sources.duckdb_dialect import DUCKDB
 from headwater.sources.embedded import Connection, EmbeddedRelation, connect
@@ -90,10 +90,10 @@ class LakeRelation(EmbeddedRelation, Lake):
         written, deleted = total(file.rows for file in self._files), total(file.deleted for file in self._files)
         return None if written is None or deleted is None else written - deleted
 
-    def upkeep(self) -> Upkeep:
+    def upkeep(self) -> FileCounts:
         small = Counter(file.partition for file in self._files if file.size < _SMALL_FILE)
         deletes = {each for file in self._files for each in (*file.position_deletes, *file.equality_deletes)}
-        return Upkeep(len(self._files), small.total() - len(small), len(deletes), self.table.snapshots)
+        return FileCounts(len(self._files), small.total() - len(small), len(deletes), self.table.snapshots)
 
     def file_bounds(self, column: str) -> Sequence[FileBounds]:
         """The same file holds other values for a name once that has passed to another field id."""
@@ -132,7 +132,7 @@ class LakeRelation(EmbeddedRelation, Lake):
 
     def _within(self, window: Window) -> list[DataFile]:
         are_times = isinstance(window.ranges[0][0], datetime)
-        if self._leaves[window.column].column.kind.is_number == are_times:
+        if self._leaves[window.column].column.logical_type.is_number == are_times:
             return list(self._files)
         ranges = [(as_number(first) or 0, as_number(end) or 0) for first, end in window.ranges]
 
@@ -153,12 +153,12 @@ class LakeRelation(EmbeddedRelation, Lake):
 def _bounds(file: DataFile, leaf: Leaf) -> tuple[float, float, bool]:
     """With whether it may hold nulls. A partition that is named by an ISO date is bounded by that."""
     nulls, low, high = file.stats(leaf)
-    if leaf.column.kind is Kind.TEXT and (text := file.constants.get(leaf.key)) and text[4:5] == "-":
+    if leaf.column.logical_type is LogicalType.TEXT and (text := file.constants.get(leaf.key)) and text[4:5] == "-":
         with suppress(ValueError):
             low = high = as_number(moment) if not (moment := datetime.fromisoformat(text)).tzinfo else None
     if low is None or high is None:
         return (inf, -inf, True) if nulls is not None and nulls == file.rows else (-inf, inf, True)
-    return low, high + 0.999 * _CUT_SHORT * (leaf.column.kind.is_time and round(high, 3) == high), nulls != 0
+    return low, high + 0.999 * _CUT_SHORT * (leaf.column.logical_type.is_time and round(high, 3) == high), nulls != 0
 
 
 def _listed(columns: Sequence[str]) -> str:

@@ -9,24 +9,24 @@ from decimal import Decimal
 from math import isfinite
 from typing import Any, NamedTuple
 
-from headwater.model.commits import Figures
-from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind, SchemaVersion
+from headwater.model.commits import ColumnStats
+from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, LogicalType, SchemaVersion
 from headwater.sources.base import CommitLog
 
 _TYPES = {
-    "boolean": ("BOOLEAN", Kind.BOOLEAN),
-    "byte": ("TINYINT", Kind.INTEGER),
-    "short": ("SMALLINT", Kind.INTEGER),
-    **dict.fromkeys(("int", "integer"), ("INTEGER", Kind.INTEGER)),
-    "long": ("BIGINT", Kind.INTEGER),
-    "float": ("FLOAT", Kind.FLOAT),
-    "double": ("DOUBLE", Kind.FLOAT),
-    "string": ("VARCHAR", Kind.TEXT),
-    "uuid": ("UUID", Kind.TEXT),
-    "date": ("DATE", Kind.DATE),
-    **dict.fromkeys(("timestamp", "timestamp_ntz", "timestamp_ns"), ("TIMESTAMP", Kind.TIMESTAMP)),
-    **dict.fromkeys(("timestamptz", "timestamptz_ns"), ("TIMESTAMP WITH TIME ZONE", Kind.INSTANT)),
-    "variant": ("JSON", Kind.JSON),
+    "boolean": ("BOOLEAN", LogicalType.BOOLEAN),
+    "byte": ("TINYINT", LogicalType.INTEGER),
+    "short": ("SMALLINT", LogicalType.INTEGER),
+    **dict.fromkeys(("int", "integer"), ("INTEGER", LogicalType.INTEGER)),
+    "long": ("BIGINT", LogicalType.INTEGER),
+    "float": ("FLOAT", LogicalType.FLOAT),
+    "double": ("DOUBLE", LogicalType.FLOAT),
+    "string": ("VARCHAR", LogicalType.TEXT),
+    "uuid": ("UUID", LogicalType.TEXT),
+    "date": ("DATE", LogicalType.DATE),
+    **dict.fromkeys(("timestamp", "timestamp_ntz", "timestamp_ns"), ("TIMESTAMP", LogicalType.TIMESTAMP)),
+    **dict.fromkeys(("timestamptz", "timestamptz_ns"), ("TIMESTAMP WITH TIME ZONE", LogicalType.INSTANT)),
+    "variant": ("JSON", LogicalType.JSON),
 }
 
 
@@ -130,17 +130,17 @@ def leaves_of(fields: Sequence[Any], step_of: Callable[[Any], FieldRef], instant
         while name.casefold() in found:
             name += "_"
         its = leaf.column
-        found[name.casefold()] = Leaf(Column(name, its.type, its.kind, id=its.id), leaf.path, leaf.default)
+        found[name.casefold()] = Leaf(Column(name, its.type, its.logical_type, id=its.id), leaf.path, leaf.default)
     return list(found.values())
 
 
-def _type_of(type_: Any) -> tuple[str, Kind]:
+def _type_of(type_: Any) -> tuple[str, LogicalType]:
     """In DuckDB's words. What is never looked into keeps the format's own."""
     if isinstance(type_, dict):
-        return str(type_["type"]).upper(), Kind.OTHER
+        return str(type_["type"]).upper(), LogicalType.OTHER
     if sizes := re.fullmatch(r"decimal\((\d+), ?(\d+)\)", type_):
-        return f"DECIMAL({sizes[1]},{sizes[2]})", Kind.FLOAT
-    return _TYPES.get(type_, (type_.upper(), Kind.OTHER))
+        return f"DECIMAL({sizes[1]},{sizes[2]})", LogicalType.FLOAT
+    return _TYPES.get(type_, (type_.upper(), LogicalType.OTHER))
 
 
 def as_text(value: object) -> str | None:
@@ -161,7 +161,7 @@ def total(counts: Iterable[int | None]) -> int | None:
     return None if None in known else sum(filter(None, known))
 
 
-def figures_of(files: Sequence[DataFile], leaves: Sequence[Leaf]) -> tuple[Figures, ...]:
+def figures_of(files: Sequence[DataFile], leaves: Sequence[Leaf]) -> tuple[ColumnStats, ...]:
     """A figure that one of the files lacks is unknown. A file of nothing but nulls needs no bounds."""
     found = []
     for leaf in leaves if files and not any(file.deleted for file in files) else ():
@@ -169,5 +169,5 @@ def figures_of(files: Sequence[DataFile], leaves: Sequence[Leaf]) -> tuple[Figur
         filled = [its for its, rows in stats if its.nulls is None or its.nulls != rows]
         lows, highs = [its.low for its in filled if its.low is not None], [s.high for s in filled if s.high is not None]
         bounds = (min(lows), max(highs)) if 0 < len(filled) == len(lows) == len(highs) else (None, None)
-        found.append(Figures(leaf.column.name, total(its.nulls for its, _ in stats), *bounds))
-    return tuple(each for each in found if each != Figures(each.column))
+        found.append(ColumnStats(leaf.column.name, total(its.nulls for its, _ in stats), *bounds))
+    return tuple(each for each in found if each != ColumnStats(each.column))

@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 import pymysql
 
 from headwater.model.errors import ConfigError, SourceError
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME, PLAIN_NUMBER
 from headwater.sources.servers.relation import Entry
@@ -111,17 +111,17 @@ MYSQL = _dialect("$", "REGEXP_LIKE({0}, {1})", "SHA2({0}, 256)", _UNSHARED)
 _TEXT = "text"  # as the server's dialect writes it
 _VALID = "({0} + INTERVAL 0 DAY)"  # which is NULL for 0000-00-00 and 2025-00-00
 _TYPES = {
-    **dict.fromkeys(("tinyint", "smallint", "mediumint", "int", "bigint"), (Kind.INTEGER, "{0}")),
-    **dict.fromkeys(("bit", "year"), (Kind.INTEGER, "({0} + 0)")),
-    **dict.fromkeys(("decimal", "float", "double"), (Kind.FLOAT, "{0}")),
-    **dict.fromkeys(("char", "varchar", "tinytext", "text", "mediumtext", "longtext"), (Kind.TEXT, _TEXT)),
-    **dict.fromkeys(("enum", "set", "uuid", "inet4", "inet6"), (Kind.TEXT, _TEXT)),
-    **dict.fromkeys(("tinyint(1)", "bit(1)"), (Kind.BOOLEAN, "({0} <> 0)")),
-    "json": (Kind.JSON, _TEXT),
-    "date": (Kind.DATE, _VALID),
-    "datetime": (Kind.TIMESTAMP, _VALID),
-    "timestamp": (Kind.INSTANT, _VALID),
-    "time": (Kind.OTHER, _TEXT),
+    **dict.fromkeys(("tinyint", "smallint", "mediumint", "int", "bigint"), (LogicalType.INTEGER, "{0}")),
+    **dict.fromkeys(("bit", "year"), (LogicalType.INTEGER, "({0} + 0)")),
+    **dict.fromkeys(("decimal", "float", "double"), (LogicalType.FLOAT, "{0}")),
+    **dict.fromkeys(("char", "varchar", "tinytext", "text", "mediumtext", "longtext"), (LogicalType.TEXT, _TEXT)),
+    **dict.fromkeys(("enum", "set", "uuid", "inet4", "inet6"), (LogicalType.TEXT, _TEXT)),
+    **dict.fromkeys(("tinyint(1)", "bit(1)"), (LogicalType.BOOLEAN, "({0} <> 0)")),
+    "json": (LogicalType.JSON, _TEXT),
+    "date": (LogicalType.DATE, _VALID),
+    "datetime": (LogicalType.TIMESTAMP, _VALID),
+    "timestamp": (LogicalType.INSTANT, _VALID),
+    "time": (LogicalType.OTHER, _TEXT),
 }
 # In the name of the authority that a MySQL server makes for itself alone. The certificate that it signs names no host.
 _GENERATED_CA = "_Auto_Generated_CA_Certificate"
@@ -219,7 +219,7 @@ class MySQL(Server):
             "COLUMN_NAME, COLUMN_TYPE, DATA_TYPE", "COLUMNS", "AND PRIVILEGES LIKE '%select%' ORDER BY ORDINAL_POSITION"
         )
         for table, (name, spelt, base) in (each for each in described if each[0] in entries):
-            kind, how = _TYPES.get(spelt) or _TYPES.get(base, (Kind.OTHER, self.dialect.call("HASHED", "{0}")))
+            kind, how = _TYPES.get(spelt) or _TYPES.get(base, (LogicalType.OTHER, self.dialect.call("HASHED", "{0}")))
             how = self.dialect.call("AS_TEXT", "{0}") if how == _TEXT else how
             entries[table].columns[Column(name, base if base in ("enum", "set") else spelt, kind)] = how
         for table, (name,) in (

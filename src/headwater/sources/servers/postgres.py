@@ -10,7 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from headwater.model.errors import QueryError, SourceError
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 from headwater.sources.base import Row, Statement
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME, PLAIN_NUMBER
@@ -61,19 +61,19 @@ _TEXT = 'CAST({0} AS TEXT) COLLATE "C"'  # compared byte by byte, as in every ot
 _LAX_JSON = r"""CAST(CASE WHEN strpos(CAST({0} AS TEXT), '\u') = 0 THEN CAST({0} AS TEXT) ELSE regexp_replace(
     CAST({0} AS TEXT), '(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\u(0000|d[89a-f]..)', '\1', 'gi') END AS JSONB)"""
 _TYPES = {
-    **dict.fromkeys(("int2", "int4", "int8"), (Kind.INTEGER, "{0}")),
-    **dict.fromkeys(("float4", "float8"), (Kind.FLOAT, "{0}")),
-    "json": (Kind.JSON, _LAX_JSON),
-    "jsonb": (Kind.JSON, "CAST({0} AS JSONB)"),
-    "numeric": (Kind.FLOAT, "{0}"),
-    "money": (Kind.FLOAT, "CAST({0} AS NUMERIC)"),
-    "bool": (Kind.BOOLEAN, "{0}"),
-    "date": (Kind.DATE, "{0}"),
-    "timestamp": (Kind.TIMESTAMP, "{0}"),
-    "timestamptz": (Kind.INSTANT, "{0}"),
-    "uuid": (Kind.TEXT, _TEXT),
+    **dict.fromkeys(("int2", "int4", "int8"), (LogicalType.INTEGER, "{0}")),
+    **dict.fromkeys(("float4", "float8"), (LogicalType.FLOAT, "{0}")),
+    "json": (LogicalType.JSON, _LAX_JSON),
+    "jsonb": (LogicalType.JSON, "CAST({0} AS JSONB)"),
+    "numeric": (LogicalType.FLOAT, "{0}"),
+    "money": (LogicalType.FLOAT, "CAST({0} AS NUMERIC)"),
+    "bool": (LogicalType.BOOLEAN, "{0}"),
+    "date": (LogicalType.DATE, "{0}"),
+    "timestamp": (LogicalType.TIMESTAMP, "{0}"),
+    "timestamptz": (LogicalType.INSTANT, "{0}"),
+    "uuid": (LogicalType.TEXT, _TEXT),
 }
-_CATEGORIES = {"S": (Kind.TEXT, _TEXT), "E": (Kind.TEXT, _TEXT), "C": (Kind.JSON, "to_jsonb({0})")}
+_CATEGORIES = {"S": (LogicalType.TEXT, _TEXT), "E": (LogicalType.TEXT, _TEXT), "C": (LogicalType.JSON, "to_jsonb({0})")}
 # A numeric with no precision can be beyond a double, and the cast would fail.
 _ANY_SIZE = """CASE WHEN {0} = 'NaN' OR abs({0}) BETWEEN 1e-300 AND 1e300 THEN {0}
     WHEN abs({0}) < 1 THEN 0 ELSE {0} * CAST('Infinity' AS NUMERIC) END"""
@@ -188,7 +188,7 @@ class Postgres(Server):
             plain |= {item} if is_plain else set()
         columns = (row for row in self.query(_COLUMNS) if row[0] in entries)
         for oid, name, spelt, base, category, is_unbounded, is_indexed in columns:
-            kind, how = _TYPES.get(base) or _CATEGORIES.get(category, (Kind.OTHER, _TEXT))
+            kind, how = _TYPES.get(base) or _CATEGORIES.get(category, (LogicalType.OTHER, _TEXT))
             entries[oid].columns[Column(name, spelt, kind)] = _ANY_SIZE if base == "numeric" and is_unbounded else how
             entries[oid].ordered_by = frozenset({*(entries[oid].ordered_by or ()), *[name] * is_indexed})
         with suppress(SourceError):  # this one does wait for locks, and lineage can do without

@@ -8,7 +8,7 @@ from math import ceil, floor
 from typing import Protocol
 
 from headwater.model.errors import SourceError
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 from headwater.sources.base import Address, DatedFiles, QueryListener, Row, Window, timed
 from headwater.sources.dialect import Dialect
 
@@ -61,7 +61,7 @@ class ServerRelation:
         self.change_signal, self.change_signal_lags, self.dialect = change_signal, change_signal_lags, server.dialect
         self.native_dialect: str | None = server.dialect.name
         self.columns = tuple(entry.columns)
-        self._kinds = {column.name: column.kind for column in self.columns}
+        self._kinds = {column.name: column.logical_type for column in self.columns}
         self._bare = {name: entry.bare.get(name) or self.dialect.identifier(name) for name in self._kinds}
         self._read = {column.name: how.format(self._bare[column.name]) for column, how in entry.columns.items()}
         self._answers: dict[str, list[Row]] = {}
@@ -125,9 +125,9 @@ class ServerRelation:
         between = (f"{end} AND {start}" for end, start in zip(ends, starts[1:], strict=False))
         return f" WHERE {' OR '.join((f'{bare} IS NULL', starts[0], *between, ends[-1]))}"
 
-    def _bound(self, at: datetime | float, kind: Kind, round_up: bool) -> str:
+    def _bound(self, at: datetime | float, kind: LogicalType, round_up: bool) -> str:
         if not isinstance(at, datetime):
             return str(ceil(at) if round_up else floor(at))
-        if kind is Kind.DATE:
+        if kind is LogicalType.DATE:
             return f"DATE '{at.date() + timedelta(days=round_up and at.time() != time())}'"
-        return self.dialect.call("INSTANT_LITERAL" if kind is Kind.INSTANT else "TIMESTAMP_LITERAL", at)
+        return self.dialect.call("INSTANT_LITERAL" if kind is LogicalType.INSTANT else "TIMESTAMP_LITERAL", at)

@@ -11,7 +11,7 @@ import snowflake.connector
 from snowflake.connector.errors import Error, OperationalError
 
 from headwater.model.errors import ConfigError, SourceError
-from headwater.model.tables import Column, Kind, TableRef
+from headwater.model.tables import Column, LogicalType, TableRef
 from headwater.sources.base import Row
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID, ISO_TIME
@@ -64,14 +64,14 @@ SNOWFLAKE = Dialect(
 )
 _TYPES = {
     # A map or a structured object is never taken for a variant without a cast.
-    **dict.fromkeys(("VARIANT", "OBJECT", "MAP"), (Kind.JSON, "NULLIF(TO_JSON(CAST({0} AS VARIANT)), 'null')")),
-    **dict.fromkeys(("TIMESTAMP_LTZ", "TIMESTAMP_TZ"), (Kind.INSTANT, "{0}")),
-    **dict.fromkeys(("NUMBER", "FLOAT", "DECFLOAT"), (Kind.FLOAT, "{0}")),
-    "TEXT": (Kind.TEXT, "COLLATE({0}, '')"),  # compared byte by byte, as in every other engine
-    "BOOLEAN": (Kind.BOOLEAN, "{0}"),
-    "DATE": (Kind.DATE, "{0}"),
-    "TIME": (Kind.OTHER, "CAST({0} AS VARCHAR)"),
-    "TIMESTAMP_NTZ": (Kind.TIMESTAMP, "{0}"),
+    **dict.fromkeys(("VARIANT", "OBJECT", "MAP"), (LogicalType.JSON, "NULLIF(TO_JSON(CAST({0} AS VARIANT)), 'null')")),
+    **dict.fromkeys(("TIMESTAMP_LTZ", "TIMESTAMP_TZ"), (LogicalType.INSTANT, "{0}")),
+    **dict.fromkeys(("NUMBER", "FLOAT", "DECFLOAT"), (LogicalType.FLOAT, "{0}")),
+    "TEXT": (LogicalType.TEXT, "COLLATE({0}, '')"),  # compared byte by byte, as in every other engine
+    "BOOLEAN": (LogicalType.BOOLEAN, "{0}"),
+    "DATE": (LogicalType.DATE, "{0}"),
+    "TIME": (LogicalType.OTHER, "CAST({0} AS VARCHAR)"),
+    "TIMESTAMP_NTZ": (LogicalType.TIMESTAMP, "{0}"),
 }
 _DRIVER = {
     "login_timeout": 30,
@@ -193,8 +193,8 @@ class Snowflake(Server):
         found = self._listed(_COLUMNS, where)
         for schema, table, name, base, scale in found or ():
             if entry := entries.get(TableRef(self.name, schema, table)):
-                kind, how = _TYPES.get(base, (Kind.OTHER, "IFF({0} IS NULL, NULL, CAST(HASH({0}) AS VARCHAR))"))
-                entry.columns[Column(name, base, Kind.INTEGER if (base, scale) == ("NUMBER", 0) else kind)] = how
+                kind, how = _TYPES.get(base, (LogicalType.OTHER, "IFF({0} IS NULL, NULL, CAST(HASH({0}) AS VARCHAR))"))
+                entry.columns[Column(name, base, LogicalType.INTEGER if (base, scale) == ("NUMBER", 0) else kind)] = how
         return found is not None
 
     def _listed(self, query: str, where: str) -> list[Row] | None:

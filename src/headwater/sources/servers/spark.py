@@ -13,7 +13,7 @@ from uuid import uuid4
 from pyspark.errors import AnalysisException, PySparkException
 
 from headwater.model.errors import QueryError, SourceError
-from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, Kind, TableRef
+from headwater.model.tables import MAX_DEPTH, MAX_FIELDS, Column, LogicalType, TableRef
 from headwater.sources.base import Relation, Row
 from headwater.sources.dialect import Dialect
 from headwater.sources.functions import GRID
@@ -73,19 +73,19 @@ SPARK = Dialect(
     max_columns=600,  # its planner slows down faster than a query grows
 )
 _KINDS = {
-    **dict.fromkeys(("byte", "short", "integer", "long"), Kind.INTEGER),
-    **dict.fromkeys(("float", "double", "decimal"), Kind.FLOAT),
-    **dict.fromkeys(("string", "char", "varchar"), Kind.TEXT),
-    **dict.fromkeys(("variant", "map"), Kind.JSON),
-    "boolean": Kind.BOOLEAN,
-    "date": Kind.DATE,
-    "timestamp_ntz": Kind.TIMESTAMP,
-    "timestamp": Kind.INSTANT,
+    **dict.fromkeys(("byte", "short", "integer", "long"), LogicalType.INTEGER),
+    **dict.fromkeys(("float", "double", "decimal"), LogicalType.FLOAT),
+    **dict.fromkeys(("string", "char", "varchar"), LogicalType.TEXT),
+    **dict.fromkeys(("variant", "map"), LogicalType.JSON),
+    "boolean": LogicalType.BOOLEAN,
+    "date": LogicalType.DATE,
+    "timestamp_ntz": LogicalType.TIMESTAMP,
+    "timestamp": LogicalType.INSTANT,
 }
 _READ = {
-    Kind.JSON: "to_json({0})",
-    Kind.OTHER: "md5(CAST({0} AS STRING))",
-    Kind.TEXT: "CAST({0} AS STRING COLLATE UTF8_BINARY)",
+    LogicalType.JSON: "to_json({0})",
+    LogicalType.OTHER: "md5(CAST({0} AS STRING))",
+    LogicalType.TEXT: "CAST({0} AS STRING COLLATE UTF8_BINARY)",
 }
 
 
@@ -157,8 +157,10 @@ class Spark(Server):
             self._views.append(item)
         fields = ((field.name, SPARK.identifier(field.name), field.dataType) for field in frame.schema.fields)
         leaves = [leaf for field in fields for leaf in islice(_leaves(*field, MAX_DEPTH), MAX_FIELDS)]
-        columns = (Column(name, its.simpleString(), _KINDS.get(its.typeName(), Kind.OTHER)) for name, _, its in leaves)
-        read = {column: _READ.get(column.kind, "{0}") for column in columns}
+        columns = (
+            Column(name, its.simpleString(), _KINDS.get(its.typeName(), LogicalType.OTHER)) for name, _, its in leaves
+        )
+        read = {column: _READ.get(column.logical_type, "{0}") for column in columns}
         return replace(entry, item=item, columns=read, bare={name: sql for name, sql, _ in leaves}, shown=entry.item)
 
     def change_signal(self, table: TableRef) -> None:

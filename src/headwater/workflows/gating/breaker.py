@@ -8,7 +8,7 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from headwater.breaker.decide import Policy, Question, decide
-from headwater.breaker.faults import Facts
+from headwater.breaker.faults import BreakerInput
 from headwater.breaker.safe import safe_periods, safe_sql
 from headwater.config.settings import Settings, TableSettings
 from headwater.lineage.graph import Graph
@@ -42,15 +42,15 @@ class Breaker:
         writers = [history for history in self.histories.values() if history.writes]
         self._rebuilt = jobs.last_successes(runs.by_job(connection, (each.job for each in writers)), writers)
 
-    def facts(self, names: Collection[str]) -> Facts:
+    def inputs(self, names: Collection[str]) -> BreakerInput:
         concerned = sorted(with_upstream(self.graph, names) & self.histories.keys())
         found = [anomaly for name in concerned for anomaly in self._anomalies[name]]
-        return Facts({name: self.histories[name] for name in concerned}, found, self.graph, self._rebuilt)
+        return BreakerInput({name: self.histories[name] for name in concerned}, found, self.graph, self._rebuilt)
 
     def verdict(self, question: Question, unseen: Mapping[str, str]) -> Verdict:
-        facts = self.facts({node.table for node in question.wanted})
-        unmeasured = {**unseen, **{name: history.error for name, history in facts.histories.items() if history.error}}
-        return decide(question, facts, unmeasured, lambda name: policy_of(self._settings.table(name)), self._overrides)
+        inputs = self.inputs({node.table for node in question.wanted})
+        unmeasured = {**unseen, **{name: history.error for name, history in inputs.histories.items() if history.error}}
+        return decide(question, inputs, unmeasured, lambda name: policy_of(self._settings.table(name)), self._overrides)
 
     def verdict_on(self, table: str) -> Verdict:
         return self.verdict(Question(table, [Node(table)]), {})

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from headwater.breaker.decide import Question, decide
-from headwater.breaker.faults import Facts
+from headwater.breaker.faults import BreakerInput
 from headwater.config.settings import Settings
 from headwater.lineage.graph import Graph
 from headwater.measure import table
@@ -27,7 +27,7 @@ from headwater.model.pillars import Pillar
 from headwater.model.plans import Due, Plan, RowCounts
 from headwater.model.rules import TOTAL_ROWS, RuleKind
 from headwater.model.spec import Field, Reading
-from headwater.model.tables import Column, Kind, SchemaVersion
+from headwater.model.tables import Column, LogicalType, SchemaVersion
 from headwater.model.verdicts import Verdict
 from headwater.results.gate import GateResult
 from headwater.sources.frames import Frames, is_frame
@@ -114,10 +114,10 @@ def _check(
         for each in found
         if _is_in(each, starts) and _is_the_frames(each, partial_load)
     ]
-    facts = Facts({name: staged}, own, Graph(Lineage()), {})
+    inputs = BreakerInput({name: staged}, own, Graph(Lineage()), {})
     lacks = f"no rows with a usable {spec.time_column}" if counts.rows else "no rows"
     unmeasured = {} if new or (partial_load and not counts.rows) else {name: f"the frame has {lacks}"}
-    return decide(Question(name, [Node(name)]), facts, unmeasured, lambda _: policy, ())
+    return decide(Question(name, [Node(name)]), inputs, unmeasured, lambda _: policy, ())
 
 
 def _with_undated(history: History, row_counts: RowCounts, at: datetime) -> tuple[TableCount, ...]:
@@ -128,18 +128,28 @@ def _with_undated(history: History, row_counts: RowCounts, at: datetime) -> tupl
 
 def _for(field: Field, column: Column) -> Field:
     """A frame may hold as a real number or time what the table stores as text, or the other way round."""
-    if field.path or column.kind is field.kind:
+    if field.path or column.logical_type is field.logical_type:
         return field
-    reading = Reading.TIME if column.kind.is_time and field.reading.is_time else field.reading
-    is_native = (reading.is_number and column.kind.is_number) or column.kind.is_time or column.kind is Kind.BOOLEAN
+    reading = Reading.TIME if column.logical_type.is_time and field.reading.is_time else field.reading
+    is_native = (
+        (reading.is_number and column.logical_type.is_number)
+        or column.logical_type.is_time
+        or column.logical_type is LogicalType.BOOLEAN
+    )
     return replace(
-        field, kind=column.kind, reading=reading, parsed=reading not in (Reading.TEXT, Reading.OPAQUE) and not is_native
+        field,
+        logical_type=column.logical_type,
+        reading=reading,
+        parsed=reading not in (Reading.TEXT, Reading.OPAQUE) and not is_native,
     )
 
 
 def _fits(column: Column, stored: Column) -> bool:
     """pandas turns whole numbers into floats as soon as one is missing."""
-    families = ((kind.is_number, kind.is_time, kind is Kind.BOOLEAN) for kind in (column.kind, stored.kind))
+    families = (
+        (kind.is_number, kind.is_time, kind is LogicalType.BOOLEAN)
+        for kind in (column.logical_type, stored.logical_type)
+    )
     return stored.loose or column.type == '"NULL"' or len(set(families)) == 1
 
 

@@ -144,7 +144,7 @@ class Gate:
         self._measured.update(names)
 
     def _verdict(self, breaker: Breaker, question: Question, unseen: Mapping[str, str] = {}) -> Verdict:
-        histories = breaker.facts([node.table for node in question.wanted]).histories
+        histories = breaker.inputs([node.table for node in question.wanted]).histories
         frames = (
             name for name, its in histories.items() if its.ref.source in GIVEN and its.last_scan < self._scan.clock
         )

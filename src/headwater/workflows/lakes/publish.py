@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from headwater.breaker.decide import Policy, Question, decide
-from headwater.breaker.faults import Facts
+from headwater.breaker.faults import BreakerInput
 from headwater.config.settings import Settings
 from headwater.detect.context import DetectionContext
 from headwater.lineage.graph import Graph
@@ -93,9 +93,9 @@ def _audit(
         own += _rows_lost(table, steps.context_of(staged, settings))
     with table.store.reading() as connection:
         overrides = breakers.in_force(connection, now)
-    facts = Facts({name: staged}, own, Graph(Lineage()), {})
+    inputs = BreakerInput({name: staged}, own, Graph(Lineage()), {})
     unmeasured = {name: error.message} if error else {}
-    verdict = decide(Question(name, [Node(name)]), facts, unmeasured, lambda _: policy, overrides)
+    verdict = decide(Question(name, [Node(name)]), inputs, unmeasured, lambda _: policy, overrides)
     return replace(verdict, backfill=())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from headwater.breaker.faults import Facts, Faults
+from headwater.breaker.faults import BreakerInput, Faults
 from headwater.diagnose.wording import clause
 from headwater.lineage.graph import Graph
 from headwater.model.commits import Commit
@@ -48,10 +48,10 @@ def _expired(table: LakeTable, commit: Commit) -> UsageError:
 
 def _faults(table: LakeTable) -> list[Anomaly]:
     """Going back brings no missing data, nor in Iceberg an old schema."""
-    facts = Facts({table.name: table.history}, table.anomalies, Graph(Lineage()), {})
+    inputs = BreakerInput({table.name: table.history}, table.anomalies, Graph(Lineage()), {})
     is_iceberg = any(commit.noun == "snapshot" for commit in table.history.commits)
     beyond = (Pillar.FRESHNESS, Pillar.SCHEMA) if is_iceberg else (Pillar.FRESHNESS,)
-    found = (fault.anomaly for fault in Faults(facts).reaching([Node(table.name)], None, ()))
+    found = (fault.anomaly for fault in Faults(inputs).reaching([Node(table.name)], None, ()))
     return [each for each in found if each.pillar not in beyond or each.expected]
 
 

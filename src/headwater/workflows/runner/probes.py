@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from headwater.detect.context import DetectionContext
-from headwater.diagnose.episodes import Episode, episodes
+from headwater.diagnose.symptoms import Symptom, symptoms
 from headwater.measure.rows import Rows
 from headwater.model.causes import Probe
 from headwater.model.errors import SourceError
@@ -18,16 +18,16 @@ _OCCASIONS_A_SCAN = 30  # the newest; any others are left for later scans
 def with_probes(
     relation: Relation | None, context: DetectionContext, found: list[Anomaly], stored: Collection[Anomaly]
 ) -> list[Anomaly]:
-    """A probe stands for as long as its episode is unchanged, or where the rows are no longer to be had."""
+    """A probe stands for as long as its symptom is unchanged, or where the rows are no longer to be had."""
     earlier = {(anomaly.series, anomaly.start): anomaly for anomaly in stored if anomaly.probe}
-    occasions: defaultdict[object, list[Episode]] = defaultdict(list)
-    for episode in episodes(found):
-        if _with_rows(episode):
-            occasions[episode.start].append(episode)
+    occasions: defaultdict[object, list[Symptom]] = defaultdict(list)
+    for symptom in symptoms(found):
+        if _with_rows(symptom):
+            occasions[symptom.start].append(symptom)
     probes: dict[int, Probe | None] = {}
     budget = _OCCASIONS_A_SCAN
     for together in reversed(occasions.values()):
-        leads = [_with_rows(episode)[0] for episode in together]
+        leads = [_with_rows(symptom)[0] for symptom in together]
         before = [earlier.get((lead.series, lead.start)) for lead in leads]
         probes |= {id(lead): was.probe for lead, was in zip(leads, before, strict=True) if was}
         is_same = all(
@@ -41,15 +41,15 @@ def with_probes(
     return [replace(anomaly, probe=probes[id(anomaly)]) if id(anomaly) in probes else anomaly for anomaly in found]
 
 
-def _with_rows(episode: Episode) -> list[Anomaly]:
+def _with_rows(symptom: Symptom) -> list[Anomaly]:
     """A gap or a change of schema has no bad rows to look at."""
-    return [anomaly for anomaly in episode.anomalies if anomaly.left_band]
+    return [anomaly for anomaly in symptom.anomalies if anomaly.left_band]
 
 
 def _probed(
-    relation: Relation, context: DetectionContext, together: Sequence[Episode], found: list[Anomaly]
+    relation: Relation, context: DetectionContext, together: Sequence[Symptom], found: list[Anomaly]
 ) -> list[Probe]:
-    from headwater.measure.probe.prober import probe
+    from headwater.diagnose.probes.drill_down import probe
 
     history = context.history
     odd = context.buckets_of(anomaly for anomaly in found if anomaly.left_band and not anomaly.deviation.faint)
@@ -57,7 +57,7 @@ def _probed(
         return probe(
             Rows(relation, context.spec.without(history.unmeasured)),
             history,
-            [_with_rows(episode) for episode in together],
+            [_with_rows(symptom) for symptom in together],
             odd,
         )
     except SourceError:  # the anomalies stand without it, and the next scan tries again

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from headwater.config.settings import TableSettings
-from headwater.diagnose.continuity import carried_over, with_sightings, without_values
+from headwater.diagnose.tracking import carried_over, with_tracking, without_values
 from headwater.model.incidents import Anomaly
 from headwater.model.rezoning import rezoned
 from headwater.store import anomalies, breakers, histories, scans
@@ -39,10 +39,10 @@ def save(
     if old and new and old.basis != new.basis:  # the others were not repaired: they belong to buckets that are no more
         kept = [each for each in kept if each.tracking.repaired or replace(each, incident=None) in found]
     if before:
-        kept = with_sightings(kept, stored.values(), before.history, history)
+        kept = with_tracking(kept, stored.values(), before.history, history)
     anomalies.exchange(connection, table, stored, kept)
     if not before or history.last_scan > before.history.last_scan:
-        scans.note_sighting(connection, table, history)
+        scans.note_watermark(connection, table, history)
     return True
 
 

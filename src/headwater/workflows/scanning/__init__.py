@@ -1,1 +1,1 @@
-"""A scan, from the listing of sources to the second commit."""
+"""A scan, from the listing of sources to the saved incidents."""

@@ -95,7 +95,7 @@ def columns_of(history: History) -> list[Column]:
     """With those that were dropped, which scripts may still read, and the fields found inside JSON."""
     columns = {column.name: column for version in reversed(history.schemas) for column in version.columns or ()}
     fields = history.spec.fields if history.spec else ()
-    return [*columns.values(), *(Column(field.name, "", field.kind) for field in fields if field.path)]
+    return [*columns.values(), *(Column(field.name, "", field.logical_type) for field in fields if field.path)]
 
 
 def read(

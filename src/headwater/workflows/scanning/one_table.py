@@ -62,7 +62,7 @@ class TableScans:
         with self._store.writing() as connection:
             for stored, history in (each.unchanged for each in outcomes if each.unchanged):
                 if histories.touch(connection, stored, history):
-                    scans.note_sighting(connection, stored.id, history)
+                    scans.note_watermark(connection, stored.id, history)
 
     def _attempt(self, found: Listing, ref: TableRef, progress: Callable[[float], None], outcome: Outcome) -> bool:
         name, asked = str(ref), self._request

@@ -11,10 +11,10 @@ from sqlalchemy import Connection
 from headwater.config.settings import FILE_NAME, Settings
 from headwater.model.errors import UsageError
 from headwater.model.incidents import Severity
-from headwater.model.triage import Delivery, Entry, Fate, Happening
+from headwater.model.triage import ActivityEntry, ActivityKind, Delivery, DeliveryStatus
 from headwater.notify import routing
 from headwater.notify.routing import ServiceLimits
-from headwater.store import incidents, outbox, timeline
+from headwater.store import activity, incidents, outbox
 from headwater.store.database import Store
 from headwater.workflows.triage.owners import owners_of
 
@@ -31,7 +31,7 @@ def deliver(
     with store.reading() as connection:
         if not store.is_saved:
             return []
-        has_work = timeline.has_unrouted(connection) or outbox.pending(connection)
+        has_work = activity.has_unrouted(connection) or outbox.pending(connection)
         if not has_work and not any(_routed(connection, settings, [], clock()).values()):
             return []
     limits = cache(partial(_limits, settings))
@@ -53,29 +53,33 @@ def _limits(settings: Settings, name: str) -> ServiceLimits:
 
 
 def _route(connection: Connection, settings: Settings, limits: Limits, now: datetime) -> None:
-    news = [e for e in timeline.take_unrouted(connection) if e.kind in (*routing.BEGINNINGS, *routing.ENDINGS)]
+    news = [e for e in activity.take_unrouted(connection) if e.kind in (*routing.BEGINNINGS, *routing.ENDINGS)]
     for name, routed in _routed(connection, settings, news, now).items():
-        is_wanted = any(each.fate is Fate.PENDING for each in routed)
+        is_wanted = any(each.fate is DeliveryStatus.PENDING for each in routed)
         outbox.add(connection, routing.batched(routed, limits(name)) if is_wanted else routed)
     if not settings.alerts:
-        outbox.add(connection, (Delivery(e, None, Fate.SKIPPED, "no channel is set under alerts", now) for e in news))
+        outbox.add(
+            connection, (Delivery(e, None, DeliveryStatus.SKIPPED, "no channel is set under alerts", now) for e in news)
+        )
     orphans = (each for each in outbox.pending(connection) if each.channel not in settings.alerts)
-    outbox.save(connection, [replace(d, fate=Fate.SKIPPED, reason="its channel was removed", at=now) for d in orphans])
+    outbox.save(
+        connection, [replace(d, fate=DeliveryStatus.SKIPPED, reason="its channel was removed", at=now) for d in orphans]
+    )
 
 
 def _routed(
-    connection: Connection, settings: Settings, news: Sequence[Entry], now: datetime
+    connection: Connection, settings: Settings, news: Sequence[ActivityEntry], now: datetime
 ) -> dict[str, list[Delivery]]:
     """By channel. Besides the news, an open incident may have spread to a channel that it did not concern before."""
     if not settings.alerts:
         return {}
-    merged_into = {int(entry.text) for entry in news if entry.kind is Happening.MERGED and entry.text}
+    merged_into = {int(entry.text) for entry in news if entry.kind is ActivityKind.MERGED and entry.text}
     grown = {name: set(merged_into) for name in settings.alerts}
     for each in outbox.skipped_for(connection, routing.NOT_YET_CONCERNED):
         grown.get(each.channel or "", set()).add(each.entry.incident)
     if not (ids := {entry.incident for entry in news}.union(*grown.values())):
         return {}
-    first = {name: [timeline.first(connection, id_) for id_ in sorted(its)] for name, its in grown.items()}
+    first = {name: [activity.first(connection, id_) for id_ in sorted(its)] for name, its in grown.items()}
     its, earlier = incidents.some(connection, ids), outbox.under_way(connection, ids)
     owners = partial(owners_of, settings)
     return {

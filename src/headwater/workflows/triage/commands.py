@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import timedelta
 
 from headwater.model.timeline import parse_moment
-from headwater.model.triage import Entry, Happening, IncidentFilter, Silence
+from headwater.model.triage import ActivityEntry, ActivityKind, IncidentFilter, Silence
 from headwater.model.verdicts import Override
 from headwater.results.incidents import Explanation, Incidents
-from headwater.store import breakers, incidents, outbox, tables, timeline
+from headwater.store import activity, breakers, incidents, outbox, tables
 from headwater.workflows.triage.owners import owners_of
 from headwater.workflows.workspace import Moment, Workspace
 
@@ -19,14 +19,14 @@ def listed(workspace: Workspace, wanted: IncidentFilter, offset: int, limit: int
 
 
 def explain(workspace: Workspace, id_: int) -> Explanation:
-    from headwater.diagnose.story import finding, story
+    from headwater.diagnose.explanation import finding, paragraphs
 
     with workspace.store().reading() as connection:
         incident = incidents.find(connection, id_)
-        entries = timeline.of(connection, incident.id)
+        entries = activity.of(connection, incident.id)
     owners = tuple(owners_of(workspace.settings(), incident))
     incident = replace(incident, impact=replace(incident.impact, owners=owners))
-    return Explanation(incident, [finding(anomaly) for anomaly in incident.anomalies], story(incident), entries)
+    return Explanation(incident, [finding(anomaly) for anomaly in incident.anomalies], paragraphs(incident), entries)
 
 
 def mark(workspace: Workspace, id_: int, marking: str, note: str | None, by: str | None) -> None:
@@ -34,18 +34,18 @@ def mark(workspace: Workspace, id_: int, marking: str, note: str | None, by: str
 
     with (store := workspace.store()).writing() as connection:
         incident = incidents.find(connection, id_)
-        entry = Entry(incident.id, workspace.now(), Happening.MARKED, marking, by)
+        entry = ActivityEntry(incident.id, workspace.now(), ActivityKind.MARKED, marking, by)
         mark(connection, workspace.folder, workspace.settings(), incident, entry, note)
     workspace.send_news(store, incident.tables)
 
 
-def add_entry(workspace: Workspace, id_: int, kind: Happening, text: str | None, by: str | None) -> None:
+def add_entry(workspace: Workspace, id_: int, kind: ActivityKind, text: str | None, by: str | None) -> None:
     """A comment, or an assignment."""
     with workspace.store().writing() as connection:
-        entry = Entry(incidents.find(connection, id_).id, workspace.now(), kind, text, by)
-        if kind is Happening.ASSIGNED:
+        entry = ActivityEntry(incidents.find(connection, id_).id, workspace.now(), kind, text, by)
+        if kind is ActivityKind.ASSIGNED:
             incidents.assign(connection, entry.incident, text)
-        timeline.add(connection, [entry])
+        activity.add(connection, [entry])
 
 
 def silence(workspace: Workspace, pattern: str, reason: str, duration: timedelta, by: str | None) -> Silence:

@@ -1,4 +1,4 @@
-"""The second commit of a scan: anomalies become incidents. It is idempotent, and anyone may finish it after a kill."""
+"""The second transaction of a scan: anomalies become incidents. It is idempotent, and is resumed after a kill."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -11,8 +11,8 @@ from headwater.model.causes import Upgrade
 from headwater.model.incidents import Incident
 from headwater.model.runs import job_of, job_ref
 from headwater.model.summaries import IncidentSummary
-from headwater.model.triage import Entry, Happening
-from headwater.store import anomalies, incidents, lineage, regrouping, runs, tables, timeline
+from headwater.model.triage import ActivityEntry, ActivityKind
+from headwater.store import activity, anomalies, incidents, lineage, regrouping, runs, tables
 
 
 def regroup(connection: Connection, now: datetime | None = None) -> None:
@@ -23,8 +23,8 @@ def regroup(connection: Connection, now: datetime | None = None) -> None:
 
 def _regroup_queued(connection: Connection, now: datetime | None) -> None:
     from headwater.diagnose import grouping, impact, summary
+    from headwater.diagnose.activity import changes_of
     from headwater.diagnose.causes import Causes
-    from headwater.diagnose.timeline import happenings
     from headwater.workflows.triage.neighbourhood import neighbourhood
 
     near = neighbourhood(connection, regrouping.queued(connection))
@@ -54,11 +54,13 @@ def _regroup_queued(connection: Connection, now: datetime | None) -> None:
         if incident != before or IncidentSummary.of(incident) != as_saved.get(id_):
             saved = incidents.save(connection, incident, [rows[id(anomaly)] for anomaly in ordered], set(claim) - kept)
             at = now or max(known[table].last_scan for table in incident.tables)
-            entries += [Entry(saved, at, kind) for kind in happenings(as_saved.get(id_), incident)]
-            entries += [Entry(each, at, Happening.MERGED, str(saved)) for each in claim if each in gone]
+            entries += [ActivityEntry(saved, at, kind) for kind in changes_of(as_saved.get(id_), incident)]
+            entries += [ActivityEntry(each, at, ActivityKind.MERGED, str(saved)) for each in claim if each in gone]
             gone -= set(claim)
-    entries += [Entry(id_, now or known[near.incidents[id_]].last_scan, Happening.ENDED) for id_ in sorted(gone)]
-    timeline.add(connection, entries)
+    entries += [
+        ActivityEntry(id_, now or known[near.incidents[id_]].last_scan, ActivityKind.ENDED) for id_ in sorted(gone)
+    ]
+    activity.add(connection, entries)
     incidents.drop_unmerged(connection, near.incidents.keys() - kept)
 
 

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 
 from headwater.config.settings import Settings
 from headwater.model.incidents import Anomaly, Incident, Mark, Marking, Trace
-from headwater.model.triage import Entry, Happening
-from headwater.store import anomalies, breakers, histories, incidents, runs, timeline
+from headwater.model.triage import ActivityEntry, ActivityKind
+from headwater.store import activity, anomalies, breakers, histories, incidents, runs
 from headwater.store.histories import Stored
 from headwater.workflows import rules
 from headwater.workflows.runner import steps
@@ -20,12 +20,17 @@ from headwater.workflows.triage.group import regroup
 
 
 def mark(
-    connection: Connection, project: Path, settings: Settings, incident: Incident, entry: Entry, note: str | None
+    connection: Connection,
+    project: Path,
+    settings: Settings,
+    incident: Incident,
+    entry: ActivityEntry,
+    note: str | None,
 ) -> None:
     """A new mark replaces an earlier one, and undoes what that one taught."""
     marking = Marking(entry.text or "")
-    said = [replace(entry, kind=Happening.COMMENTED, text=note)] if note else []
-    timeline.add(connection, [entry, *said])
+    said = [replace(entry, kind=ActivityKind.COMMENTED, text=note)] if note else []
+    activity.add(connection, [entry, *said])
     incidents.set_mark(connection, incident.id, marking, note or incident.note)
     by_series = defaultdict(list)
     for anomaly in incident.anomalies:
@@ -86,5 +91,5 @@ def approve_planned(connection: Connection, project: Path, settings: Settings, n
             if plan := next(
                 (each for each in approved if each.table == root and first < each.end and each.start <= last), None
             ):
-                entry = Entry(incident.id, now, Happening.MARKED, Marking.EXPECTED, plan.by)
+                entry = ActivityEntry(incident.id, now, ActivityKind.MARKED, Marking.EXPECTED, plan.by)
                 mark(connection, project, settings, incident, entry, plan.reason)

@@ -56,7 +56,7 @@ def neighbourhood(connection: Connection, changed: list[AnomalyPosition]) -> Nei
 
 
 def _in_the_same_outage(connection: Connection, found: set[AnomalyPosition]) -> set[AnomalyPosition]:
-    """An outage is dated by its episode, which another anomaly of its table may have begun."""
+    """An outage is dated by its symptom, which another anomaly of its table may have begun."""
     stopped = {each.table for each in found if each.is_source_wide}
     if not (known := [each for each in found if each.table in stopped]):
         return set()

@@ -11,11 +11,11 @@ from sqlalchemy import Connection
 
 from headwater.config.settings import Settings
 from headwater.model.incidents import Incident
-from headwater.model.triage import Delivery, Fate, Happening
+from headwater.model.triage import ActivityKind, Delivery, DeliveryStatus
 from headwater.notify import routing, senders
 from headwater.notify.message import Message, compose
 from headwater.notify.routing import ServiceLimits
-from headwater.store import incidents, outbox, timeline
+from headwater.store import activity, incidents, outbox
 from headwater.store.database import Store
 from headwater.workflows.triage.owners import owners_of
 
@@ -102,11 +102,11 @@ def _claim(
         for id_, each in its.items()
         if id_ in ids
     }
-    sent = [each for each in under_way if each.entry.incident in ids and each.fate is Fate.SENT]
+    sent = [each for each in under_way if each.entry.incident in ids and each.fate is DeliveryStatus.SENT]
     return replace(
         compose(chosen, owned, settings.serve.address, settings.alerts[channel].values),
         threads=tuple(_threads(connection, channel, chosen, sent)),
-        hardened=any(each.entry.kind is Happening.HARDENED for each in sent),
+        hardened=any(each.entry.kind is ActivityKind.HARDENED for each in sent),
     )
 
 
@@ -118,10 +118,10 @@ def _threads(
     if len(chosen) > 1 and not is_ending:
         yield _thread_of(chosen[0].batch or "")
         return
-    yield from (timeline.first(connection, each.entry.incident).key for each in chosen)
+    yield from (activity.first(connection, each.entry.incident).key for each in chosen)
     summaries = {each.batch for each in sent if each.batch and each.entry.kind in routing.BEGINNINGS}
     for batch in sorted(summaries) if is_ending else ():
-        told = (each for each in outbox.of_batch(connection, channel, batch) if each.fate is Fate.SENT)
+        told = (each for each in outbox.of_batch(connection, channel, batch) if each.fate is DeliveryStatus.SENT)
         others = {each.entry.incident for each in told} - ids
         waiting = {each.entry.incident for each in outbox.pending(connection) if each.channel == channel}
         if others.isdisjoint(waiting) and not any(each.is_open for each in incidents.some(connection, others).values()):

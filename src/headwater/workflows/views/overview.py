@@ -41,7 +41,7 @@ def table_overview(workspace: Workspace, table: str) -> TableOverview:
     settings, now = workspace.settings(), workspace.now()
     with workspace.store().reading() as connection:
         breaker = Breaker(connection, settings, now, [name := tables.full_name(connection, table)])
-        history, its = breaker.histories.get(name), (a for a in breaker.facts([name]).anomalies if a.table == name)
+        history, its = breaker.histories.get(name), (a for a in breaker.inputs([name]).anomalies if a.table == name)
         return TableOverview(
             TableInFull(statuses(connection, settings, now, [name])),
             tuple(_calendar(history, its) if history else ()),

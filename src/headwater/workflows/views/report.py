@@ -18,7 +18,7 @@ from headwater.reliability.evidence import Evidence, Watched
 from headwater.reliability.objectives import attainment
 from headwater.reliability.scorecard import dimension_of, scorecard
 from headwater.results.report import Report
-from headwater.store import anomalies, buckets, incidents, scans, tables, timeline
+from headwater.store import activity, anomalies, buckets, incidents, scans, tables
 from headwater.workflows import rules
 from headwater.workflows.workspace import Moment, Workspace
 
@@ -50,7 +50,7 @@ def _report(connection: Connection, project: Path, settings: Settings, days: int
         (start, now),
         _tables(connection, project, settings, stored, start),
         recent,
-        timeline.since(connection, start),
+        activity.since(connection, start),
         anomalies.summaries(connection, since=since),
         {name: each.first_scan for name, each in (stored | tables.some(connection, roots)).items()},
         {name: settings.table(name).cost_per_hour for name in roots},
@@ -76,8 +76,8 @@ def _tables(
             found[name] = Watched(each.timeline, each.is_snapshot, known, each.first_scan, each.is_young, checks)
     timed = [pattern for each in settings.objectives.values() if each.fresh_by is not None for pattern in each.tables]
     ids = {stored[name].id: name for name in found if any(matches(name, pattern) for pattern in timed)}
-    seen = scans.sightings_of(connection, ids, start - _RUN_UP)
+    seen = scans.watermarks_of(connection, ids, start - _RUN_UP)
     # Only a table that has skipped a day can have had a day with nothing due.
     skipping = [id_ for id_, its in seen.items() if its[-1].day - its[0].day >= len(its)]
     filled = buckets.filled(connection, skipping, Timeline().index(start - _RUN_UP))
-    return found | {name: replace(found[name], sightings=seen[id_], filled=filled[id_]) for id_, name in ids.items()}
+    return found | {name: replace(found[name], watermarks=seen[id_], filled=filled[id_]) for id_, name in ids.items()}

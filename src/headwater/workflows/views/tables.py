@@ -101,7 +101,8 @@ def _status(stored: Stored, state: TableState) -> TableStatus:
             field.role,
             field.private,
             field.reading
-            if field.reading.is_time != field.kind.is_time or field.reading.is_number > field.kind.is_number
+            if field.reading.is_time != field.logical_type.is_time
+            or field.reading.is_number > field.logical_type.is_number
             else None,
         )
         for field in (spec.fields if spec else ())

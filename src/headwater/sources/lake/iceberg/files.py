@@ -14,7 +14,7 @@ from pyiceberg.transforms import IdentityTransform, VoidTransform
 from pyiceberg.types import DoubleType, FloatType, IntegerType, LongType
 
 from headwater.model.errors import SourceError
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.sources.lake.iceberg.storage import Storage
 from headwater.sources.lake.table import DataFile, EqualityDeletes, FieldRef, Leaf, Stats, as_number, as_text, leaves_of
 
@@ -137,7 +137,7 @@ class Manifests:
         return IdentityTransform().to_human_string(self._types[id_], value) if is_time else as_text(value)
 
     def _stats(self, file: Any, constants: Mapping[int, Any], leaf: Leaf) -> Stats:
-        id_, kind = leaf.path[-1].id or 0, leaf.column.kind
+        id_, kind = leaf.path[-1].id or 0, leaf.column.logical_type
         nulls, type_ = (file.null_value_counts or {}).get(id_), self._types[id_]
         if id_ in constants:
             nulls = file.record_count if constants[id_] is None else 0
@@ -146,7 +146,9 @@ class Manifests:
 
         def bound(bounds: Any) -> float | None:
             value, raw = constants.get(id_), (bounds or {}).get(id_)
-            if raw and not (len(raw) == 4 and kind in (Kind.TIMESTAMP, Kind.INSTANT)):  # which was once a date
+            if raw and not (
+                len(raw) == 4 and kind in (LogicalType.TIMESTAMP, LogicalType.INSTANT)
+            ):  # which was once a date
                 value = from_bytes(_WAS_NARROWER.get(type_, type_) if len(raw) == 4 else type_, raw)
             return as_number(value * _SECONDS.get(str(type_), 1) if isinstance(value, int) else value)
 

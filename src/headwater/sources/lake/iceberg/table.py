@@ -11,7 +11,7 @@ from pyiceberg.manifest import DataFileContent, ManifestEntryStatus
 from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.table.snapshots import Snapshot
 
-from headwater.model.commits import Commit, Figures
+from headwater.model.commits import ColumnStats, Commit
 from headwater.model.errors import SourceError
 from headwater.model.tables import SchemaVersion
 from headwater.sources.base import CommitLog
@@ -155,7 +155,7 @@ class Iceberg(Table):
         is_exact = summary.get("total-delete-files", "0") == "0" and summary.get("total-records", "").isdigit()
         figures = {each.column: each for each in figures_of(files, self.leaves)}
         for name, distinct in self._distinct(snapshot):
-            figures[name] = replace(figures.get(name, Figures(name)), distinct=distinct)
+            figures[name] = replace(figures.get(name, ColumnStats(name)), distinct=distinct)
         return Commit(
             "snapshot",
             str(snapshot.snapshot_id),

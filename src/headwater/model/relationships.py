@@ -1,10 +1,10 @@
-"""A relation between columns that mostly holds. How well it holds is a series with a learned band."""
+"""A relationship between columns that mostly holds: an entry under `laws`. How well it holds is a series."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Law:
+class Relationship:
     column: str
     references: str | None = None  # table.column
     follows_from: tuple[str, ...] = ()

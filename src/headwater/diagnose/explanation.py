@@ -51,7 +51,7 @@ def finding(anomaly: Anomaly) -> str:
     return f"{'; '.join(parts)}{f', judged by {anomaly.model}' if is_judged else ''}"
 
 
-def story(incident: Incident) -> list[str]:
+def paragraphs(incident: Incident) -> list[str]:
     likeliest, *others = incident.causes
     if likeliest.score == 1 and len(likeliest.evidence) == 1:
         why = f"It began in {short_name(likeliest.table)}, and nothing is known upstream of that."
@@ -90,8 +90,8 @@ def _rows(incident: Incident) -> Iterator[str]:
     facts = [f"{only} where {conditions(probe.segment)}"] if probe.segment else []
     if probe.mostly:
         facts.append(f"{only} where {probe.mostly[0][0]} is {' or '.join(repr(value) for _, value in probe.mostly)}")
-    if probe.company:
-        states = " or ".join(f"{column} is {state}" for column, state in probe.company)
+    if probe.coincides_with:
+        states = " or ".join(f"{column} is {state}" for column, state in probe.coincides_with)
         facts.append(f"in {'exactly' if probe.exactly else 'mostly'} the rows where {states}")
     elif probe.same_rows:
         facts.append(f"in the same rows as {listing(probe.same_rows)}")

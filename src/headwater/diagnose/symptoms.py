@@ -17,12 +17,12 @@ from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Node
 from headwater.model.pillars import Pillar
 
-STRAGGLES = 3  # buckets by which one symptom may trail another, because it was just inside its band at first
+STRAGGLES = 3  # buckets by which one anomaly may trail another, because it was just inside its band at first
 LONGEST_PAUSE = 1.5  # buckets between two runs of one fault
 
 
 @dataclass(eq=False)
-class Episode:
+class Symptom:
     table: str
     column: str | None  # None: the rows, or the table itself
     bucket: timedelta
@@ -69,10 +69,10 @@ class Episode:
         return Node(self.table) if self.hides_lost_rows else self.node
 
 
-_Placed = list[tuple[Anomaly, Episode]]
+_Placed = list[tuple[Anomaly, Symptom]]
 
 
-def episodes(anomalies: Iterable[Anomaly], buckets: Mapping[str, timedelta] = {}) -> list[Episode]:
+def symptoms(anomalies: Iterable[Anomaly], buckets: Mapping[str, timedelta] = {}) -> list[Symptom]:
     """Oldest first. Each rule looks only at how an anomaly began, so that later scans agree.
 
     `buckets` is for tables of which only some anomalies are given: the longest grain among them all.
@@ -83,22 +83,22 @@ def episodes(anomalies: Iterable[Anomaly], buckets: Mapping[str, timedelta] = {}
     longest = defaultdict(timedelta, buckets)  # a gap may be told by the hour in a table of days
     for anomaly in ordered:
         longest[anomaly.table] = max(longest[anomaly.table], timedelta(seconds=anomaly.grain.seconds))
-    found: list[Episode] = []
+    found: list[Symptom] = []
     going = {table: _Going(bucket) for table, bucket in longest.items()}
     incidental = _incidental_duplicates(ordered)
     for anomaly in (each for each in ordered if id(each) not in incidental):
         bucket, recent = going[anomaly.table].bucket, going[anomaly.table].near(anomaly)
         own_first = sorted(recent, key=lambda pair: (pair[0].column != anomaly.column, pair[0].start != anomaly.start))
-        episode = next((its for each, its in own_first if _follows(each, anomaly, bucket)), None)
-        if episode is None:
-            episode = Episode(anomaly.table, None if is_table_wide(anomaly) else anomaly.column, bucket)
-            found.append(episode)
+        symptom = next((its for each, its in own_first if _follows(each, anomaly, bucket)), None)
+        if symptom is None:
+            symptom = Symptom(anomaly.table, None if is_table_wide(anomaly) else anomaly.column, bucket)
+            found.append(symptom)
         elif is_table_wide(anomaly):
-            episode.column = None
-        episode.members.append(anomaly)
-        going[anomaly.table].add(anomaly, episode)
+            symptom.column = None
+        symptom.members.append(anomaly)
+        going[anomaly.table].add(anomaly, symptom)
     if incidental:
-        homes = {id(anomaly): episode for episode in found for anomaly in episode.members}
+        homes = {id(anomaly): symptom for symptom in found for anomaly in symptom.members}
         for duplicates, cause in incidental.values():
             homes[id(cause)].members.append(duplicates)
     return found
@@ -113,9 +113,9 @@ class _Going:
         self._broad: _Placed = []
         self._by_column: defaultdict[str | None, _Placed] = defaultdict(list)
 
-    def add(self, anomaly: Anomaly, episode: Episode) -> None:
+    def add(self, anomaly: Anomaly, symptom: Symptom) -> None:
         for placed in (self._all, self._by_column[anomaly.column], *[self._broad] * self._is_broad(anomaly)):
-            placed.append((anomaly, episode))
+            placed.append((anomaly, symptom))
 
     def near(self, anomaly: Anomaly) -> _Placed:
         """Those that it might follow."""

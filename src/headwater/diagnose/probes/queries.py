@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from headwater.measure.probe.company import Patterns
-from headwater.measure.probe.conditions import Condition
-from headwater.measure.probe.segments import Cell
+from headwater.diagnose.probes.conditions import Condition
+from headwater.diagnose.probes.cooccurrence import Patterns
+from headwater.diagnose.probes.segments import Cell
 from headwater.measure.rows import Rows, within
 from headwater.model.spec import Field, Segment
 from headwater.privacy import is_private_value
@@ -13,7 +13,7 @@ _MOST_CELLS = 5000
 _LABEL_LENGTH = 200
 
 
-class Tallies:
+class ProbeQueries:
     def __init__(self, rows: Rows, bad: Collection[int], healthy: Collection[int], now: float) -> None:
         self._rows, self._query = rows, rows.relation.query
         self._buckets, self._now = [*bad, *healthy], now
@@ -32,10 +32,8 @@ class Tallies:
             return {}
         names = [self._rows.symbols(field)["x"] for field in fields]
         item = self._select(["0 AS b", *names], self._is_bad)
-        tallied = self._rows.tallied(item, [f"NULLIF({x}, 0)" for x in names], ":x")
-        ranked = (
-            f"(SELECT place, v, ROW_NUMBER() OVER (PARTITION BY place ORDER BY n DESC, v) AS n FROM {tallied} AS r)"
-        )
+        counts = self._rows.value_counts(item, [f"NULLIF({x}, 0)" for x in names], ":x")
+        ranked = f"(SELECT place, v, ROW_NUMBER() OVER (PARTITION BY place ORDER BY n DESC, v) AS n FROM {counts} AS r)"
         return {fields[n].name: float(v) for n, v in self._query(f"SELECT place, v FROM {ranked} AS r WHERE n = 1")}
 
     def cells(self, conditions: Sequence[Condition], by: Sequence[Field], segment: Segment = ()) -> list[list[Cell]]:

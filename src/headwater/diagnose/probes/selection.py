@@ -2,10 +2,10 @@
 
 import re
 
+from headwater.diagnose.probes.conditions import Condition
 from headwater.measure import readings
-from headwater.measure.probe.conditions import Condition
 from headwater.model.spec import NULL_LABEL, Field, Reading, Segment, TableSpec
-from headwater.model.tables import Kind
+from headwater.model.tables import LogicalType
 from headwater.model.timeline import DAY
 from headwater.sources.base import Relation, Window
 from headwater.sources.dialect import Dialect
@@ -73,6 +73,6 @@ def _bound(time: Field, spec: TableSpec, wall: int) -> str | float | None:
         return round(value) if unit <= 1 else value
     if time.reading is not Reading.TIME:
         return None
-    if time.kind is Kind.INSTANT:
+    if time.logical_type is LogicalType.INSTANT:
         return moment.isoformat(" ")
     return f"{moment:%Y-%m-%d %H:%M:%S}" if wall % DAY else f"{moment:%Y-%m-%d}"

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from headwater.diagnose.episodes import episodes
+from headwater.diagnose.symptoms import symptoms
 from headwater.model.incidents import Anomaly
 from headwater.model.pillars import Pillar
 from headwater.model.timeline import Grain
@@ -14,7 +14,7 @@ def anomaly(column, metric, first, last):
 
 
 def shape(*anomalies):
-    return [(each.column, len(each.members)) for each in episodes(anomalies)]
+    return [(each.column, len(each.members)) for each in symptoms(anomalies)]
 
 
 def test_columns_that_break_together_stay_apart():

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from headwater.measure.probe import company, losses, segments
-from headwater.measure.probe.conditions import Condition, candidates, repeated, states
-from headwater.measure.probe.segments import Cell
-from headwater.measure.probe.selection import selecting
-from headwater.measure.probe.tallies import Tallies
+from headwater.diagnose.probes import cooccurrence, losses, segments
+from headwater.diagnose.probes.conditions import Condition, candidates, repeated, states
+from headwater.diagnose.probes.queries import ProbeQueries
+from headwater.diagnose.probes.segments import Cell
+from headwater.diagnose.probes.selection import selecting
 from headwater.measure.rows import Rows
 from headwater.metrics import catalogue
 from headwater.metrics.catalogue import family_of, metric_of
@@ -49,21 +49,21 @@ def probe(rows: Rows, history: History, faults: Sequence[Sequence[Anomaly]], odd
         bad, healthy = filled[-_BAD_BUCKETS:], []
     if not bad:
         return [Probe(selecting(rows.relation, spec, range(first, last + 1), (), None)) for _ in faults]
-    tallies = Tallies(rows, [b.index for b in bad], [b.index for b in healthy], timeline.wall(history.last_scan))
+    queries = ProbeQueries(rows, [b.index for b in bad], [b.index for b in healthy], timeline.wall(history.last_scan))
     usual = losses.usual_rows(bad, filled, odd, timeline.grain)
     read = (list(history.buckets.read(each.index for each in its).values()) for its in (bad, healthy))
-    return _Prober(rows, tallies, next(read), next(read), usual).probes(faults)
+    return _DrillDown(rows, queries, next(read), next(read), usual).probes(faults)
 
 
-class _Prober:
+class _DrillDown:
     def __init__(
-        self, rows: Rows, tallies: Tallies, bad: list[Bucket], healthy: list[Bucket], usual_rows: float | None
+        self, rows: Rows, queries: ProbeQueries, bad: list[Bucket], healthy: list[Bucket], usual_rows: float | None
     ) -> None:
-        self._rows, self._tallies, self._bad, self._healthy = rows, tallies, bad, healthy
+        self._rows, self._queries, self._bad, self._healthy = rows, queries, bad, healthy
         self._spec, self._usual_rows = rows.spec, usual_rows
         self._splits = [field for field in self._spec.fields if self._can_split(field)][:_MAX_SPLITS]
         measures = (field for field in self._spec.fields if field.role is Role.MEASURE and not field.private)
-        self._modes = tallies.modes([field for field in measures if self._has_sentinel(field)])
+        self._modes = queries.modes([field for field in measures if self._has_sentinel(field)])
 
     def _can_split(self, field: Field) -> bool:
         is_few = (self._bad[0].stat(field.name, catalogue.DISTINCT.stat) or 0) <= min(
@@ -82,7 +82,7 @@ class _Prober:
     def probes(self, groups: Sequence[Sequence[Anomaly]]) -> list[Probe]:
         options = [self._candidates(group) if n < _MAX_FAULTS else [] for n, group in enumerate(groups)]
         tried = [condition for its in options for condition in its]
-        *counted, plain = self._tallies.cells(tried, self._splits)
+        *counted, plain = self._queries.cells(tried, self._splits)
         cells = dict(zip(tried, counted, strict=True))
         best = (_best(its, cells) for its in options)
         chosen = [each if each and _fit(each, cells[each]) > 0 else None for each in best]
@@ -92,7 +92,7 @@ class _Prober:
         losing = [self._as_lost_rows(group, plain) for group in groups]
         faults = [replace(fault, condition=None) if lost else fault for fault, lost in zip(faults, losing, strict=True)]
         probes = [lost or self._located(fault) for fault, lost in zip(faults, losing, strict=True)]
-        return self._with_company(faults, probes)
+        return self._with_cooccurrences(faults, probes)
 
     def _candidates(self, group: Sequence[Anomaly]) -> list[Condition]:
         field = self._spec.field(group[0].column or "")
@@ -121,7 +121,7 @@ class _Prober:
         measure = segments.bad_rows(_usual(condition, fault.cells)) if condition else measure or self._by_count(fault)
 
         def within(segment: Segment) -> list[Cell]:
-            return self._tallies.cells([condition] if condition else [], splits, segment)[0]
+            return self._queries.cells([condition] if condition else [], splits, segment)[0]
 
         first = [cell for cell in fault.cells if cell.column is None or cell.column != own]
         segment, mostly = segments.search(first, within, measure) if measure else ((), ())
@@ -156,7 +156,7 @@ class _Prober:
             return None
         return segments.changed_rows(total.rows / ratio / total.healthy_rows, 1 if ratio > 1 else -1)
 
-    def _with_company(self, faults: list[_Fault], probes: list[Probe]) -> list[Probe]:
+    def _with_cooccurrences(self, faults: list[_Fault], probes: list[Probe]) -> list[Probe]:
         told = {n: fault.condition for n, fault in enumerate(faults) if fault.condition}
         shares = [_total(faults[n].cells).bad / max(_total(faults[n].cells).rows, 1) for n in told if probes[n].crisp]
         present = (pair for f in self._spec.fields for pair in states(f, self._bad[0], self._modes.get(f.name)))
@@ -169,20 +169,20 @@ class _Prober:
         if len(told) + len(others) < 2:
             return probes
         conditions, places = [*told.values(), *others], list(told)
-        patterns = self._tallies.patterns(conditions)
+        patterns = self._queries.patterns(conditions)
         for own, n in enumerate(places):
             name = conditions[own].field.name
             same = [
                 conditions[other].field.name
                 for other, m in enumerate(places)
-                if m != n and company.in_same_rows(patterns, own, other, _are_alike(faults[n], faults[m]))
+                if m != n and cooccurrence.in_same_rows(patterns, own, other, _are_alike(faults[n], faults[m]))
             ]
             said = {name, *(column for column, value in probes[n].segment if value == NULL_LABEL)}
             rivals = [at for at in range(len(places), len(conditions)) if conditions[at].field.name not in said]
-            chosen, exactly = company.best_company(patterns, own, rivals if probes[n].crisp else ())
+            chosen, exactly = cooccurrence.best_match(patterns, own, rivals if probes[n].crisp else ())
             found = tuple((conditions[at].field.name, conditions[at].state) for at in chosen)
             quoted = (*probes[n].quoted, *(conditions[at].field.name for at in chosen if conditions[at].value))
-            probes[n] = replace(probes[n], same_rows=tuple(same), company=found, exactly=exactly, quoted=quoted)
+            probes[n] = replace(probes[n], same_rows=tuple(same), coincides_with=found, exactly=exactly, quoted=quoted)
         return probes
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from statistics import median
 
-from headwater.measure.probe.segments import Cell
+from headwater.diagnose.probes.segments import Cell
 from headwater.model.buckets import BucketCount
 from headwater.model.timeline import Grain, Timeline
 

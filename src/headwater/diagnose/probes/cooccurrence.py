@@ -38,7 +38,7 @@ def in_same_rows(patterns: Patterns, own: int, other: int, alike: bool) -> bool:
     return is_nested or _correlation(total, mine, theirs, both) >= _ASSOCIATED or (alike and overlap >= _NEARLY_ALL)
 
 
-def best_company(patterns: Patterns, own: int, others: Sequence[int]) -> tuple[tuple[int, ...], bool]:
+def best_match(patterns: Patterns, own: int, others: Sequence[int]) -> tuple[tuple[int, ...], bool]:
     """The one condition, or else either of two, that holds in just the bad rows; and whether it does so exactly."""
     scored = []
     for chosen in (*combinations(others, 1), *combinations(others, 2)):

@@ -39,7 +39,7 @@ def carried_over(
     return kept
 
 
-def with_sightings(
+def with_tracking(
     anomalies: Sequence[Anomaly], stored: Collection[Anomaly], before: History, after: History
 ) -> list[Anomaly]:
     """When each was first there, and when its rows were repaired: a table built in between holds the bad rows."""
@@ -49,7 +49,7 @@ def with_sightings(
     index = after.spec.timeline.index if after.spec else None
     is_backfill = not before.spec or not after.spec or before.spec.basis != after.spec.basis
 
-    def sighted(anomaly: Anomaly) -> Anomaly:
+    def tracked(anomaly: Anomaly) -> Anomaly:
         was = next((each for each in earlier[anomaly.series] if each.overlaps(anomaly)), None)
         is_new = not is_backfill and (not was or _has_worsened(anomaly, was))
         found_after = (was and was.tracking.found_after) or (before.last_scan if is_new else None)
@@ -60,7 +60,7 @@ def with_sightings(
                 return replace(anomaly, tracking=Tracking(found_after, (before.last_scan, after.last_scan)))
         return replace(anomaly, tracking=replace(anomaly.tracking, found_after=found_after))
 
-    return list(map(sighted, anomalies))
+    return list(map(tracked, anomalies))
 
 
 def _has_worsened(anomaly: Anomaly, was: Anomaly) -> bool:

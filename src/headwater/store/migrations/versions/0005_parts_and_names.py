@@ -1,4 +1,4 @@
-"""An anomaly's fields are gathered into parts."""
+"""An anomaly's fields are gathered into parts, and some stored names become plainer."""
 
 import json
 from collections.abc import Callable
@@ -20,6 +20,14 @@ _PARTS = {
 def upgrade() -> None:
     _edit("anomalies", "finding", _split)
     _edit("tables", "marks", lambda marks: _split(*(mark["anomaly"] for mark in marks)))
+    _edit("tables", "spec", _spec)
+    _edit("tables", "schemas", lambda versions: _typed(*(c for each in versions for c in each["columns"] or ())))
+    _edit("tables", "files", lambda files: _rename("token", "change_signal", *files.get("notes", ())))
+    op.rename_table("sightings", "watermarks")
+    op.rename_table("timeline", "activity")
+    for column in ("incident", "routed"):
+        op.drop_index(f"ix_timeline_{column}", "activity")
+        op.create_index(f"ix_activity_{column}", "activity", [column])
 
 
 def _edit(table: str, column: str, change: Callable[[Any], None]) -> None:
@@ -45,3 +53,13 @@ def _split(*anomalies: dict[str, Any]) -> None:
             anomaly[part] = {name: anomaly.pop(name) for name in names if name in anomaly}
         _rename("hint", "faint", anomaly["deviation"])
         _rename("involves", "columns", anomaly["extent"])
+        _rename("company", "coincides_with", anomaly.get("probe"))
+
+
+def _spec(spec: dict[str, Any]) -> None:
+    _rename("laws", "relationships", spec)
+    _typed(*spec["fields"])
+
+
+def _typed(*columns: dict[str, Any]) -> None:
+    _rename("kind", "logical_type", *columns)

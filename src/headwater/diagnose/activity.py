@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from headwater.metrics.events import event_of
 from headwater.model.incidents import Anomaly, Incident, Severity
 from headwater.model.summaries import IncidentSummary
-from headwater.model.triage import Happening
+from headwater.model.triage import ActivityKind
 
 
-def happenings(before: IncidentSummary | None, incident: Incident) -> Iterator[Happening]:
+def changes_of(before: IncidentSummary | None, incident: Incident) -> Iterator[ActivityKind]:
     if before is None:
         if not any(map(_is_news, incident.anomalies)):
-            yield Happening.FOUND
+            yield ActivityKind.FOUND
             return
-        yield Happening.OPENED
+        yield ActivityKind.OPENED
     was_open = before is None or before.end is None
     if was_open != incident.is_open:
-        yield Happening.ENDED if was_open else Happening.REOPENED
+        yield ActivityKind.ENDED if was_open else ActivityKind.REOPENED
     elif before and was_open and (before.severity, incident.severity) == (Severity.SOFT, Severity.HARD):
-        yield Happening.HARDENED
+        yield ActivityKind.HARDENED
     if incident.is_repaired and not (before and before.is_repaired):
-        yield Happening.REPAIRED
+        yield ActivityKind.REPAIRED
 
 
 def _is_news(anomaly: Anomaly) -> bool:

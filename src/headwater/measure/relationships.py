@@ -1,4 +1,4 @@
-"""Measures how well each of a table's laws holds in each bucket."""
+"""Measures how well each of a table's relationships holds in each bucket."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -10,8 +10,8 @@ from headwater.metrics import catalogue
 from headwater.model.buckets import Layouts, StatKey
 from headwater.model.errors import ConfigError
 from headwater.model.history import History
-from headwater.model.laws import Law
 from headwater.model.names import nearest
+from headwater.model.relationships import Relationship
 from headwater.model.rules import Rule
 from headwater.model.spec import Field, TableSpec
 from headwater.sources.base import Opener
@@ -19,40 +19,47 @@ from headwater.sources.base import Opener
 _FEWEST_PAIRS = 10
 
 
-def named_in(spec: TableSpec, history: History, laws: Sequence[Law]) -> tuple[Law, ...]:
+def named_in(spec: TableSpec, history: History, relationships: Sequence[Relationship]) -> tuple[Relationship, ...]:
     """With their columns as the table spells them. One whose column has been dropped rests: that is news already."""
     fields = {field.name.casefold(): field for field in spec.fields}
     seen = {column.name.casefold() for version in history.schemas for column in version.columns or ()}
     found = []
-    for law in laws:
-        if wrong := next((name for name in law.columns if name.casefold() not in fields.keys() | seen), None):
+    for relationship in relationships:
+        if wrong := next((name for name in relationship.columns if name.casefold() not in fields.keys() | seen), None):
             raise ConfigError(f"a law names an unknown column, {wrong}", nearest(wrong, fields, "column"))
-        if all(name.casefold() in fields for name in law.columns):
-            own, *others = (fields[name.casefold()].name for name in law.columns)
-            its = {"correlates_with": others[0]} if law.correlates_with else {"follows_from": tuple(others)}
-            found.append(replace(law, column=own, **its))
+        if all(name.casefold() in fields for name in relationship.columns):
+            own, *others = (fields[name.casefold()].name for name in relationship.columns)
+            its = {"correlates_with": others[0]} if relationship.correlates_with else {"follows_from": tuple(others)}
+            found.append(replace(relationship, column=own, **its))
     return tuple(dict.fromkeys(found))
 
 
-def with_laws(
-    history: History, rows: Rows, opener: Opener, now: float, is_unchanged: bool, known: Collection[Law]
+def with_relationships(
+    history: History, rows: Rows, opener: Opener, now: float, is_unchanged: bool, known: Collection[Relationship]
 ) -> History:
     """Orphans are counted afresh in every bucket, since it may be the other table that has changed.
 
-    The `known` laws have been measured before, so one whose other table is gone is not misspelt.
+    The `known` relationships have been measured before, so one whose other table is gone is not misspelt.
     """
     spec, current, is_snapshot = rows.spec, rows.spec.timeline.index_of_wall(now), rows.spec.kind.is_snapshot
     live = history.buckets.read(history.buckets.live.keys() & {current} if is_snapshot else history.buckets.live)
     figures: dict[StatKey, dict[int, float]] = {}
-    for law in spec.laws:
-        key, fields = (law.column, catalogue.of_law(law).stat), [spec.field(name) for name in law.columns]
+    for relationship in spec.relationships:
+        key, fields = (
+            (relationship.column, catalogue.of_relationship(relationship).stat),
+            [spec.field(name) for name in relationship.columns],
+        )
         due = [i for i, bucket in live.items() if key not in bucket.layout]
-        if not all(fields) or not (due or law.references or (law.follows_from and not is_unchanged)):
+        if not all(fields) or not (due or relationship.references or (relationship.follows_from and not is_unchanged)):
             continue
-        if law.correlates_with:
+        if relationship.correlates_with:
             found, default = _correlations(rows, list(filter(None, fields)), due, now), nan
-        elif law.references:
-            found, default, due = _orphans(rows, law, history, opener, now, law not in known), 0.0, list(live)
+        elif relationship.references:
+            found, default, due = (
+                _orphans(rows, relationship, history, opener, now, relationship not in known),
+                0.0,
+                list(live),
+            )
         else:
             found, default, due = _violations(rows, list(filter(None, fields)), now), 0.0, list(live)
         figures[key] = {index: found.get(0 if is_snapshot else index, default) for index in due}
@@ -64,8 +71,10 @@ def with_laws(
     return replace(history, buckets=history.buckets.updated(changed))
 
 
-def _orphans(rows: Rows, law: Law, history: History, opener: Opener, now: float, is_new: bool) -> dict[int, float]:
-    rule = Rule(column=law.column, references=law.references)
+def _orphans(
+    rows: Rows, relationship: Relationship, history: History, opener: Opener, now: float, is_new: bool
+) -> dict[int, float]:
+    rule = Rule(column=relationship.column, references=relationship.references)
     (check,) = Checker(rows, replace(history, checks=()), opener, now, hides_later=True).checks([rule])
     if check.is_misspelt and is_new:
         raise ConfigError(f"the law [{rule}] cannot be measured: {check.error}", check.hint)
