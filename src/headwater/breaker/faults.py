@@ -10,13 +10,11 @@ from headwater.lineage.graph import Graph, overlap
 from headwater.metrics import events
 from headwater.metrics.events import event_of
 from headwater.model.history import History
-from headwater.model.incidents import Anomaly, Outcome
+from headwater.model.incidents import UNREPAIRED, Anomaly, Outcome
 from headwater.model.lineage import Node
 from headwater.model.pillars import Pillar
 from headwater.model.timeline import Timeline
 from headwater.model.verdicts import Span
-
-_STILL_THERE = (None, Outcome.RECOVERED, Outcome.RESOLVED, Outcome.DORMANT)  # the bad rows have not been touched
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class Faults:
         is_history = not by_period and not anomaly.extent.periods and predates_monitoring(anomaly, history)
         is_adopted = anomaly.outcome is Outcome.ADOPTED and (anomaly.end or anomaly.last) > history.first_scan
         lasts = periods or anomaly.outcome in (None, Outcome.RESOLVED, Outcome.ADOPTED)
-        if (anomaly.outcome in _STILL_THERE or is_adopted) and lasts and not is_history:
+        if (anomaly.outcome in UNREPAIRED or is_adopted) and lasts and not is_history:
             yield Fault(anomaly, anomaly.table, periods)
 
     def _periods(self, anomaly: Anomaly, history: History) -> tuple[Span, ...]:

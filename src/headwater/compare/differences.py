@@ -48,15 +48,8 @@ def differences(
         for a, b in zip_longest(*unmatched, fillvalue=()):
             changed = tuple(n for n, pair in enumerate(pairs) if not pair.agree(a[n], b[n])) if a and b else ()
             if changed or not (a and b):
-                status = (
-                    RowStatus.CHANGED
-                    if changed
-                    else RowStatus.MISSING
-                    if a
-                    else RowStatus.DUPLICATE
-                    if ours
-                    else RowStatus.EXTRA
-                )
+                unpaired = RowStatus.MISSING if a else RowStatus.DUPLICATE if ours else RowStatus.EXTRA
+                status = RowStatus.CHANGED if changed else unpaired
                 yield Difference(RowStatus.PENDING if is_recent(a) or is_recent(b) else status, a, b, changed)
 
 

@@ -83,9 +83,7 @@ def _pair(sides: tuple[Side, Side], fields: tuple[Field, Field], tolerance: floa
     if tolerance == Terms.tolerance and not is_single and any(map(_is_exact, columns)):
         tolerance = _OF_EXACT
     # A document or a list may hold anything, so it is never shown.
-    is_hidden = any(
-        field.nested or column.logical_type in _OPAQUE for field, column in zip(fields, columns, strict=True)
-    )
+    is_hidden = any(field.nested for field in fields) or any(column.logical_type in _OPAQUE for column in columns)
     a, b = (replace(_read_as(form, field), private=field.private or is_hidden) for field in fields)
     is_trimmed = form is Form.TEXT and sides[0].trims_text != sides[1].trims_text
     return Pair((a, b), form, tolerance * (form is Form.FLOAT), is_single, is_trimmed=is_trimmed)
@@ -109,9 +107,8 @@ def _form(columns: Sequence[Column], fields: Sequence[Field], same_engine: bool)
 
 
 def _is_exact(column: Column) -> bool:
-    return not column.loose and (
-        column.logical_type is LogicalType.INTEGER or column.type.lower().startswith(_DECIMALS)
-    )
+    is_decimal = column.type.lower().startswith(_DECIMALS)
+    return not column.loose and (column.logical_type is LogicalType.INTEGER or is_decimal)
 
 
 def _read_as(form: Form, field: Field) -> Field:
@@ -131,14 +128,9 @@ def _read_as(form: Form, field: Field) -> Field:
 
 def _retyped(pair: Pair, a: Column, b: Column) -> Iterator[Finding]:
     """Within a family, such as numbers, a type is only noted: the values show whether anything was lost."""
-    if (
-        a.loose
-        or b.loose
-        or (a.logical_type is b.logical_type and not (pair.is_single and a.type.lower() != b.type.lower()))
-    ):
+    is_same = a.logical_type is b.logical_type and not (pair.is_single and a.type.lower() != b.type.lower())
+    if a.loose or b.loose or is_same:
         return
-    families = {
-        (kind.is_number or kind is LogicalType.BOOLEAN, kind.is_time) for kind in (a.logical_type, b.logical_type)
-    }
+    families = {(t.is_number or t is LogicalType.BOOLEAN, t.is_time) for t in (a.logical_type, b.logical_type)}
     says = f"{pair.name} is {a.type} in A and {b.type} in B"
     yield Finding("type", says, (pair.name,), is_mismatch=len(families) > 1)

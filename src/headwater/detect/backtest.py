@@ -26,7 +26,7 @@ class Label:
         """An outage is often labelled by the day that data came back, so that day counts too."""
         last = anomaly.end if self.is_outage and anomaly.end else anomaly.last
         in_column = self.column is None or (anomaly.column or "").casefold() == self.column.casefold()
-        return in_column and anomaly.start <= self.last and self.start < last + timedelta(seconds=anomaly.grain.seconds)
+        return in_column and anomaly.start <= self.last and self.start < last + anomaly.grain.duration
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What people have said of past incidents, as it bears on the judging."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 from headwater.model.incidents import Anomaly, Mark, Marking, Outcome
 from headwater.model.pillars import Pillar
@@ -30,7 +29,7 @@ def is_accepted(anomaly: Anomaly, marks: tuple[Mark, ...]) -> bool:
 
 def _has_outgrown(anomaly: Anomaly, marked: Anomaly) -> bool:
     if anomaly.pillar is Pillar.FRESHNESS:
-        bucket = timedelta(seconds=marked.grain.seconds)
+        bucket = marked.grain.duration
         return anomaly.last - anomaly.start + bucket > _LONGER * (marked.last - marked.start + bucket)
     if anomaly.left_band and strays_further(anomaly, marked):
         return True

@@ -121,8 +121,10 @@ class _Search:
         false, expected = (
             [a for a in context.marked(m) if a.metric == GAP] for m in (Marking.FALSE_ALARM, Marking.EXPECTED)
         )
-        self._tolerated = [(each.last, each.last - each.start + _span(each.grain)) for each in false]
-        spans = (range(timeline.index(each.start), timeline.index(each.last + _span(each.grain))) for each in expected)
+        self._tolerated = [(each.last, each.last - each.start + each.grain.duration) for each in false]
+        spans = (
+            range(timeline.index(each.start), timeline.index(each.last + each.grain.duration)) for each in expected
+        )
         # Periods whose silence was expected, so that the same a week later is too.
         self._given_up = {index - first for span in spans for index in span}.union(state.value("given up", []))
 
@@ -154,7 +156,7 @@ class _Search:
             return
         places, hard, model = missed
         start, last = (self.timeline.start(self.first + int(place)) for place in places[[0, -1]])
-        length = last - start + _span(self.timeline.grain)
+        length = last - start + self.timeline.grain.duration
         if any(since < start and length <= tolerated for since, tolerated in self._tolerated):
             return
         self._unlearn(run, places)
@@ -182,7 +184,7 @@ class _Search:
         )
 
     def _against_limit(self, places: Ints, limit: timedelta) -> _Missed | None:
-        if (len(places) + 1) * _span(self.timeline.grain) <= limit:
+        if (len(places) + 1) * self.timeline.grain.duration <= limit:
             return None
         return _Missed(places, False, f"a fixed limit of {_duration(limit)} between arrivals")
 
@@ -240,10 +242,6 @@ def _or_dormant(gap: Anomaly, context: DetectionContext) -> Anomaly:
     silence = (context.history.first_scan - gap.start).total_seconds()
     is_dormant = gap.end is None and silence > max(_DORMANT_DAYS * DAY, 3 * context.timeline.grain.seconds)
     return replace(gap, metric=DORMANT, severity=Severity.SOFT) if is_dormant else gap
-
-
-def _span(grain: Grain) -> timedelta:
-    return timedelta(seconds=grain.seconds)
 
 
 def _duration(limit: timedelta) -> str:

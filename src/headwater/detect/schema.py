@@ -117,12 +117,7 @@ def _renames(
         in_place = len(before) == len(after) and before.index(was) == after.index(now)
         return max(SequenceMatcher(None, a, b).ratio(), _ALIKE * shortened) + _ALIKE * in_place
 
-    scored = [
-        (likeness(was, now), was, now)
-        for was in gone[:100]
-        for now in come[:100]
-        if was.logical_type is now.logical_type
-    ]
+    scored = [(likeness(a, b), a, b) for a in gone[:100] for b in come[:100] if a.logical_type is b.logical_type]
     pairs: dict[Column, Column] = {}
     for score, was, now in sorted(scored, key=lambda each: -each[0]):
         if score >= _ALIKE and was not in pairs and now not in pairs.values():
@@ -132,11 +127,9 @@ def _renames(
 
 def _widens(was: Column, now: Column) -> bool:
     """Whether every old value fits the new type, and still means the same."""
-    if was.logical_type is not now.logical_type and (was.logical_type, now.logical_type) != (
-        LogicalType.INTEGER,
-        LogicalType.FLOAT,
-    ):
-        return (was.logical_type, now.logical_type) in _WIDER
+    change = was.logical_type, now.logical_type
+    if was.logical_type is not now.logical_type and change != (LogicalType.INTEGER, LogicalType.FLOAT):
+        return change in _WIDER
     if was.logical_type is LogicalType.OTHER or now.type in ("UUID", "ENUM"):
         return was.type == now.type
     return now.loose or all(new >= old for old, new in zip(_room(was), _room(now), strict=True))

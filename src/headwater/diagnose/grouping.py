@@ -191,7 +191,7 @@ def _can_stop(cause: Symptom, effect: Symptom) -> bool:
     """A query fails on a column that is gone, however it reads it. A shifted clock leaves busy hours empty."""
     if any(event_of(anomaly).breaks_readers for anomaly in cause.members):
         return True
-    return metric_of(cause.lead).is_time_of_day and timedelta(seconds=effect.lead.grain.seconds) < effect.bucket
+    return metric_of(cause.lead).is_time_of_day and effect.lead.grain.duration < effect.bucket
 
 
 def _coinciding(found: Sequence[Symptom]) -> Iterator[list[Symptom]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import pairwise
 
 from headwater.metrics import catalogue, events
@@ -65,7 +65,7 @@ def _changing_schema(anomaly: Anomaly, commits: Sequence[Commit], history: Histo
     for before, after in pairwise(history.schemas):
         was, now = ([c for c in each.columns or () if c.name == anomaly.column] for each in (before, after))
         differs = was != now if anomaly.column else before.partitioning != after.partitioning
-        if differs and anomaly.start <= after.at < anomaly.start + timedelta(seconds=anomaly.grain.seconds):
+        if differs and anomaly.start <= after.at < anomaly.start + anomaly.grain.duration:
             return [each for each in commits if each.at == after.at][:1]
     return []
 

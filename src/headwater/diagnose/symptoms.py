@@ -82,7 +82,7 @@ def symptoms(anomalies: Iterable[Anomaly], buckets: Mapping[str, timedelta] = {}
     )
     longest = defaultdict(timedelta, buckets)  # a gap may be told by the hour in a table of days
     for anomaly in ordered:
-        longest[anomaly.table] = max(longest[anomaly.table], timedelta(seconds=anomaly.grain.seconds))
+        longest[anomaly.table] = max(longest[anomaly.table], anomaly.grain.duration)
     found: list[Symptom] = []
     going = {table: _Going(bucket) for table, bucket in longest.items()}
     incidental = _incidental_duplicates(ordered)
@@ -125,7 +125,7 @@ class _Going:
         return [*self._recent(self._by_column[anomaly.column], anomaly), *others]
 
     def _is_broad(self, anomaly: Anomaly) -> bool:
-        is_finer = anomaly.grain.seconds < self.bucket.total_seconds()
+        is_finer = anomaly.grain.duration < self.bucket
         return is_finer or is_table_wide(anomaly) or event_of(anomaly).harmless
 
     def _recent(self, placed: _Placed, anomaly: Anomaly) -> _Placed:
@@ -169,7 +169,7 @@ def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta) -> bool:
         return earlier.column == later.column and earlier.deviation.drift
     if later.grain is not earlier.grain and later.start < earlier.last + bucket:  # hours missing from an odd day
         return is_table_wide(earlier) or metric_of(earlier).is_time_of_day or later.start - earlier.start < bucket
-    if earlier.series == later.series and timedelta(seconds=max(earlier.grain.seconds, later.grain.seconds)) < bucket:
+    if earlier.series == later.series and max(earlier.grain.duration, later.grain.duration) < bucket:
         return adjoins  # the same hours missing day after day
     if earlier.start == later.start and is_table_wide(earlier) and is_table_wide(later):
         return True

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from headwater.detect.feedback import strays_further
 from headwater.metrics.catalogue import reveals
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome, Tracking
+from headwater.model.spec import TableSpec
+from headwater.model.tables import LogicalType
+from headwater.model.timeline import Timeline
 
 _WITHOUT_BAD_ROWS = (Outcome.CLEARED, Outcome.RETIRED, Outcome.RERUN, Outcome.DORMANT)
 
@@ -67,6 +70,27 @@ def _has_worsened(anomaly: Anomaly, was: Anomaly) -> bool:
     """For one that had ended. Whatever else happens to its rows, such as a new column, is not more of it."""
     has_spread = anomaly.start < was.start or anomaly.last > was.last
     return was.outcome is Outcome.RECOVERED and (has_spread or strays_further(anomaly, was))
+
+
+def rezoned(anomaly: Anomaly, old: TableSpec | None, new: TableSpec | None) -> Anomaly:
+    """When a table's time zone changes, its buckets begin at other moments. Over those that its rows can be in now."""
+    if not old or not new or old.timeline.zone == new.timeline.zone:
+        return anomaly
+    before, after = (Timeline(anomaly.grain, each.timeline.zone) for each in (old, new))
+
+    def touched(start: datetime) -> tuple[datetime, datetime]:
+        end = before.start(before.index(start) + 1) - timedelta(seconds=1)
+        return after.start(after.index(start)), after.start(after.index(end))
+
+    if new.time_field and new.time_field.logical_type in (
+        LogicalType.DATE,
+        LogicalType.TIMESTAMP,
+    ):  # these stay on the day that they name
+        periods = {after.start(before.index(start)) for start in anomaly.extent.periods}
+    else:
+        periods = {each for start in anomaly.extent.periods for each in touched(start)}
+    extent = replace(anomaly.extent, periods=tuple(sorted(periods)))
+    return replace(anomaly, start=touched(anomaly.start)[0], last=touched(anomaly.last)[1], extent=extent)
 
 
 def without_values(anomalies: Iterable[Anomaly], private: Collection[str]) -> list[Anomaly]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from math import log10
 
 from headwater.diagnose.ranking import gross_factor
-from headwater.metrics import catalogue, events
+from headwater.metrics import events
 from headwater.metrics.catalogue import metric_of
 from headwater.metrics.events import event_of
+from headwater.metrics.metric import Family
 from headwater.model.incidents import Anomaly
 from headwater.model.phrases import conditions, counted, listing, number, percent, period
 from headwater.model.pillars import Pillar
@@ -35,7 +36,7 @@ def without_values(anomaly: Anomaly) -> str:
     """For a message that leaves the machine: it gives rates and counts, and no value of the data or a level of one."""
     where = f" for one value of {listing([column for column, _ in anomaly.segment])}" if anomaly.segment else ""
     when = period(anomaly.start, anomaly.last, anomaly.grain, ongoing=anomaly.end is None)
-    is_own = anomaly.metric not in catalogue.BY_NAME and anomaly.metric not in events.EVENTS
+    is_own = metric_of(anomaly).family is Family.CUSTOM and anomaly.metric not in events.EVENTS
     if says := event_of(anomaly).says_privately:
         return f"{says} {period(anomaly.start, anomaly.last, anomaly.grain)}"
     if anomaly.metric == events.OUT_OF_BOUNDS:

@@ -45,21 +45,16 @@ def with_relationships(
     live = history.buckets.read(history.buckets.live.keys() & {current} if is_snapshot else history.buckets.live)
     figures: dict[StatKey, dict[int, float]] = {}
     for relationship in spec.relationships:
-        key, fields = (
-            (relationship.column, catalogue.of_relationship(relationship).stat),
-            [spec.field(name) for name in relationship.columns],
-        )
+        key = relationship.column, catalogue.of_relationship(relationship).stat
+        fields = [spec.field(name) for name in relationship.columns]
         due = [i for i, bucket in live.items() if key not in bucket.layout]
         if not all(fields) or not (due or relationship.references or (relationship.follows_from and not is_unchanged)):
             continue
         if relationship.correlates_with:
             found, default = _correlations(rows, list(filter(None, fields)), due, now), nan
         elif relationship.references:
-            found, default, due = (
-                _orphans(rows, relationship, history, opener, now, relationship not in known),
-                0.0,
-                list(live),
-            )
+            found = _orphans(rows, relationship, history, opener, now, relationship not in known)
+            default, due = 0.0, list(live)
         else:
             found, default, due = _violations(rows, list(filter(None, fields)), now), 0.0, list(live)
         figures[key] = {index: found.get(0 if is_snapshot else index, default) for index in due}

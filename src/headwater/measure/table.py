@@ -49,13 +49,9 @@ def concluded(
     spec, counts, clock = plan.spec, plan.row_counts, request.clock
     history = updates.with_buckets(plan.history, measured, clock)
     if spec.relationships:
-        rows, known = (
-            Rows(relation, spec.without(history.unmeasured)),
-            plan.last_spec.relationships if plan.last_spec else (),
-        )
-        history = relationships.with_relationships(
-            history, rows, request.opener, spec.timeline.wall(clock), plan.is_unchanged, known
-        )
+        rows, now = Rows(relation, spec.without(history.unmeasured)), spec.timeline.wall(clock)
+        known = plan.last_spec.relationships if plan.last_spec else ()
+        history = relationships.with_relationships(history, rows, request.opener, now, plan.is_unchanged, known)
     future = 0 if request.real_time else counts.later  # --as-of hides them
     history = replace(
         updates.with_table_count(history, TableCount(clock, counts.rows + future, counts.undated, future)),

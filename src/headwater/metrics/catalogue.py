@@ -79,6 +79,11 @@ def _level(name: str, family: Family, sql: str, called: str, smallest: float, di
     return Metric(name, family, "measure", sql, Noise.LEVEL, direction, says, smallest, over="finite", reveals=True)
 
 
+def _extreme(name: str, called: str, direction: Direction, side: str) -> Metric:
+    level = _level(name, Family.EXTREME, f"{name.upper()}(:x)", called, _TENFOLD, direction)
+    return replace(level, in_metadata=True, tail=(side, 0.001))
+
+
 def _length(name: str, aggregate: str, called: str, direction: Direction) -> Metric:
     says = f"the {called} length of {{column}} was {{value}}"
     return Metric(name, Family.LENGTH, "words", f"{aggregate}(LENGTH(:x))", Noise.SIZE, direction, says, _QUARTER)
@@ -261,12 +266,7 @@ GEOMETRIC_MEAN = replace(
     drift=0.4,
     called="typically ",
 )
-MAXIMUM = replace(
-    _level("max", Family.EXTREME, "MAX(:x)", "maximum", _TENFOLD, UP), in_metadata=True, tail=(">", 0.001)
-)
-MINIMUM = replace(
-    _level("min", Family.EXTREME, "MIN(:x)", "minimum", _TENFOLD, DOWN), in_metadata=True, tail=("<", 0.001)
-)
+MAXIMUM, MINIMUM = _extreme("max", "maximum", UP, ">"), _extreme("min", "minimum", DOWN, "<")
 MEDIAN = replace(_quantile("median", "median", BOTH), is_level=True, describes=True, called="median ")
 ORPHANS = _wrong("orphan_rate", Family.RELATIONSHIP, "related", "missing from {detail}")
 VIOLATIONS = _wrong("violation_rate", Family.RELATIONSHIP, "related", "not the one that goes with its {detail}")
@@ -290,9 +290,8 @@ def _of_jobs(name: str, says: str, unit: float | None, smallest: float, directio
 
 
 def _longest(runs: Sequence[Run], _: Timeline) -> float:
-    return max(
-        ((run.ended - run.started).total_seconds() for run in runs if run.ended and not run.failure), default=nan
-    )
+    lengths = (run.ended - run.started for run in runs if run.ended and not run.failure)
+    return max((each.total_seconds() for each in lengths), default=nan)
 
 
 def _written(runs: Sequence[Run], _: Timeline) -> float:
@@ -434,10 +433,8 @@ def custom(name: str) -> Metric:
 
 
 def of_relationship(relationship: Relationship) -> Metric:
-    return replace(
-        ORPHANS if relationship.references else VIOLATIONS if relationship.follows_from else CORRELATION,
-        detail=relationship.detail,
-    )
+    metric = ORPHANS if relationship.references else VIOLATIONS if relationship.follows_from else CORRELATION
+    return replace(metric, detail=relationship.detail)
 
 
 def metric_of(anomaly: Anomaly) -> Metric:

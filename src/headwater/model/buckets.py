@@ -16,9 +16,8 @@ RECENT_BUCKETS = YOUNG_BUCKETS + 28  # the young ones, and those before that sho
 StatKey = tuple[str, str]  # (field, statistic); the field is "" for the table as a whole
 
 
-@dataclass(
-    slots=True
-)  # never changed in place; but frozen, the thousands that a scan reads take thrice as long to make
+# Never changed in place; but frozen, the thousands that a scan reads take thrice as long to make.
+@dataclass(slots=True)
 class BucketCount:
     index: int
     rows: int

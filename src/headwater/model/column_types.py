@@ -71,7 +71,7 @@ _ALIASES = {
 _FAMILIES = {name: family for family, names in _ALIASES.items() for name in names.split("|")} | {
     family.value: family for family in Family
 }
-_OF_KINDS = {
+_OF_LOGICAL_TYPES = {
     LogicalType.INTEGER: Family.INTEGER,
     LogicalType.TEXT: Family.TEXT,
     LogicalType.BOOLEAN: Family.BOOLEAN,
@@ -167,8 +167,8 @@ def _read_as(field: Field) -> tuple[Family, ...]:
 
 
 def _type_of(column: Column) -> ColumnType | None:
-    """The kind knows what a name such as `timestamp` or `number` means in this engine."""
-    spelt, family = parse_type(column.type), _OF_KINDS.get(column.logical_type)
+    """The logical type knows what a name such as `timestamp` or `number` means in this engine."""
+    spelt, family = parse_type(column.type), _OF_LOGICAL_TYPES.get(column.logical_type)
     if family:
         return spelt if spelt and spelt.family is family else ColumnType(family, scale=0)
     if spelt and spelt.family is Family.NUMBER:

@@ -1,7 +1,7 @@
 """An anomaly is one series out of line. An incident is all the anomalies of one event."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
 from headwater.model.causes import Cause, Impact, Probe
@@ -30,6 +30,9 @@ class Outcome(StrEnum):
     RESOLVED = "resolved"  # this and the next two: a person said so
     EXPECTED = "expected"
     FALSE_ALARM = "false-alarm"
+
+
+UNREPAIRED = (None, Outcome.RECOVERED, Outcome.RESOLVED, Outcome.DORMANT)  # the bad rows have not been touched
 
 
 class Marking(StrEnum):
@@ -153,7 +156,7 @@ class Anomaly:
     @property
     def is_of_the_past(self) -> bool:
         """Its periods were long over when it first showed: old rows or the settings had changed."""
-        settled = (self.end or self.last) + _SETTLED * timedelta(seconds=self.grain.seconds)
+        settled = (self.end or self.last) + _SETTLED * self.grain.duration
         return settled < (self.tracking.found_after or settled)
 
     def overlaps(self, other: "Anomaly") -> bool:
@@ -204,10 +207,10 @@ class Incident:
     @property
     def is_repaired(self) -> bool:
         """None of its bad periods is left, or they have been accepted."""
-        bad = (None, Outcome.RECOVERED, Outcome.RESOLVED, Outcome.DORMANT)
         undone = (Pillar.SCHEMA, Pillar.JOB)  # these leave no bad rows behind
         return not any(
-            a.outcome in bad and not a.deviation.faint and not (a.end and a.pillar in undone) for a in self.anomalies
+            a.outcome in UNREPAIRED and not a.deviation.faint and not (a.end and a.pillar in undone)
+            for a in self.anomalies
         )
 
     @property

@@ -1,5 +1,6 @@
 """One run of a job."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -48,27 +49,13 @@ class Run:
     warns_only: bool = False  # a failure is soft, as for a test of severity "warn"
 
 
+_SIGNS = {
+    Failure.DENIED: "permission|access ?denied|(not |un)authorized|forbidden|privilege",
+    Failure.WRITE: "no space left|disk full|read-only|(could not|failed to) write|write error",
+    Failure.READ: "no such file|filenotfound|does not exist|(could not|failed to) read|read error",
+}
+
+
 def failure_of(message: str) -> Failure:
     """The kind of failure that an error's text suggests."""
-    text = message.lower()
-    marks = {
-        Failure.DENIED: (
-            "permission",
-            "access denied",
-            "accessdenied",
-            "not authorized",
-            "unauthorized",
-            "forbidden",
-            "privilege",
-        ),
-        Failure.WRITE: ("no space left", "disk full", "read-only", "could not write", "failed to write", "write error"),
-        Failure.READ: (
-            "no such file",
-            "filenotfound",
-            "does not exist",
-            "could not read",
-            "failed to read",
-            "read error",
-        ),
-    }
-    return next((kind for kind, its in marks.items() if any(mark in text for mark in its)), Failure.FAILED)
+    return next((kind for kind, words in _SIGNS.items() if re.search(words, message.lower())), Failure.FAILED)

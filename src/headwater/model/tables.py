@@ -20,7 +20,7 @@ class TableRef:
 
 
 class LogicalType(StrEnum):
-    """A family of types, the same in every engine."""
+    """What a column holds, in the same terms for every engine."""
 
     INTEGER = "integer"
     FLOAT = "float"  # decimals too

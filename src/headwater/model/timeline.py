@@ -25,6 +25,10 @@ class Grain(StrEnum):
         return _SECONDS[self]
 
     @property
+    def duration(self) -> timedelta:
+        return timedelta(seconds=self.seconds)
+
+    @property
     def in_a_day(self) -> int:
         """Buckets, or 1 where a bucket is a day or more."""
         return max(DAY // self.seconds, 1)

@@ -2,24 +2,20 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.model.phrases import counted, duration
 from headwater.model.triage import Delivery, QueryRecord, ScanRecord, Silence
-from headwater.results.base import Cells, Listing, arrow, moment, plain
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from headwater.results.base import Cells, Listing, Records, moment, plain
 
 
 class Scans(Listing[ScanRecord]):
     """Newest first."""
 
+    arrow_schema = "started time, seconds double, tables int64, errors strings"
+
     def to_dict(self) -> dict[str, Any]:
         return {"scans": plain(list(self))}
-
-    def to_arrow(self) -> "pa.Table":
-        return arrow([vars(each) for each in self], started="time", seconds="double", tables="int64", errors="strings")
 
     def caption(self) -> str:
         return counted(self.total, "scan")
@@ -39,11 +35,10 @@ class Scans(Listing[ScanRecord]):
 class Queries(Listing[QueryRecord]):
     """The slowest first."""
 
+    arrow_schema = "table, seconds double, rows int64, sql"
+
     def to_dict(self) -> dict[str, Any]:
         return {"queries": plain(list(self))}
-
-    def to_arrow(self) -> "pa.Table":
-        return arrow([vars(each) for each in self], table="string", seconds="double", rows="int64", sql="string")
 
     def caption(self) -> str:
         return f"{self.total:,} queries" if self else "No query is on record."
@@ -55,20 +50,18 @@ class Queries(Listing[QueryRecord]):
 class Alerts(Listing[Delivery]):
     """Newest first, with the silences in force."""
 
+    arrow_schema = "incident int64, at time, event, channel, fate, reason, attempts int64"
+
     def __init__(self, deliveries: Sequence[Delivery], total: int, silences: Sequence[Silence]) -> None:
         super().__init__(deliveries, total)
         self.silences = silences
 
-    def _rows(self) -> list[dict[str, Any]]:
+    def records(self) -> Records:
         own = ("id", "channel", "fate", "reason", "at", "due", "attempts")
         return [{"incident": d.entry.incident, "event": d.entry.kind} | {n: getattr(d, n) for n in own} for d in self]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"alerts": plain(self._rows()), "silences": plain(self.silences)}
-
-    def to_arrow(self) -> "pa.Table":
-        texts = dict.fromkeys(("event", "channel", "fate", "reason"), "string")
-        return arrow(self._rows(), incident="int64", at="time", **texts, attempts="int64")
+        return {"alerts": plain(self.records()), "silences": plain(self.silences)}
 
     def caption(self) -> str:
         held = (f" {each.tables} is silenced until {moment(each.end)}: {each.reason}." for each in self.silences)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Cells = list[dict[str, str]]
+Records = list[dict[str, Any]]
 _SHOWN_ROWS = 200
 # Control characters but for tabs and line ends, those that reorder text, and those that UTF-8 or XML cannot hold.
 _CONTROL = re.compile(
@@ -21,6 +22,8 @@ _CONTROL = re.compile(
 
 
 class Result:
+    arrow_schema = ""  # each column's name, and its type if that is not a string
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         raise NotImplementedError
@@ -29,8 +32,17 @@ class Result:
         """A row of text an item, under its headings, for people to read."""
         raise NotImplementedError
 
-    def to_arrow(self) -> "pa.Table":
+    def records(self) -> Records:
+        """The rows of its Arrow table."""
         raise NotImplementedError
+
+    def to_arrow(self) -> "pa.Table":
+        """The same columns and types, whether or not there are rows."""
+        import pyarrow as pa
+
+        special = {"time": pa.timestamp("s", "UTC"), "strings": pa.list_(pa.string())}
+        types = {name: special.get(t) or pa.type_for_alias(t) for name, t in arrow_types(self.arrow_schema).items()}
+        return pa.Table.from_pylist(self.records(), pa.schema(types))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
@@ -73,14 +85,12 @@ class Listing(Result, Sequence[Item], Generic[Item]):
     def __iter__(self) -> Iterator[Item]:
         return iter(self._items)
 
+    def records(self) -> Records:
+        return [vars(item) for item in self]
 
-def arrow(rows: Sequence[dict[str, Any]], /, **types: str) -> "pa.Table":
-    """The same columns and types, whether or not there are rows."""
-    import pyarrow as pa
 
-    special = {"time": pa.timestamp("s", "UTC"), "strings": pa.list_(pa.string())}
-    schema = pa.schema({name: special.get(type_) or pa.type_for_alias(type_) for name, type_ in types.items()})
-    return pa.Table.from_pylist(list(rows), schema)
+def arrow_types(schema: str) -> dict[str, str]:
+    return {name: type_ or "string" for name, _, type_ in (each.partition(" ") for each in schema.split(", "))}
 
 
 def plain(value: Any) -> Any:

@@ -1,14 +1,11 @@
 """What `compare` gives."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.model.comparison import Aggregate, ListedRow, Outcome
 from headwater.model.phrases import counted
-from headwater.results.base import Cells, Result, arrow, plain
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from headwater.results.base import Cells, Records, Result, plain
 
 _STATES = {"match": (0, "B matches A"), "mismatch": (1, "B differs from A"), "unknown": (3, "B may differ from A")}
 
@@ -18,6 +15,8 @@ class Comparison(Result):
     a: str
     b: str
     outcome: Outcome
+
+    arrow_schema = "kind, key strings, columns strings"
 
     @property
     def matches(self) -> bool:
@@ -76,10 +75,8 @@ class Comparison(Result):
             for row in self.outcome.listed
         ]
 
-    def to_arrow(self) -> "pa.Table":
-        """The listed rows."""
-        rows = [{"kind": r.kind, "key": list(r.key.values()), "columns": list(r.changes)} for r in self.outcome.listed]
-        return arrow(rows, kind="string", key="strings", columns="strings")
+    def records(self) -> Records:
+        return [{"kind": r.kind, "key": list(r.key.values()), "columns": list(r.changes)} for r in self.outcome.listed]
 
 
 def _aggregate(each: Aggregate) -> str:

@@ -2,16 +2,13 @@
 
 import shlex
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree import ElementTree
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.phrases import counted
 from headwater.model.verdicts import Override, Span, State, Step, Transition, Verdict
-from headwater.results.base import Cells, Listing, Result, arrow, moment, plain, printable
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from headwater.results.base import Cells, Listing, Records, Result, moment, plain, printable
 
 EXIT_CODES = {State.CLOSED: 0, State.WARNING: 0, State.OPEN: 1, State.UNKNOWN: 3}
 
@@ -24,6 +21,8 @@ class GateResult(Result):
     is_table: bool = False
     safe: tuple[Span, ...] = ()
     safe_sql: str | None = None
+
+    arrow_schema = "state, table, text, incident int64"
 
     @property
     def subject(self) -> str:
@@ -73,14 +72,8 @@ class GateResult(Result):
         )
         return found
 
-    def to_arrow(self) -> "pa.Table":
-        return arrow(
-            [vars(each) for each in self.verdict.reasons],
-            state="string",
-            table="string",
-            text="string",
-            incident="int64",
-        )
+    def records(self) -> Records:
+        return [vars(each) for each in self.verdict.reasons]
 
     def to_junit(self) -> str:
         """A test case for the verdict, so that a CI server shows why it failed."""
@@ -118,6 +111,8 @@ class BlockedError(HeadwaterError):
 
 
 class BlockedJobs(Listing[Verdict]):
+    arrow_schema = "job, breaker, finding"
+
     @property
     def dbt_exclude(self) -> list[str]:
         """Selectors for `dbt build --exclude`. A bare name would also select a folder of that name."""
@@ -130,8 +125,8 @@ class BlockedJobs(Listing[Verdict]):
     def to_dict(self) -> dict[str, Any]:
         return {"jobs": [GateResult(each).to_dict() for each in self], "dbt_exclude": self.dbt_exclude}
 
-    def to_arrow(self) -> "pa.Table":
-        return arrow(self.cells(), job="string", breaker="string", finding="string")
+    def records(self) -> Records:
+        return self.cells()
 
     def caption(self) -> str:
         return f"{counted(len(self), 'job')} must not run." if self else "No job is blocked."
@@ -143,6 +138,8 @@ class BlockedJobs(Listing[Verdict]):
 class Breakers(Listing[Transition]):
     """Each change of state, and the overrides that have not run out."""
 
+    arrow_schema = "subject, at time, state, would_be, cause"
+
     def __init__(self, transitions: list[Transition], overrides: list[Override], total: int | None = None) -> None:
         super().__init__(transitions, total)
         self.overrides = overrides
@@ -152,16 +149,6 @@ class Breakers(Listing[Transition]):
             "changes": [plain(each) for each in self],
             "overrides": [plain(each) for each in self.overrides],
         }
-
-    def to_arrow(self) -> "pa.Table":
-        return arrow(
-            [vars(each) for each in self],
-            subject="string",
-            at="time",
-            state="string",
-            would_be="string",
-            cause="string",
-        )
 
     def caption(self) -> str:
         lifted = (

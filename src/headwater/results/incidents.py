@@ -1,45 +1,27 @@
 """Incidents, as a list and one in full."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from headwater.model.causes import Cause
 from headwater.model.incidents import Anomaly, Incident
 from headwater.model.phrases import counted
 from headwater.model.timeline import iso
 from headwater.model.triage import ActivityEntry
-from headwater.results.base import Cells, Listing, Result, arrow, moment, plain
+from headwater.results.base import Cells, Listing, Records, Result, arrow_types, moment, plain
 from headwater.results.sparkline import sparkline
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-_ANOMALY_COLUMNS = {
-    **dict.fromkeys(("table", "column", "pillar", "metric", "detail", "severity"), "string"),
-    **dict.fromkeys(("start", "end"), "time"),
-    **dict.fromkeys(("outcome", "model"), "string"),
-    **dict.fromkeys(("observed", "expected", "lower", "upper"), "double"),
-}
 
 
 class Incidents(Listing[Incident]):
     """Oldest first."""
 
+    arrow_schema = "id int64, status, severity, start time, end time, summary, mark, tables strings"
+
     def to_dict(self) -> dict[str, Any]:
         return {"incidents": [_in_full(incident) for incident in self]}
 
-    def to_arrow(self) -> "pa.Table":
-        rows = [_brief(incident) | {"tables": incident.tables} for incident in self]
-        return arrow(
-            rows,
-            id="int64",
-            status="string",
-            severity="string",
-            start="time",
-            end="time",
-            summary="string",
-            mark="string",
-            tables="strings",
-        )
+    def records(self) -> Records:
+        return [_brief(incident) | {"tables": incident.tables} for incident in self]
 
     def caption(self) -> str:
         if not self:
@@ -59,13 +41,17 @@ class Incidents(Listing[Incident]):
         ]
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Result):
-    def __init__(
-        self, incident: Incident, findings: list[str], paragraphs: list[str], timeline: list[ActivityEntry]
-    ) -> None:
-        self.incident, self.timeline = incident, timeline
-        self.findings = findings  # a sentence for each of the incident's anomalies
-        self.paragraphs = paragraphs
+    incident: Incident
+    findings: list[str]  # a sentence for each of the incident's anomalies
+    paragraphs: list[str]
+    timeline: list[ActivityEntry]
+
+    arrow_schema = (
+        "table, column, pillar, metric, detail, severity, start time, "
+        "end time, outcome, model, observed double, expected double, lower double, upper double"
+    )
 
     @property
     def sql(self) -> str | None:
@@ -76,14 +62,11 @@ class Explanation(Result):
         whole = _in_full(self.incident)
         for anomaly, finding in zip(whole["anomalies"], self.findings, strict=True):
             anomaly["summary"] = finding
-        return whole | {
-            "explanation": self.paragraphs,
-            "sql": self.sql,
-            "timeline": [entry_dict(e) for e in self.timeline],
-        }
+        timeline = [entry_dict(entry) for entry in self.timeline]
+        return whole | {"explanation": self.paragraphs, "sql": self.sql, "timeline": timeline}
 
-    def to_arrow(self) -> "pa.Table":
-        return arrow([_anomaly(anomaly) for anomaly in self.incident.anomalies], **_ANOMALY_COLUMNS)
+    def records(self) -> Records:
+        return [_anomaly(anomaly) for anomaly in self.incident.anomalies]
 
     def caption(self) -> str:
         return " ".join((f"Incident {self.incident.id}: {self.incident.summary}.", *self.paragraphs))
@@ -107,7 +90,7 @@ def _brief(incident: Incident) -> dict[str, Any]:
 
 
 def _anomaly(anomaly: Anomaly) -> dict[str, Any]:
-    return {name: getattr(anomaly, name) for name in _ANOMALY_COLUMNS}
+    return {name: getattr(anomaly, name) for name in arrow_types(Explanation.arrow_schema)}
 
 
 def _cause(cause: Cause) -> dict[str, Any]:

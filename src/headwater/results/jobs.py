@@ -1,15 +1,12 @@
 """Jobs with their runs, and rules with their state."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.model.phrases import counted, duration
 from headwater.model.runs import Run
-from headwater.results.base import Cells, Listing, arrow, moment, plain
+from headwater.results.base import Cells, Listing, Records, moment, plain
 from headwater.results.tables import Health
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -22,13 +19,13 @@ class JobStatus:
 
 
 class Jobs(Listing[JobStatus]):
+    arrow_schema = "job, started time, ended time, failure, retries int64, rows int64"
+
     def to_dict(self) -> dict[str, Any]:
         return {"jobs": [plain(job) for job in self]}
 
-    def to_arrow(self) -> "pa.Table":
-        """A row a run."""
-        rows = [vars(run) for job in self for run in job.runs]
-        return arrow(rows, job="string", started="time", ended="time", failure="string", retries="int64", rows="int64")
+    def records(self) -> Records:
+        return [vars(run) for job in self for run in job.runs]
 
     def caption(self) -> str:
         return counted(len(self), "job")
@@ -56,17 +53,14 @@ class RuleStatus:
 
 
 class Rules(Listing[RuleStatus]):
+    arrow_schema = "table, rule, severity, state, sql"
+
     def __init__(self, rules: list[RuleStatus], unmapped: tuple[str, ...]) -> None:
         super().__init__(rules)
         self.unmapped = unmapped
 
     def to_dict(self) -> dict[str, Any]:
         return {"rules": [asdict(rule) for rule in self], "unmapped": list(self.unmapped)}
-
-    def to_arrow(self) -> "pa.Table":
-        return arrow(
-            [vars(rule) for rule in self], **dict.fromkeys(("table", "rule", "severity", "state", "sql"), "string")
-        )
 
     def caption(self) -> str:
         return counted(len(self), "rule") + f"; {len(self.unmapped):,} more could not be imported" * bool(self.unmapped)

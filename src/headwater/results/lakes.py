@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.model.commits import Commit, FileCounts
 from headwater.model.phrases import counted
-from headwater.results.base import Cells, Listing, Result, arrow, moment, plain
+from headwater.results.base import Cells, Listing, Result, moment, plain
 from headwater.results.gate import GateResult
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 class Commits(Listing[Commit]):
     """The newest first."""
+
+    arrow_schema = "id, at time, operation, by, is_undone bool, added int64, deleted int64, rows int64"
 
     @property
     def upkeep(self) -> FileCounts | None:
@@ -22,10 +21,6 @@ class Commits(Listing[Commit]):
 
     def to_dict(self) -> dict[str, Any]:
         return {"commits": [_plain(each) for each in self], "upkeep": plain(self.upkeep)}
-
-    def to_arrow(self) -> "pa.Table":
-        types = {"id": "string", "at": "time", "operation": "string", "by": "string", "is_undone": "bool"}
-        return arrow([vars(each) for each in self], **types, added="int64", deleted="int64", rows="int64")
 
     def caption(self) -> str:
         said = f"{f'{len(self)} of ' * (len(self) < self.total)}{counted(self.total, 'commit')}"

@@ -3,16 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.lineage import export
 from headwater.lineage.graph import Graph, overlap, tables_of
 from headwater.model.lineage import EdgeKind, Lineage, Node
 from headwater.model.phrases import counted
-from headwater.results.base import Cells, Result, arrow
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from headwater.results.base import Cells, Records, Result
 
 
 @dataclass(frozen=True)
@@ -26,6 +23,8 @@ class Branch:
 
 
 class LineageResult(Result):
+    arrow_schema = "from_table, from_column, to_table, to_column, kind"
+
     def __init__(
         self, lineage: Lineage, health: Mapping[Node, str | None], node: Node | None, upstream: bool, downstream: bool
     ) -> None:
@@ -75,11 +74,9 @@ class LineageResult(Result):
     def to_dot(self, columns: bool = False) -> str:
         return export.to_dot(self.lineage, columns or bool(self.node and self.node.column))
 
-    def to_arrow(self) -> "pa.Table":
-        names = ("from_table", "from_column", "to_table", "to_column", "kind")
-        edges = export.to_dict(self.lineage)["edges"]
-        rows = [dict(zip(names, (*e["from"].values(), *e["to"].values(), e["kind"]), strict=True)) for e in edges]
-        return arrow(rows, **dict.fromkeys(names, "string"))
+    def records(self) -> Records:
+        names, edges = self.arrow_schema.split(", "), export.to_dict(self.lineage)["edges"]
+        return [dict(zip(names, (*e["from"].values(), *e["to"].values(), e["kind"]), strict=True)) for e in edges]
 
     def caption(self) -> str:
         return f"{counted(len(Graph(self.lineage).tables), 'table')}, {counted(len(self.cells()), 'edge')}"

@@ -4,17 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.model.names import short_name
 from headwater.model.phrases import counted, listing, number, percent
 from headwater.model.rules import Rule
 from headwater.profile.findings import ColumnProfile, Dependency, Inclusion, Suggestion, TableProfile, Value
-from headwater.results.base import Cells, Result, arrow, moment, plain
+from headwater.results.base import Cells, Records, Result, moment, plain
 from headwater.results.sparkline import sparkline
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _TOLD = 8
 
@@ -24,6 +21,8 @@ class Profile(Result):
     tables: Sequence[TableProfile]
     inclusions: Sequence[Inclusion]  # the likeliest foreign keys first
     unsearched: Sequence[str]
+
+    arrow_schema = "table, name, type, true_type, domain, nulls int64, distinct int64, mean double, stddev double"
 
     def to_dict(self) -> dict[str, Any]:
         """One table's findings are at the top, and those of several under `tables`."""
@@ -40,10 +39,8 @@ class Profile(Result):
             "unsearched": [*top.get("unsearched", ()), *self.unsearched],
         }
 
-    def to_arrow(self) -> "pa.Table":
-        rows = [vars(column) | {"table": table.name} for table in self.tables for column in table.columns]
-        texts = dict.fromkeys(("table", "name", "type", "true_type", "domain"), "string")
-        return arrow(rows, **texts, nulls="int64", distinct="int64", mean="float64", stddev="float64")
+    def records(self) -> Records:
+        return [vars(column) | {"table": table.name} for table in self.tables for column in table.columns]
 
     def caption(self) -> str:
         return headline(self.tables[0]) if len(self.tables) == 1 else f"Profiled {counted(len(self.tables), 'table')}."

@@ -3,16 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.model.phrases import counted, duration, number
 from headwater.reliability.downtime import Outage
 from headwater.reliability.objectives import Attainment
 from headwater.reliability.scorecard import Score
-from headwater.results.base import Cells, Result, arrow, plain
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from headwater.results.base import Cells, Records, Result, plain
 
 NOT_MEASURED = "not measured"
 
@@ -26,6 +23,11 @@ class Report(Result):
     real: int  # of the marked incidents
     marked: int
     scorecard: tuple[Score, ...]
+
+    arrow_schema = (
+        "incident int64, severity, start time, in_backfill bool, "
+        "to_detect double, to_resolve double, to_trust double, downtime double, cost double"
+    )
 
     @property
     def live(self) -> list[Outage]:
@@ -77,11 +79,8 @@ class Report(Result):
         )
         return whole
 
-    def to_arrow(self) -> "pa.Table":
-        """A row an incident."""
-        times = dict.fromkeys(("to_detect", "to_resolve", "to_trust", "downtime", "cost"), "double")
-        rows = [vars(each) for each in self.outages]
-        return arrow(rows, incident="int64", severity="string", start="time", in_backfill="bool", **times)
+    def records(self) -> Records:
+        return [vars(each) for each in self.outages]
 
     def caption(self) -> str:
         return f"Reliability over the {counted((self.end - self.start).days, 'day')} to {self.end:%Y-%m-%d}"

@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.incidents import Severity
 from headwater.model.lineage import Problem
 from headwater.model.phrases import counted
 from headwater.model.timeline import iso
-from headwater.results.base import Cells, Result
+from headwater.results.base import Cells, Records, Result
 from headwater.results.incidents import Incidents
 from headwater.results.tables import Tables
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +26,8 @@ class ScanResult(Result):
     behind: dict[str, timedelta] = field(default_factory=dict)  # the replicas that lag
     undelivered: tuple[str, ...] = ()  # alerts and the heartbeat
     skipped: tuple[str, ...] = ()  # notes on files that may hold data, and are in no table
+
+    arrow_schema = Incidents.arrow_schema
 
     @property
     def exit_code(self) -> int:
@@ -46,8 +45,8 @@ class ScanResult(Result):
         whole |= {"skipped": list(self.skipped)}
         return whole | self.tables.to_dict() | self.incidents.to_dict()
 
-    def to_arrow(self) -> "pa.Table":
-        return self.incidents.to_arrow()
+    def records(self) -> Records:
+        return self.incidents.records()
 
     def headline(self) -> str:
         measured = [table for table in self.tables if not table.error]

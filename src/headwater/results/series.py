@@ -3,17 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from headwater.metrics import catalogue
 from headwater.model.phrases import conditions, number, percent
 from headwater.model.spec import Segment
 from headwater.model.timeline import iso
-from headwater.results.base import Cells, Listing, arrow
+from headwater.results.base import Cells, Listing, Records
 from headwater.results.sparkline import sparkline
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 TREND_POINTS = 30
 
@@ -57,6 +54,11 @@ class Series:
 
 
 class Metrics(Listing[Series]):
+    arrow_schema = (
+        "column, metric, detail, segment, start time, "
+        "value double, expected double, lower double, upper double, anomalous bool"
+    )
+
     def __init__(self, table: str, series: list[Series], total: int | None = None) -> None:
         super().__init__(series, total)
         self.table = table
@@ -78,24 +80,12 @@ class Metrics(Listing[Series]):
             ],
         }
 
-    def to_arrow(self) -> "pa.Table":
-        """A row a point."""
-        rows = [
+    def records(self) -> Records:
+        return [
             vars(series) | {"segment": conditions(series.segment) or None} | point._asdict()
             for series in self
             for point in series.points
         ]
-        numbers = dict.fromkeys(("value", "expected", "lower", "upper"), "double")
-        return arrow(
-            rows,
-            column="string",
-            metric="string",
-            detail="string",
-            segment="string",
-            start="time",
-            **numbers,
-            anomalous="bool",
-        )
 
     def caption(self) -> str:
         return f"{self.table}: {len(self):,} series"

@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from headwater.model.phrases import counted, listing
 from headwater.model.pillars import Pillar
 from headwater.model.spec import Reading, Role
 from headwater.model.tables import SchemaVersion
 from headwater.model.timeline import Grain
-from headwater.results.base import Cells, Listing, arrow, moment, plain
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from headwater.results.base import Cells, Listing, moment, plain
 
 
 class Health(StrEnum):
@@ -101,12 +98,10 @@ class TableStatus:
 
 
 class Tables(Listing[TableStatus]):
+    arrow_schema = "name, rows int64, time_column, grain, whole bool, last_update time, health, error"
+
     def to_dict(self) -> dict[str, Any]:
         return {"tables": [plain(vars(table) | {"schema_versions": _versions(table)}) for table in self]}
-
-    def to_arrow(self) -> "pa.Table":
-        types = {"name": "string", "rows": "int64", "time_column": "string", "grain": "string", "whole": "bool"}
-        return arrow([vars(table) for table in self], **types, last_update="time", health="string", error="string")
 
     def caption(self) -> str:
         return counted(len(self), "table")

@@ -2,12 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from headwater.results.base import Cells, Listing, arrow
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from headwater.results.base import Cells, Listing
 
 
 @dataclass(frozen=True)
@@ -25,6 +22,11 @@ class Trial:
 
 
 class Trials(Listing[Trial]):
+    arrow_schema = (
+        "table, detector, setting, incidents int64, "
+        "precision double, recall double, f_beta double, current bool, best bool"
+    )
+
     def __init__(self, trials: Sequence[Trial], beta: float, written: bool) -> None:
         super().__init__(trials)
         self.beta, self.written = beta, written
@@ -37,11 +39,6 @@ class Trials(Listing[Trial]):
     def to_dict(self) -> dict[str, Any]:
         trials = {"trials": [asdict(trial) for trial in self], "best": [asdict(trial) for trial in self.best]}
         return {"beta": self.beta, "written": self.written} | trials
-
-    def to_arrow(self) -> "pa.Table":
-        texts, numbers = ("table", "detector", "setting"), ("precision", "recall", "f_beta")
-        types = dict.fromkeys(texts, "string") | {"incidents": "int64"} | dict.fromkeys(numbers, "double")
-        return arrow([vars(trial) for trial in self], **types, current="bool", best="bool")
 
     def caption(self) -> str:
         return " ".join(

@@ -1,14 +1,13 @@
 """Saves one table's measurements, anomalies and checkpoints, together or not at all."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import Connection
 
 from headwater.config.settings import TableSettings
-from headwater.diagnose.tracking import carried_over, with_tracking, without_values
+from headwater.diagnose.tracking import carried_over, rezoned, with_tracking, without_values
 from headwater.model.incidents import Anomaly
-from headwater.model.rezoning import rezoned
 from headwater.store import anomalies, breakers, histories, scans
 from headwater.store.histories import Stored
 from headwater.workflows.runner.steps import Judgement
@@ -48,4 +47,4 @@ def save(
 
 def _is_over(anomaly: Anomaly, clock: datetime) -> bool:
     """Whether its last bucket has ended."""
-    return anomaly.last + timedelta(seconds=anomaly.grain.seconds) <= clock
+    return anomaly.last + anomaly.grain.duration <= clock

@@ -10,6 +10,7 @@ from headwater.config.tuning import tuning_of
 from headwater.detect import checkpoints, detector
 from headwater.detect.context import DetectionContext
 from headwater.diagnose.suspects import with_suspects
+from headwater.diagnose.tracking import rezoned
 from headwater.kinds.kind import TableShape
 from headwater.kinds.registry import kind_of, recognised
 from headwater.measure import isolate, lake_log, schemas, table
@@ -18,7 +19,6 @@ from headwater.model.buckets import Checkpoint
 from headwater.model.errors import HeadwaterError, SourceError, UsageError
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly
-from headwater.model.rezoning import rezoned
 from headwater.model.spec import TableSpec
 from headwater.model.timeline import Timeline
 from headwater.plan.planner import plan

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -86,7 +86,7 @@ def approve_planned(connection: Connection, project: Path, settings: Settings, n
             root, lead = incident.root_cause.table, incident.anomalies[0]
             first, last = (
                 max(lead.start, lead.tracking.found_after or lead.start),
-                min(now, lead.start + timedelta(seconds=lead.grain.seconds)),
+                min(now, lead.start + lead.grain.duration),
             )
             if plan := next(
                 (each for each in approved if each.table == root and first < each.end and each.start <= last), None

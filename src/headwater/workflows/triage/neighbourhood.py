@@ -65,4 +65,4 @@ def _in_the_same_outage(connection: Connection, found: set[AnomalyPosition]) -> 
 
 
 def _bucket(position: AnomalyPosition) -> timedelta:
-    return timedelta(seconds=position.grain.seconds)
+    return position.grain.duration

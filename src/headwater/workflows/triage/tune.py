@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
 from headwater.config.settings import FILE_NAME, Settings, TableSettings
@@ -82,7 +81,7 @@ def _trials(
     context = replace(
         context_of(replace(history, marks=()), settings), measurements=history.buckets.read(history.buckets)
     )
-    any_gap = timedelta(seconds=context.timeline.grain.seconds)
+    any_gap = context.timeline.grain.duration
     every_gap = _gaps(replace(context, tuning=replace(context.tuning, max_silence=any_gap)))
     labels = [_classified(label, every_gap) for label in labels]
     panel = panel_of(context.measurements.values(), context.spec, State())

@@ -146,9 +146,8 @@ class Manifests:
 
         def bound(bounds: Any) -> float | None:
             value, raw = constants.get(id_), (bounds or {}).get(id_)
-            if raw and not (
-                len(raw) == 4 and kind in (LogicalType.TIMESTAMP, LogicalType.INSTANT)
-            ):  # which was once a date
+            was_a_date = len(raw or b"") == 4 and kind in (LogicalType.TIMESTAMP, LogicalType.INSTANT)
+            if raw and not was_a_date:
                 value = from_bytes(_WAS_NARROWER.get(type_, type_) if len(raw) == 4 else type_, raw)
             return as_number(value * _SECONDS.get(str(type_), 1) if isinstance(value, int) else value)
 
