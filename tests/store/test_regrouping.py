@@ -71,7 +71,7 @@ def everything(connection):
     return found, [[(entry.kind, entry.text) for entry in activity.of(connection, each.id)] for each in found]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 def test_it_equals_grouping_everything(seed):
     with LocalStore().writing() as partly, LocalStore().writing() as wholly:
         for connection in (partly, wholly):

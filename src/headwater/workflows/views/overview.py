@@ -1,7 +1,6 @@
 """The project at a glance, and one table in depth, from the store alone."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import timedelta
 
 from headwater.model.history import History
@@ -13,7 +12,6 @@ from headwater.results.incidents import Incidents
 from headwater.results.overviews import Day, Overview, TableOverview
 from headwater.results.tables import TableInFull
 from headwater.store import breakers, incidents, outbox, scans, sources, tables
-from headwater.workflows.gating.breaker import Breaker, result_of, transition
 from headwater.workflows.views.health import states
 from headwater.workflows.views.tables import listed_rules, statuses
 from headwater.workflows.workspace import Workspace
@@ -26,18 +24,20 @@ def overview(workspace: Workspace) -> Overview:
     with workspace.store().reading() as connection:
         found = states(connection, workspace.settings(), now := workspace.now())
         opened = {n: its.verdict for n, its in found.items() if its.verdict and its.verdict.state is State.OPEN}
-        noted = breakers.states(connection, opened)
+        since = {name: its.at for name, its in breakers.states(connection, opened).items() if its.state is State.OPEN}
         return Overview(
             {name: state.health for name, state in found.items()},
             len(sources.listed(connection) - found.keys()),
             incidents.open_by_severity(connection),
-            tuple(_dated(transition(verdict, now), noted.get(name)) for name, verdict in opened.items()),
+            tuple(Transition(n, since.get(n, now), v.state, v.reasons[0].text, v.would_be) for n, v in opened.items()),
             scans.last(connection),
             sum(bool(each.attempts) for each in outbox.pending(connection)),
         )
 
 
 def table_overview(workspace: Workspace, table: str) -> TableOverview:
+    from headwater.workflows.gating.breaker import Breaker, result_of
+
     settings, now = workspace.settings(), workspace.now()
     with workspace.store().reading() as connection:
         breaker = Breaker(connection, settings, now, [name := tables.full_name(connection, table)])
@@ -49,10 +49,6 @@ def table_overview(workspace: Workspace, table: str) -> TableOverview:
             listed_rules(workspace, connection, [name]),
             result_of(breaker.verdict_on(name), history, None, True),
         )
-
-
-def _dated(now: Transition, noted: Transition | None) -> Transition:
-    return replace(now, at=noted.at) if noted and noted.state is now.state else now
 
 
 def _calendar(history: History, anomalies: Iterable[Anomaly]) -> Iterator[Day]:
