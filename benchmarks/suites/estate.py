@@ -6,6 +6,7 @@ Only the first five chains are scanned. The others are copies of them, in the so
 import json
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -43,7 +44,9 @@ def run(bench: Bench, size: int) -> None:
         command = partial(bench.headwater, *line.format(**vars(subject)).split())
         bench.time(f"headwater {line}", partial(bench.median, command))
     routes.time_some(bench, subject, [("GET", path) for path in _PAGES])
-    bench.time("scan, with nothing changed", partial(bench.headwater, "scan"))
+    later = f"{Project(bench.folder).scans(limit=1)[0].started + timedelta(hours=1):%FT%T}"
+    for name in ("scan an hour later, with nothing changed", "scan again within that hour"):
+        bench.time(name, partial(bench.headwater, "scan", "--as-of", later))
 
 
 def _write(folder: Path, size: int) -> None:
