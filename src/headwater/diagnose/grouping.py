@@ -89,9 +89,8 @@ def groups(
         return symptom
 
     def link(symptom: Symptom, candidates: Iterable[Link]) -> None:
-        if chosen := next(
-            (each for each in candidates if root_of(each.cause) is not symptom), None
-        ):  # lineage has cycles
+        acyclic = (each for each in candidates if root_of(each.cause) is not symptom)  # lineage has cycles
+        if chosen := next(acyclic, None):
             links[symptom] = chosen
 
     for symptom in harmful:

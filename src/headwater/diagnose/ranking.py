@@ -27,9 +27,10 @@ def gross_factor(anomaly: Anomaly) -> float | None:
     value, usual = anomaly.typical, anomaly.usual
     if value is None or not usual or not anomaly.left_band or anomaly.pillar is Pillar.JOB:
         return None
-    is_level = metric_of(anomaly).is_level and anomaly.metric != events.COMBINATION
     is_clear = anomaly.severity is Severity.HARD or factor_between(value, usual) >= TENFOLD
-    return value / usual if is_level and is_clear and is_gross(anomaly.column, value, usual) else None
+    return (
+        value / usual if metric_of(anomaly).is_level and is_clear and is_gross(anomaly.column, value, usual) else None
+    )
 
 
 def is_table_wide(anomaly: Anomaly) -> bool:
@@ -61,6 +62,14 @@ def in_order(anomalies: Iterable[Anomaly]) -> tuple[Anomaly, ...]:
             rest.append(anomaly)
 
     return (*sorted(leading.values(), key=weight), *rest)
+
+
+def leaders(ordered: Iterable[Anomaly]) -> list[Anomaly]:
+    """Of one table's anomalies: the first for each column, and for each metric of the table as a whole."""
+    first: dict[str, Anomaly] = {}
+    for anomaly in ordered:
+        first.setdefault(anomaly.column or anomaly.metric, anomaly)
+    return list(first.values())
 
 
 def weight(anomaly: Anomaly) -> tuple[float, ...]:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
-from headwater.diagnose.ranking import in_order, is_table_wide
+from headwater.diagnose.ranking import in_order, is_table_wide, leaders
 from headwater.diagnose.symptoms import Symptom
 from headwater.diagnose.wording import clause
 from headwater.metrics import events
@@ -62,15 +62,8 @@ def _confined(root: Symptom) -> str:
 
 
 def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> list[str]:
-    lead = ordered[0]
-    leading: dict[str, Anomaly] = {}
-    for anomaly in ordered:
-        leading.setdefault(anomaly.column or anomaly.metric, anomaly)
-    told = [
-        each
-        for each in leading.values()
-        if not is_table_wide(lead) or is_table_wide(each) or each.pillar is Pillar.SCHEMA
-    ]
+    lead, leading = ordered[0], leaders(ordered)
+    told = [each for each in leading if not is_table_wide(lead) or is_table_wide(each) or each.pillar is Pillar.SCHEMA]
     if lead.metric == events.DELETED:
         told = [lead]  # the gap or the low count that it leaves is the same news
     if lead.metric == events.UNREAD:  # and so are the rows that a file's absence leaves missing
@@ -80,7 +73,7 @@ def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> l
     ]
     clauses = [clause(topic, dated=topic[0] is lead or topic[0].start != lead.start) for topic in topics[:_CLAUSES]]
     said = {each.column for topic in topics[:_CLAUSES] for each in topic}
-    others = [each.column for each in leading.values() if each.column and each.column not in {*said, *segmented_by}]
+    others = [each.column for each in leading if each.column and each.column not in {*said, *segmented_by}]
     if len(others) > _NAMED:
         clauses.append(f"{counted(len(others), 'other column' if said - {None} else 'column')} moved too")
     elif others:

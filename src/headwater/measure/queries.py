@@ -109,7 +109,7 @@ def _aggregates(rows: Rows, now: float, sampled: bool, in_memory: bool) -> dict[
         name, has = each.name if each else "", catalogue.traits(spec, each)
         symbols = rows.symbols(each) | _time_limits(each, own_time) if each else {"raw": "h"}
         for metric in catalogue.metrics_of(spec, each):
-            if in_memory and metric.from_digests and (metric.over == "sampled") is sampled:
+            if in_memory and metric.from_digests and metric.sampled is sampled:
                 digests = render("DIGESTS(:x)" if sampled else "DIGESTS(:raw)", **symbols)
                 columns[name, metric.stat] = _Aggregate(digests, from_digests=metric.from_digests)
             elif metric.sql and metric.sampled is sampled:

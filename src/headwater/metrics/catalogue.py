@@ -71,7 +71,7 @@ def _wrong(name: str, family: Family, suits: str, state: str, *tests: str) -> Me
 
 
 def _shape(name: str, state: str, *tests: str, direction: Direction = BOTH, smallest: float = _MIX) -> Metric:
-    return replace(_rate(name, Family.FORMAT, "words", tests, state, direction, smallest), over="sampled", sampled=True)
+    return replace(_rate(name, Family.FORMAT, "words", tests, state, direction, smallest), over="sampled")
 
 
 def _level(name: str, family: Family, sql: str, called: str, smallest: float, direction: Direction = BOTH) -> Metric:
@@ -91,14 +91,8 @@ def _length(name: str, aggregate: str, called: str, direction: Direction) -> Met
 
 def _quantile(name: str, called: str, direction: Direction = NEITHER) -> Metric:
     level = _level(name, Family.QUANTILE, "SORTED(:x)", called, _QUARTER, direction)
-    return replace(
-        level,
-        then=f"ON_GRID(:x, {QUANTILES.index(name) + 1})",
-        over="sampled",
-        sampled=True,
-        supporting=True,
-        min_values=5,
-    )
+    then = f"ON_GRID(:x, {QUANTILES.index(name) + 1})"
+    return replace(level, then=then, over="sampled", supporting=True, min_values=5)
 
 
 def _tail(name: str, called: str, direction: Direction) -> Metric:
@@ -123,7 +117,7 @@ def _distance(name: str, family: Family, suits: str, says: str, smallest: float)
 def _hours(first: int) -> Metric:
     test = f"AS_WHOLE(:x / 14400) - 6 * AS_WHOLE(:x / 86400) = {first // 4}"
     share = _rate("hour_share", Family.MIX, "clock", [test], "in the hours {detail}", BOTH, _MIX)
-    return replace(share, detail=f"{first:02}:00-{first + 4:02}:00", over="sampled", sampled=True, whole_bucket=True)
+    return replace(share, detail=f"{first:02}:00-{first + 4:02}:00", over="sampled", whole_bucket=True)
 
 
 ROW_COUNT = Metric(
@@ -230,7 +224,6 @@ MAGNITUDE = Metric(
     "the order of magnitude of {column} was {value}",
     _TENFOLD + _DOUBLE,
     over="sampled",
-    sampled=True,
     is_level=True,
     min_values=5,
     called="order of magnitude ",
@@ -261,7 +254,6 @@ GEOMETRIC_MEAN = replace(
     _level("geometric_mean", Family.AVERAGE, "EXP(AVG(LN(ABS(NULLIF(:x, 0)))))", "typical size", _QUARTER),
     noise=Noise.SIZE,
     over="sampled",
-    sampled=True,
     is_level=True,
     drift=0.4,
     called="typically ",

@@ -74,7 +74,6 @@ class Metric:
     says: str  # a clause with {column}, {value} and perhaps {detail}
     smallest: float = 0  # the least change that matters: a share of rows for rates, else a log ratio
     over: str = "filled"  # the statistic that counts the values behind it
-    sampled: bool = False
     invariant: bool = False  # where it has always been zero, a break is hard
     fewest_rows: float = 10  # the smallest bucket in which a few rows can be such a break
     drift: float = 0  # the least slow change that matters, on its scale; 0 where it drifts by nature
@@ -106,6 +105,10 @@ class Metric:
     def stat(self) -> str:
         """The name that its aggregate is stored under."""
         return f"{self.name} {self.detail}" if self.detail else self.name
+
+    @property
+    def sampled(self) -> bool:
+        return self.over == "sampled"
 
     @property
     def is_typical_size(self) -> bool:

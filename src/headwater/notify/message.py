@@ -7,8 +7,9 @@ from typing import Any
 
 from headwater.diagnose import explanation
 from headwater.diagnose.causes import WEAK
+from headwater.diagnose.ranking import leaders
 from headwater.diagnose.wording import without_values
-from headwater.model.incidents import Anomaly, Incident, Severity
+from headwater.model.incidents import Incident, Severity
 from headwater.model.names import short_name, without_partition_values
 from headwater.model.phrases import counted, listing
 from headwater.model.timeline import iso
@@ -116,10 +117,8 @@ def _summary(entry: ActivityEntry, count: int, incidents: list[Incident], values
 def _what(incident: Incident, values: bool) -> str:
     if values:
         return _told(incident.summary, values)
-    leading: dict[object, Anomaly] = {}
-    for anomaly in (each for each in incident.anomalies if each.table == incident.anomalies[0].table):
-        leading.setdefault(anomaly.column or anomaly.metric, anomaly)
-    clauses = "; ".join(map(without_values, list(leading.values())[:_CLAUSES]))
+    leading = leaders(each for each in incident.anomalies if each.table == incident.anomalies[0].table)
+    clauses = "; ".join(map(without_values, leading[:_CLAUSES]))
     return _told(f"{short_name(incident.anomalies[0].table)}: {clauses}", values)
 
 

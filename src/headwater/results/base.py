@@ -101,7 +101,11 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, date):
         return iso(value) if isinstance(value, datetime) else value.isoformat()
-    return {key: plain(item) for key, item in (value if isinstance(value, Mapping) else vars(value)).items()}
+    return plain_dict(value if isinstance(value, Mapping) else vars(value))
+
+
+def plain_dict(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: plain(item) for key, item in values.items()}
 
 
 def printable(text: str) -> str:

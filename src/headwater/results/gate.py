@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from headwater.model.errors import HeadwaterError
 from headwater.model.phrases import counted
 from headwater.model.verdicts import Override, Span, State, Step, Transition, Verdict
-from headwater.results.base import Cells, Listing, Records, Result, moment, plain, printable
+from headwater.results.base import Cells, Listing, Records, Result, moment, plain, plain_dict, printable
 
 EXIT_CODES = {State.CLOSED: 0, State.WARNING: 0, State.OPEN: 1, State.UNKNOWN: 3}
 
@@ -63,14 +63,13 @@ class GateResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         verdict = self.verdict
-        found: dict[str, Any] = plain(
+        return plain_dict(
             {"subject": self.subject, "state": self.state, "would_be": verdict.would_be, "reasons": self.reasons}
             | {"details": verdict.reasons, "period": self.period}
             | {"backfill": self.backfill, "release": self.release}
             | {"safe_periods": self.safe_periods, "safe_sql": self.safe_sql}
             | {"has_inputs": self.has_inputs, "is_table": self.is_table}
         )
-        return found
 
     def records(self) -> Records:
         return [vars(each) for each in self.verdict.reasons]

@@ -8,7 +8,7 @@ from headwater.model.incidents import Anomaly, Incident
 from headwater.model.phrases import counted
 from headwater.model.timeline import iso
 from headwater.model.triage import ActivityEntry
-from headwater.results.base import Cells, Listing, Records, Result, arrow_types, moment, plain
+from headwater.results.base import Cells, Listing, Records, Result, arrow_types, moment, plain_dict
 from headwater.results.sparkline import sparkline
 
 
@@ -110,7 +110,7 @@ def _rows(incident: Incident) -> list[dict[str, Any]]:
 
 
 def _in_full(incident: Incident) -> dict[str, Any]:
-    whole: dict[str, Any] = plain(
+    return plain_dict(
         _brief(incident)
         | {
             "root_cause": _cause(incident.root_cause),
@@ -125,4 +125,3 @@ def _in_full(incident: Incident) -> dict[str, Any]:
             "reaches": incident.impact,
         }
     )
-    return whole

@@ -7,7 +7,7 @@ from typing import Any
 
 from headwater.model.triage import ScanRecord
 from headwater.model.verdicts import Transition
-from headwater.results.base import plain
+from headwater.results.base import plain, plain_dict
 from headwater.results.gate import GateResult
 from headwater.results.incidents import Incidents
 from headwater.results.jobs import Rules
@@ -30,8 +30,7 @@ class Overview:
 
     def to_dict(self) -> dict[str, Any]:
         rest = {name: value for name, value in vars(self).items() if name != "health"}
-        whole: dict[str, Any] = plain({"coverage": self.coverage} | rest)
-        return whole
+        return plain_dict({"coverage": self.coverage} | rest)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from headwater.model.phrases import counted, duration, number
 from headwater.reliability.downtime import Outage
 from headwater.reliability.objectives import Attainment
 from headwater.reliability.scorecard import Score
-from headwater.results.base import Cells, Records, Result, plain
+from headwater.results.base import Cells, Records, Result, plain_dict
 
 NOT_MEASURED = "not measured"
 
@@ -74,10 +74,9 @@ class Report(Result):
 
     def to_dict(self, outages: slice = slice(None)) -> dict[str, Any]:
         objectives = [vars(each) | {"state": each.state} for each in self.objectives]
-        whole: dict[str, Any] = plain(
+        return plain_dict(
             vars(self) | {"objectives": objectives, "figures": self.figures, "outages": self.outages[outages]}
         )
-        return whole
 
     def records(self) -> Records:
         return [vars(each) for each in self.outages]

@@ -65,19 +65,16 @@ class _DrillDown:
         measures = (field for field in self._spec.fields if field.role is Role.MEASURE and not field.private)
         self._modes = queries.modes([field for field in measures if self._has_sentinel(field)])
 
+    def _stat(self, field: Field, name: str) -> float:
+        return self._bad[0].stat(field.name, name) or 0
+
     def _can_split(self, field: Field) -> bool:
-        is_few = (self._bad[0].stat(field.name, catalogue.DISTINCT.stat) or 0) <= min(
-            _FEW_REFERENCES, self._bad[0].rows / 5
-        )
-        return not field.private and (
-            field.role in (Role.CATEGORY, Role.FLAG) or (field.role is Role.REFERENCE and is_few)
-        )
+        is_few = self._stat(field, catalogue.DISTINCT.stat) <= min(_FEW_REFERENCES, self._bad[0].rows / 5)
+        is_label = field.role in (Role.CATEGORY, Role.FLAG) or (field.role is Role.REFERENCE and is_few)
+        return is_label and not field.private
 
     def _has_sentinel(self, field: Field) -> bool:
-        commonest, sampled = (
-            self._bad[0].stat(field.name, name) or 0 for name in (catalogue.COMMONEST.stat, "sampled")
-        )
-        return commonest >= max(3, _SENTINEL * sampled)
+        return self._stat(field, catalogue.COMMONEST.stat) >= max(3, _SENTINEL * self._stat(field, "sampled"))
 
     def probes(self, groups: Sequence[Sequence[Anomaly]]) -> list[Probe]:
         options = [self._candidates(group) if n < _MAX_FAULTS else [] for n, group in enumerate(groups)]
@@ -86,9 +83,7 @@ class _DrillDown:
         cells = dict(zip(tried, counted, strict=True))
         best = (_best(its, cells) for its in options)
         chosen = [each if each and _fit(each, cells[each]) > 0 else None for each in best]
-        faults = [
-            _Fault(group, each, cells[each] if each else plain) for group, each in zip(groups, chosen, strict=True)
-        ]
+        faults = [_Fault(its, each, cells[each] if each else plain) for its, each in zip(groups, chosen, strict=True)]
         losing = [self._as_lost_rows(group, plain) for group in groups]
         faults = [replace(fault, condition=None) if lost else fault for fault, lost in zip(faults, losing, strict=True)]
         probes = [lost or self._located(fault) for fault, lost in zip(faults, losing, strict=True)]
@@ -129,14 +124,8 @@ class _DrillDown:
         crisp = condition is not None and _precision(condition, fault.cells) >= _CRISP
         segment = segment or (lead.segment if all(each.segment == lead.segment for each in fault.anomalies) else ())
         key = self._spec.field(lead.column or "") if family_of(lead) is Family.DUPLICATES else None
-        sql = selecting(
-            self._rows.relation,
-            self._spec,
-            None if lead.deviation.rewritten else span,
-            segment,
-            None if key else condition,
-            key,
-        )
+        buckets = None if lead.deviation.rewritten else span
+        sql = selecting(self._rows.relation, self._spec, buckets, segment, key or condition)
         quoted = [name for name, _ in (*segment, *mostly)]
         quoted += [own] if own and condition and condition.value is not None and not condition.field.private else []
         return Probe(sql, bool(measure and splits), segment, mostly, crisp=crisp, quoted=tuple(quoted))

@@ -12,19 +12,10 @@ from headwater.sources.dialect import Dialect
 
 
 def selecting(
-    relation: Relation,
-    spec: TableSpec,
-    buckets: range | None,
-    segment: Segment,
-    condition: Condition | None,
-    repeated: Field | None = None,
+    relation: Relation, spec: TableSpec, buckets: range | None, segment: Segment, bad: Condition | Field | None
 ) -> str:
-    """With no buckets, in all the table. `repeated` is a key whose duplicates are wanted."""
-    dialect, timeline, time = (
-        relation.dialect,
-        spec.timeline,
-        spec.bucket_field if buckets else None,
-    )
+    """With no buckets, in all the table. `bad` is what holds of the rows, or a key whose duplicates are wanted."""
+    dialect, timeline, time = relation.dialect, spec.timeline, spec.bucket_field if buckets else None
     walls = (timeline.wall_start(buckets.start), timeline.wall_start(buckets.stop)) if buckets else (0, 0)
     low, high = (timeline.moment(wall).replace(tzinfo=None) for wall in walls)
     address = relation.address(Window(time.column, ((low, high),)) if time else None)
@@ -50,12 +41,12 @@ def selecting(
     for name, value in segment:
         if field := spec.field(name):
             tests.append(f"{stored(field)} {_equals(dialect, field, value)}")
-    if repeated:
-        key = stored(repeated)
+    if isinstance(bad, Field):
+        key = stored(bad)
         tests.append(f"{key} IN (SELECT {key} FROM {address.table} GROUP BY 1 HAVING COUNT(*) > 1)")
-    if condition:
-        value = read(condition.field)
-        tests.append(condition.sql(dialect, {"raw": stored(condition.field), "any": value, "x": value}))
+    elif bad:
+        value = read(bad.field)
+        tests.append(bad.sql(dialect, {"raw": stored(bad.field), "any": value, "x": value}))
     return f"SELECT * FROM {address.table}{' WHERE ' * bool(tests)}{' AND '.join(tests)}"
 
 
