@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sqlalchemy import Engine, event
-from warehouse import START, configure, execute
+from warehouse import START, anomalies, configure, execute, utc
 
 from headwater import Project
 from headwater.detect import checkpoints
@@ -21,7 +21,7 @@ SETTINGS = [
     "sensitivity: high",
     "segment_by: [region]",
     "model: ensemble, combinations: true",
-    "monitors: [{column: amount, model: autoregressive}, {metric: row_count, max: 60}]",
+    "monitors: [{column: amount, model: autoregressive}, {metric: row_count, max: 60}, {metric: share, min: 0.1}]",
     "rules: [{not_null: amount}, {column: amount, metric: mean, max: 90}]",
     "laws: [{column: region, follows_from: [plan]}]",
     "block_on: soft",
@@ -210,6 +210,16 @@ def test_measuring_the_same_rows_again_and_a_new_value_leave_the_checkpoints(lon
     long.resumed.scan(full=True)
     assert before and saved(long.resumed) == before and long.resumptions
     assert "gold" in {anomaly.detail for incident in long.resumed.incidents() for anomaly in incident.anomalies}
+
+
+def test_a_floor_on_shares_holds_a_value_only_once_it_has_been_seen(long):
+    monitors = "monitors: [{column: plan, metric: share, min: 0.01}]"
+    configure(long.resumed, f"sources: {{shop: {long.source}}}\ntables: {{orders: {{{monitors}}}}}")
+    long.rows.loc[(long.rows.bucket == long.bucket - 3) & (long.rows.plan == "firm"), "plan"] = "gold"
+    long.draw.choice = lambda options: options[0]
+    long.go_on()
+    below = [a for a in anomalies(long.resumed.incidents(all=True), "share") if a.model == "a fixed threshold"]
+    assert {(a.detail, (a.start - utc(0)).days - long.bucket) for a in below} == {("firm", -3), ("gold", -2)}
 
 
 def test_a_column_that_becomes_private_leaves_no_checkpoint(long):

@@ -103,5 +103,5 @@ def test_retention_bounds_it(postgres, project, shop, clock):
             150: [],
             200: [day(190)],
         }[days]
-    assert sizes == [91] * 3 and project.tables()[0].rows == len(rows)
-    assert postgres.execute("SELECT count(*) FROM headwater.timeline WHERE incident = 1") == [(0,)]
+    assert all(61 <= size <= 91 for size in sizes) and project.tables()[0].rows == len(rows)
+    assert postgres.execute("SELECT count(*) FROM headwater.activity WHERE incident = 1") == [(0,)]

@@ -199,6 +199,15 @@ def test_exit_codes_take_precedence_in_the_order_2_1_3(project, shop):
     assert project.scan().exit_code == 2
 
 
+def test_a_dry_run_says_why_and_passes_over_a_bad_file(project):
+    for number in range(8):
+        last = save(project.folder / "orders" / f"{day(number):%Y-%m-%d}.parquet", orders([number]))
+    last.write_bytes(last.read_bytes()[:100])
+    result = project.scan(project.folder / "orders", as_of=day(8), dry_run=True)
+    ((first, *_),) = result.queries.values()
+    assert not result.errors and first.startswith("/* Buckets: 7 new or changed. */ SELECT")
+
+
 def test_a_bug_in_one_table_stops_no_other(project, shop, monkeypatch):
     monkeypatch.delenv("HEADWATER_DEBUG", raising=False)
     real = steps.judge

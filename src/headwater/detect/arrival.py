@@ -44,20 +44,20 @@ def first_rows_after(buckets: Sequence[Bucket], timeline: Timeline) -> int:
     return int(_habitual([timeline.index(b.earlier[0][0]) - b.index for b in recent if not b.earlier[0][1]]))
 
 
-def is_overdue(buckets: Sequence[Bucket], timeline: Timeline, index: int, now: datetime) -> bool:
+def is_overdue(buckets: Sequence[Bucket], timeline: Timeline, index: int, now: float) -> bool:
     """For a week or a month that is still empty: whether rows have always begun earlier in it than this."""
     recent = [bucket for bucket in buckets if bucket.rows][-12:]
     offsets = [first - timeline.wall_start(b.index) for b in recent if (first := b.stat("", "first")) is not None]
     grace = 2 * DAY if timeline.grain is Grain.WEEK else 4 * DAY  # the day itself, the night's load, and a weekend
-    return len(offsets) >= 4 and timeline.wall(now) > timeline.wall_start(index) + max(offsets) + grace
+    return len(offsets) >= 4 and now > timeline.wall_start(index) + max(offsets) + grace
 
 
-def usual_lag(history: History, timeline: Timeline, hours: Sequence[int]) -> float | None:
+def usual_lag(history: History, timeline: Timeline, now: float, hours: Sequence[int]) -> float | None:
     """Seconds by which the newest row usually trails the clock at this time of day, or None if it may be a day.
 
     `hours` are those that have rows.
     """
-    now, latest = timeline.wall(history.last_scan), history.latest
+    latest = history.latest
 
     def lag(at: datetime, newest: datetime) -> float:
         """Only hours whose rows were still on their way count, not those that stayed empty."""

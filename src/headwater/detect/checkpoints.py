@@ -12,9 +12,11 @@ from headwater.detect.bands.walk import LIVED_WITH
 from headwater.detect.context import DetectionContext
 from headwater.detect.state import State
 from headwater.model.buckets import Checkpoint
+from headwater.model.incidents import Marking
 
 _APART = 64  # buckets, rounded up to whole days. Saving the state costs about as much as going through so many
-_FURTHER_APART = (8, 64)  # times that: the older ones, from which a repair or a mark resumes
+_SPACINGS = (1, 8, 64)  # times that. The last two at each are kept, for a repair or a mark to resume from
+_TEACHING = (Marking.EXPECTED, Marking.FALSE_ALARM)
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,7 @@ def wanted(context: DetectionContext) -> list[int]:
     """They lie on a fixed grid, so most scans find that they have them all."""
     day, horizon = context.timeline.grain.in_a_day, context.horizon
     step = -(-_APART // day) * day
-    older = (horizon // (n * step) * n * step - back * n * step for n in _FURTHER_APART for back in (0, 1))
-    return sorted({horizon // step * step, *older})
+    return sorted({(horizon // (n * step) - back) * n * step for n in _SPACINGS for back in (0, 1)})
 
 
 def is_worth_saving(rows: int) -> bool:
@@ -69,7 +70,7 @@ def _digest(context: DetectionContext, index: int) -> str:
     history, start = context.history, context.timeline.start(index)
     spec = replace(context.spec, based_on=(0, 0), notes=(), settings="")
     tuning = replace(context.tuning, complete_until=None, holidays=None)
-    marks = [mark for mark in history.marks if mark.anomaly.start < start]
+    marks = [mark for mark in history.marks if mark.marking in _TEACHING and mark.anomaly.start < start]
     unseen = [each for each in history.unseen if each[0] < index]
     adopts_until = history.first_scan.timestamp() if tuning.blocks_on_soft else None
     return sha256(repr((version(), spec, tuning, adopts_until, marks, unseen)).encode()).hexdigest()

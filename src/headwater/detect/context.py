@@ -11,7 +11,7 @@ from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Marking, Outcome
 from headwater.model.pillars import Pillar
 from headwater.model.spec import KindTraits, Segment, TableSpec
-from headwater.model.timeline import DAY, Timeline
+from headwater.model.timeline import DAY, HOUR, Timeline
 from headwater.model.tuning import Tuning
 
 _A_WEEK = 7  # days: long enough for a change to count as lasting
@@ -54,6 +54,11 @@ class DetectionContext:
     def now(self) -> int:
         """The bucket that the table was last looked at in."""
         return self.timeline.index(self.history.last_scan)
+
+    @property
+    def this_hour(self) -> float:
+        """In wall seconds. Gaps are judged as of its start, so that all scans and gates within it agree."""
+        return self.timeline.wall(self.history.last_scan) // HOUR * HOUR
 
     @cached_property
     def first_pending(self) -> int:

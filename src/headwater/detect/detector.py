@@ -1,5 +1,6 @@
 """Every anomaly in one table's history, from a saved state and the buckets since."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -78,19 +79,21 @@ def replayed(context: DetectionContext) -> Detector:
     return Detector(context, State()).learn(list(context.measurements.values()))
 
 
-def detect(context: DetectionContext, resumed: Resumption, findings: Findings, saves: bool = True) -> Detection:
+def detect(context: DetectionContext, resumed: Resumption, findings: Findings) -> Detection:
     """`context` has the measurements that `resumed` needs."""
     state, contexts, wanted = resumed.state, context.with_segments(), checkpoints.wanted(context)
     detectors = [Detector(each, state.part(each.segment)) for each in contexts]
     rows = state.value("rows", {})  # by segment, those that are in the state
     waiting = [_waiting(each, resumed, repr(each.segment) in rows) for each in contexts]
     saved = [each for each in resumed.checkpoints if each.index in wanted or each.index == resumed.index]
-    for index in (each for each in wanted if saves and (resumed.index is None or each > resumed.index)):
+    for index in (each for each in wanted if resumed.index is None or each > resumed.index):
+        if not checkpoints.is_worth_saving(bisect_left(context.history.buckets.filled, index)):
+            continue
         unlearned: set[int] = set()
         for detector, its in zip(detectors, waiting, strict=True):
             name, before = repr(detector.context.segment), [each for each in its if each.index < index]
             count = rows.get(name, 0) + len(before)
-            if count > walk.reviewed_after(context) and checkpoints.is_worth_saving(count):
+            if count > walk.reviewed_after(context):
                 detector.learn(before)
                 rows[name], its[:] = count, its[len(before) :]
             else:

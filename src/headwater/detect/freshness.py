@@ -64,7 +64,7 @@ def _searches(context: DetectionContext, state: State, last: int) -> Iterator["_
         and not context.segment
         and (masks > 0).any()
     ):
-        now = int(context.timeline.wall(context.history.last_scan) // HOUR)
+        now = int(context.this_hour // HOUR)
         hours = _hours(rows, places, masks)[: now + 1 - first * 24]
         yield _Search(context, replace(context.timeline, grain=Grain.HOUR), first * 24, hours, state.part("by hour"))
 
@@ -89,7 +89,7 @@ def _hours(rows: Floats, places: Ints, masks: Floats) -> Floats:
 
 def _first_not_due(context: DetectionContext) -> int:
     """An empty bucket from this one on may yet fill."""
-    due, timeline, now = context.first_pending, context.timeline, context.history.last_scan
+    due, timeline, now = context.first_pending, context.timeline, context.this_hour
     is_long = timeline.grain.seconds > DAY and not context.kind.is_snapshot
     newest = (context.now, context.now - 1) if is_long else ()
     return max([due, *(n + 1 for n in newest if arrival.is_overdue(context.recent, timeline, n, now))])
@@ -97,10 +97,12 @@ def _first_not_due(context: DetectionContext) -> int:
 
 def _first_hour_not_due(context: DetectionContext, search: "_Search") -> int:
     history, by_hour = context.history, search.timeline
-    lag = arrival.usual_lag(history, by_hour, (search.first + np.flatnonzero(search.rows > 0)).tolist())
+    lag = arrival.usual_lag(
+        history, by_hour, context.this_hour, (search.first + np.flatnonzero(search.rows > 0)).tolist()
+    )
     if lag is None or context.tuning.ready_by:
         return context.first_pending * 24
-    return by_hour.index_of_wall(by_hour.wall(history.last_scan) - lag)
+    return by_hour.index_of_wall(context.this_hour - lag)
 
 
 class _Missed(NamedTuple):

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from headwater.model.history import History
 
-_RUN_UP_DAYS, _RUN_UP = 28, 60  # and buckets, before the oldest that is shown, so that it is still judged by a past
+_RUN_UP_DAYS, _RUN_UP = 14, 30  # at least these days and buckets before the oldest that is shown, to judge it by
 
 
 def without_the_oldest(

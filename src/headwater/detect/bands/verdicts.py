@@ -9,6 +9,8 @@ from headwater.detect.bands.policy import Policy
 from headwater.detect.bands.scales import Scale
 from headwater.detect.feedback import FIXED_THRESHOLD
 from headwater.detect.panel.series import Panel
+from headwater.detect.state import State
+from headwater.metrics import catalogue
 from headwater.model.arrays import Flags
 
 NEARLY = 0.8  # of the band: two buckets in a row this far out are as unlikely as one beyond it
@@ -45,15 +47,20 @@ class Verdicts:
         for bound in (self.lower, self.upper):
             bound[:, shares] = bound[:, shares].clip(0, 1)
 
-    def apply_thresholds(self, panel: Panel, policy: Policy) -> None:
+    def apply_thresholds(self, panel: Panel, policy: Policy, state: State) -> None:
         """A fixed threshold needs no history, and nothing beyond it ever becomes normal."""
+        was_seen = state.by_series("seen", panel.names).array("seen", np.zeros(len(panel.keys), dtype=bool))
         for place in np.flatnonzero(~np.isnan(policy.floors)).tolist():
             values, floor, ceiling = panel.values[:, place], policy.floors[place], policy.ceilings[place]
             self.lower[:, place], self.upper[:, place] = (
                 np.nan if np.isinf(each) else each for each in (floor, ceiling)
             )
             self.expected[:, place] = self.expected[:, place].clip(floor, ceiling)
-            self.outside[:, place] = self.judged[:, place] & ((values < floor) | (values > ceiling))
+            is_beyond = (values < floor) | (values > ceiling)
+            if panel.keys[place].metric is catalogue.SHARE:  # a value has no share until it has been seen
+                is_beyond &= was_seen[place] | np.logical_or.accumulate(values > 0)
+                was_seen[place] |= (values > 0).any()
+            self.outside[:, place] = self.judged[:, place] & is_beyond
             self.strength[:, place] = np.where(values < floor, -1, 1) * self.outside[:, place]
             self.paired[:, place] = self.hard[:, place] = self.adopted[:, place] = False
             self.models[:, place] = len(self.wordings) - 1

@@ -113,7 +113,7 @@ class _Walk:
             self._forget_early_faults(review // _HINDSIGHT, review)
             self._walk(range(review, rows))
         self.out.to_natural_units(self.panel, self.cells)
-        self.out.apply_thresholds(self.panel, self.policy)
+        self.out.apply_thresholds(self.panel, self.policy, self.learned)
         return self.out
 
     def _forget_early_faults(self, early: int, now: int) -> None:

@@ -57,10 +57,20 @@ def examine(opening: Opening | None, history: History, known: Collection[Anomaly
 
 
 def planned_sql(opening: Opening, history: History, request: TableRequest) -> list[str]:
+    queries: list[str] = []
+
+    def list_queries(history: History, request: TableRequest) -> History:
+        planned = plan(relation, history, request)
+        queries[:] = table.planned_sql(relation, planned, request) if planned.spec.kind.reads_rows else []
+        return planned.history
+
+    _check_clock(history, request)
     with opening() as relation:
-        history = schemas.with_columns(history, relation, request.settings.timezone or "UTC", request.clock)
-        planned = plan(_heard(relation, request), history, request)
-        return table.planned_sql(relation, planned, request) if planned.spec.kind.reads_rows else []
+        history = schemas.with_columns(
+            history, _heard(relation, request), request.settings.timezone or "UTC", request.clock
+        )
+        isolate.around_failures(list_queries, relation, history, request)
+    return queries
 
 
 def judge(

@@ -11,7 +11,6 @@ from headwater.measure import updates
 from headwater.model.history import History
 from headwater.model.rules import RuleKind
 from headwater.model.spec import SPEC_VERSION
-from headwater.model.timeline import HOUR
 
 _BEYOND_THE_ROWS = (RuleKind.FRESH_WITHIN, RuleKind.REFERENCES, RuleKind.MATCHES, RuleKind.SQL)
 
@@ -33,8 +32,7 @@ def if_as_judged(then: DetectionContext, clock: datetime) -> History | None:
     now = replace(then, history=updates.with_arrival(replace(then.history, last_scan=clock)))
     if (then.now, then.first_pending) != (now.now, now.first_pending):
         return None
-    hours = {int(each.timeline.wall(each.history.last_scan) // HOUR) for each in (then, now)}
-    if len(hours) == 1 and not now.spec.segments:  # only a gap by the hour can differ, and the next hour's scan tells
+    if then.this_hour == now.this_hour and not now.spec.segments:
         return now.history
     resumed = checkpoints.resumption(now)
     measurements = now.history.buckets.read(resumed.needs(now))
