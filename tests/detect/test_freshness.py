@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from traffic import days_of, during, scan, told, visits
-from warehouse import START, configure, day, utc
+from warehouse import START, anomalies, configure, day, orders, save, utc
 
 AGE = np.arange(84)
 
@@ -90,3 +90,17 @@ def test_holidays_and_quiet_periods_raise_nothing(project):
 def test_a_fixed_limit_replaces_the_rhythm(project):
     configure(project, "tables: {visits: {max_silence: 3d}}")
     assert told(scan(project, visits(50 * ~np.isin(AGE, [30, 31, 50, 51, 52])), 84)) == [(50, None, "gap")]
+
+
+def test_scans_that_are_spared_find_a_gap_within_a_day_when_a_gate_does(new_project, clock):
+    scanned, gated, seen = new_project("scanned"), new_project("gated"), []
+    rows = [row for row in orders(per_day=240) if row["created_at"] < day(30 + 9 / 24)]
+    sources = [save(project.folder / "shop.duckdb", rows) for project in (scanned, gated)]
+    for minutes in range(9 * 60, 14 * 60, 40):
+        clock.to(30 + minutes / 1440)
+        scanned.scan(sources[0])
+        gated.gate("orders", sources=[sources[1]], check=False)
+        gaps = [[(gap.start, gap.last) for gap in anomalies(each.incidents(), "gap")] for each in (scanned, gated)]
+        assert gaps[0] == gaps[1]
+        seen.append(bool(gaps[0]))
+    assert seen == [False] * 5 + [True] * 3

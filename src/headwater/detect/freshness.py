@@ -27,11 +27,20 @@ _CLOCKWORK_SLACK = 0.15  # a fortnightly load may slip over a weekend
 
 
 def learn(buckets: Sequence[Bucket], context: DetectionContext, state: State) -> None:
-    """Judges the gaps that these buckets end."""
     seen = [(b.index, b.rows, b.stat("", "hours"), b.stat("", "checksum")) for b in buckets if b.index <= context.now]
     every = state.appended("arrivals", np.array(seen, dtype=float).reshape(-1, 4))
-    for search in _searches(context, state, int(every[-1, 0])) if seen else ():
-        search.judge_ended()
+    if seen and every[-1, 0] < context.horizon:  # so that a checkpoint holds the verdicts on the gaps that have ended
+        for search in _searches(context, state, int(every[-1, 0])):
+            search.judge_ended()
+
+
+def may_change_within_a_bucket(context: DetectionContext) -> bool:
+    """Whether the hours that pass can by themselves bring a gap, or make one longer."""
+    time, latest, timeline = context.spec.bucket_field, context.history.latest, context.timeline
+    if context.kind.is_snapshot or timeline.grain is not Grain.DAY:
+        return not context.kind.is_snapshot and timeline.grain.seconds > DAY
+    is_silent = not latest or context.this_hour - timeline.wall(latest) >= (_LEAST_SHORT_PERIODS - 1) * HOUR
+    return is_silent and (not time or time.has_clock)
 
 
 def gaps(context: DetectionContext, state: State) -> list[Anomaly]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from hashlib import sha256
 
 from headwater.config.settings import TableSettings
-from headwater.detect import checkpoints, detector
+from headwater.detect import checkpoints, detector, freshness
 from headwater.detect.context import DetectionContext
 from headwater.measure import updates
 from headwater.model.history import History
@@ -32,7 +32,7 @@ def if_as_judged(then: DetectionContext, clock: datetime) -> History | None:
     now = replace(then, history=updates.with_arrival(replace(then.history, last_scan=clock)))
     if (then.now, then.first_pending) != (now.now, now.first_pending):
         return None
-    if then.this_hour == now.this_hour and not now.spec.segments:
+    if not now.spec.segments and (then.this_hour == now.this_hour or not freshness.may_change_within_a_bucket(now)):
         return now.history
     resumed = checkpoints.resumption(now)
     measurements = now.history.buckets.read(resumed.needs(now))
