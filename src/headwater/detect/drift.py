@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from headwater.detect.bands.scales import Scale
+from headwater.detect.bands.scales import BEYOND_CHANCE, Scale
 from headwater.detect.bands.verdicts import Verdicts
 from headwater.detect.context import DetectionContext
 from headwater.detect.evidence import trace
@@ -17,7 +17,6 @@ from headwater.model.incidents import Anomaly, Deviation
 
 _LEAST_BASELINE, _LONGEST = 4, 104  # weeks
 _RANGES = 3.5  # it must be this many times the baseline's own range away; a steady trend gets no further than 1.5
-_ERRORS = 6
 _FLAT = 0.025  # a series that moves more than this from day to day, beyond sampling, is like weather and has seasons
 
 
@@ -106,7 +105,7 @@ def _search(
         return None
     usual, wander = float(np.median(baseline)), np.ptp(baseline)
     away = (levels - usual) * np.sign(levels[-1] - usual)
-    least = max(smallest, _RANGES * wander, _ERRORS * error / np.sqrt(size))
+    least = max(smallest, _RANGES * wander, BEYOND_CHANCE * error / np.sqrt(size))
     if (
         away[-1] > least
         and away[-2] > 0.7 * least

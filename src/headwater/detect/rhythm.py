@@ -32,9 +32,7 @@ def expectation(past: Floats, length: int, grain: Grain, least: int) -> Expectat
     # A slot has been seen only a few times, so it borrows from the same time on the other days that are open then.
     pooled = (seen * is_open).sum(axis=0)
     skipped = ((empty * is_open).sum(axis=0) + 0.5) / (pooled + 1)
-    chance = np.where(
-        is_open, np.maximum((empty + 6 * skipped) / (seen + 6), skipped / 2), (empty + 0.5) / (seen + 0.5)
-    )
+    chance = np.where(is_open, (empty + 6 * skipped) / (seen + 6), (empty + 0.5) / (seen + 0.5))
     counts = weeks[:, is_open][~np.isnan(weeks[:, is_open])]
     # A scheduled load, not rows that come by chance:
     is_even = counts.size > 0 and counts.var() < counts.mean() / 5 and (counts == 0).mean() < 0.03

@@ -11,7 +11,6 @@ from headwater.model.arrays import Flags, Floats
 from headwater.model.units import TENFOLD, factor_between, is_gross
 
 _STEADY = 3  # its noise reaches less than this factor from the forecast, so a ratio means something
-_CLEARLY = 1.5  # times as far as its noise reaches
 _LEAST_NOISE = 0.1  # on the scale, so that a level which is all but zero is never steady
 _LEAST_COUNT = 30  # rows that are expected, below which a tenth of them is a matter of a few rows
 _SLACK = 0.5  # of the usual extremes
@@ -19,14 +18,13 @@ _SAMPLE = 10  # values that make a level more than a total or two
 
 
 def gross_breaks(
-    panel: Panel, context: DetectionContext, cells: Cells, row: int, expected: Floats, noise: Floats, residual: Floats
+    panel: Panel, context: DetectionContext, cells: Cells, row: int, expected: Floats, noise: Floats, asked: Flags
 ) -> Flags:
-    """The last three are on the scale. `residual` is zero for the series that are not in question."""
+    """Among the series that are `asked` about. `expected` and `noise` are on the scale."""
     found = np.zeros(len(panel.keys), dtype=bool)
     noise = np.fmax(noise, _LEAST_NOISE)
     usual, edge = cells.scale.at(row).back(np.stack([expected, expected + np.copysign(noise, expected)]))
-    far = np.flatnonzero(np.abs(residual) > _CLEARLY * noise).tolist()
-    for place in (each for each in far if panel.keys[each].metric.is_level):
+    for place in (each for each in np.flatnonzero(asked).tolist() if panel.keys[each].metric.is_level):
         value = panel.values[row, place]
         is_steady = 1 < factor_between(edge[place], usual[place]) < _STEADY
         if not place and (usual[0] < _LEAST_COUNT or _may_be_reload(panel, context, cells, row, usual[0])):

@@ -3,11 +3,10 @@
 import numpy as np
 
 from headwater.detect.bands.cells import Cells
-from headwater.detect.bands.scales import angle
+from headwater.detect.bands.scales import BEYOND_CHANCE, angle
 from headwater.model.arrays import Flags
 
 _RANGES = 2  # beyond the later weeks by this many times their own range
-_ERRORS = 6
 
 
 def early_faults(cells: Cells, early: int, now: int) -> Flags:
@@ -15,6 +14,5 @@ def early_faults(cells: Cells, early: int, now: int) -> Flags:
     first, later = cells.values[:early], cells.values[early:now]
     low, high = np.fmin.reduce(later, axis=0), np.fmax.reduce(later, axis=0)
     smallest = np.where(cells.scale.is_rate, angle(cells.smallest[:early]), cells.smallest[:early])
-    margin = np.maximum(_RANGES * (high - low), np.maximum(_ERRORS * cells.errors[:early], smallest))
-    is_known = 2 * np.isfinite(later).sum(axis=0) > len(later)
-    return np.asarray(is_known & ((first < low - margin) | (first > high + margin)))
+    margin = np.maximum(_RANGES * (high - low), np.maximum(BEYOND_CHANCE * cells.errors[:early], smallest))
+    return np.asarray((first < low - margin) | (first > high + margin))

@@ -10,7 +10,6 @@ from headwater.model.arrays import Flags, Floats, Ints
 NEVER = 0.001  # a rate below this has "never" happened
 _STANDING = 21  # buckets after which even a few rows can break an invariant
 _FEW_ROWS = 3
-_SMALL_BUCKET = 200
 
 
 class Invariants:
@@ -24,9 +23,9 @@ class Invariants:
         return np.asarray(self.possible & (self._events <= NEVER * self._trials) & (seen >= self._always_after - 1))
 
     def few_rows(self, row: int, held: Flags, seen: Ints) -> tuple[Ints, Floats]:
-        """Series whose bucket is too small for a rate to say much, with the angle that a few bad rows make there."""
+        """Series that a few bad rows break, however little a rate says of a small bucket, and the angle of those."""
         counts = self._panel.counts[row]
-        places = np.flatnonzero(held & (seen >= _STANDING) & (counts < _SMALL_BUCKET) & (counts >= self._fewest))
+        places = np.flatnonzero(held & (seen >= _STANDING) & (counts >= self._fewest))
         return places, angle(np.minimum(_FEW_ROWS, counts[places] - 0.6) / counts[places])
 
     def learn(self, row: int, healthy: Flags) -> None:

@@ -9,6 +9,8 @@ from headwater.detect.state import State
 from headwater.metrics.metric import Noise
 from headwater.model.arrays import Flags, Floats
 
+BEYOND_CHANCE = 6  # sampling errors, where there is no band to judge by
+
 
 @dataclass(frozen=True)
 class Scale:

@@ -74,9 +74,7 @@ class _Walk:
         self.accepted, self.tolerated = marks.lessons(panel, context, self.cells)
         metrics, series = [key.metric for key in panel.keys], len(panel.keys)
         self.rates = np.flatnonzero(self.cells.scale.is_rate)
-        self.is_mix = (np.array([metric is catalogue.SHARE for metric in metrics]) & ~policy.chosen_smallest)[
-            self.rates
-        ]
+        self.is_mix = np.array([metric is catalogue.SHARE for metric in metrics]) & ~policy.chosen_smallest
         self.whole_bucket = np.array([metric.whole_bucket for metric in metrics])
         self.table_wide = np.array([metric.family.is_table_wide for metric in metrics])
         self.columns = np.unique([key.column or "" for key in panel.keys], return_inverse=True)[1]
@@ -92,10 +90,8 @@ class _Walk:
         grain, state = context.timeline.grain, self.learned.by_series("series", panel.names)
         self.forecaster = Models(policy.monitors, grain, state)
         self.noise = Noise(series, grain.in_a_day if grain.in_a_day > 1 else 7, state.part("noise"))
-        self.runs, self.peaks = (
-            OpenRuns(series, state.part("runs")),
-            CalendarPeaks(context.timeline, state.part("peaks")),
-        )
+        self.runs = OpenRuns(series, state.part("runs"))
+        self.peaks = CalendarPeaks(context.timeline, state.part("peaks"))
         self.invariants = Invariants(panel, context.always_after, state)
         self.extremes = Extremes(panel, self.learned.part("extremes"))
         self.first = state.array("first", np.full(series, np.inf))  # the bucket that each series began in
@@ -158,10 +154,8 @@ class _Walk:
         ready = (noise.seen >= context.kind.least_buckets - 1) & (index - self.first >= self.warm_up)
 
         # A fault in a part of the rows spreads them out, which must not widen the band so far as to hide it.
-        held, smallness = (
-            self.invariants.held(noise.seen),
-            np.fmin(noise.smallness(error), _SPREAD * cells.sparseness[row]),
-        )
+        smallness = np.fmin(noise.smallness(error), _SPREAD * cells.sparseness[row])
+        held = self.invariants.held(noise.seen)
         spread = noise.width(error, smallness, deviations) + forecast.doubt
         spread *= np.sqrt(1 + np.minimum(self.runs.length, 7) * forecast.agility**2)  # held still, it grows stale
         spread[0, 0] *= 1 + min(deviations[0] * error[0] / 3, 1)  # a small count falls further on a log scale
@@ -184,7 +178,7 @@ class _Walk:
         smallest, rates = self.cells.smallest[row], self.rates
         least, rate = np.stack([smallest, smallest]), share(expected[rates])
         least[0, rates] = np.maximum(expected[rates] - angle(rate - smallest[rates]), self.least_angle[rates])
-        rise = np.where(self.is_mix, np.clip(3 * rate, _RARE_RISE * smallest[rates], smallest[rates]), smallest[rates])
+        rise = np.clip(3 * rate, np.where(self.is_mix, _RARE_RISE * smallest, smallest)[rates], smallest[rates])
         least[1, rates] = np.maximum(angle(rate + rise) - expected[rates], self.least_angle[rates])
         widths = np.sqrt(spread**2 + least**2) + 1e-9
         small, few = self.invariants.few_rows(row, held, self.noise.seen)
@@ -197,7 +191,7 @@ class _Walk:
         size, calm, up = np.abs(step.strength), runs.length == 0, residual > 0
         twice = (step.strength * self.last_strength > 0) & (np.minimum(size, np.abs(self.last_strength)) > NEARLY)
         far = (size > 1) | twice
-        restored = far & calm & (np.abs(residual - self.former) < np.minimum(width, np.abs(self.former) / 2))
+        restored = far & calm & (np.abs(residual - self.former) < width)
         excused = far & calm & self.excused[row]
         self.tolerance = np.maximum(self.tolerance, self.tolerated.get(row, 0))
         tolerated = (far | ~calm) & (np.abs(residual) < np.where(up, self.tolerance[1], self.tolerance[0]))
@@ -213,22 +207,17 @@ class _Walk:
         if harmful.any():
             runs.breaks_invariant |= harmful & step.held
             runs.is_gross |= self._gross(step, harmful & step.ready & ~runs.is_gross)
-        out.adopted[row], out.restored[row] = (
-            odd & (self._lasted(step, harmful) | self.accepted.get(row, False)),
-            restored,
-        )
+        out.adopted[row] = odd & (self._lasted(step, harmful) | self.accepted.get(row, False))
         out.judged[row], out.outside[row], out.hard[row] = step.known, harmful, runs.hard
-        out.paired[row] = twice & harmful
+        out.paired[row], out.restored[row] = twice & harmful, restored
         return odd, excused, familiar
 
     def _gross(self, step: _Step, asked: Flags) -> Flags:
-        """By the noise that a healthy bucket of this size has, without the smallest change that matters."""
+        """By the band's noise, without the smallest change that matters."""
         cells, row = self.cells, step.row
         noise = np.sqrt(np.fmax(step.width**2 - cells.smallest[row] ** 2, 0))
-        noise *= np.fmin(cells.sparseness[row] * self.noise.usual_error / cells.errors[row], 1)
-        residual = np.where(asked, step.residual, 0)
-        is_gross = gross_breaks(self.panel, self.context, cells, row, step.forecast.expected, noise, residual)
-        return is_gross | (np.abs(residual) > step.limit)
+        is_gross = gross_breaks(self.panel, self.context, cells, row, step.forecast.expected, noise, asked)
+        return is_gross | (asked & (np.abs(step.residual) > step.limit))
 
     def _lasted(self, step: _Step, harmful: Flags) -> Flags:
         """The runs that become the new normal by themselves. One that blocks waits for a repair or a person."""
@@ -287,6 +276,5 @@ class _Walk:
         changes = np.select([adopted, restored], [self.runs.mean, self.former], 0)
         self.forecaster.shift(changes)
         self.former[moved] = np.where(adopted, -changes, np.nan)[moved]
-        self.noise.usual_error[moved] = self.cells.errors[row, moved]
         self.invariants.restart(row, moved)
         self.runs.end(adopted)

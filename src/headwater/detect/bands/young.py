@@ -13,7 +13,7 @@ from headwater.model.buckets import RECENT_BUCKETS, YOUNG_BUCKETS
 from headwater.model.names import words
 from headwater.model.timeline import DAY
 
-_PEERS = 28
+_PEERS = RECENT_BUCKETS - YOUNG_BUCKETS
 _ENOUGH_PEERS = 4  # with fewer, a series that is seen to fill is not judged at all while young
 _FILLS = 0.02  # on the scale: the least change with age that counts
 _MOST = 0.75  # of the peers must have changed the same way, or it was a repair and not a habit
@@ -66,15 +66,15 @@ def _learned(then: Floats, now: Floats, settled: Floats, scale: Scale) -> tuple[
     changes = then - now  # NaN where a peer had no value yet, which says nothing either way
     known = np.isfinite(changes).sum(axis=0)
     most = np.maximum((changes > _FILLS).sum(axis=0), (changes < -_FILLS).sum(axis=0))
-    fills: Flags = most >= np.maximum(_MOST * known, len(changes) / 4)
+    fills: Flags = (most > 0) & (most >= _MOST * known)
     if not fills.any():
         return np.zeros(len(fills)), np.zeros(len(fills))
     changes = np.where(np.isfinite(changes), changes, np.nansum(changes, axis=0) / np.maximum(known, 1))
-    shift = np.median(changes[: len(changes) // 2 + 1], axis=0)  # the older peers are nearer to their final values
+    shift = np.median(changes, axis=0)
+    doubt = np.quantile(np.abs(changes - shift), 0.9, axis=0)
     if len(settled):  # a rate has a level to compare with, so its peers need not have finished filling
-        by_level = np.median(then, axis=0) - np.median(settled[-_PEERS:], axis=0)
+        by_level = np.median(then, axis=0) - np.median(settled, axis=0)
         shift = np.where(scale.is_rate & np.isfinite(by_level), by_level, shift)
-    doubt = np.quantile(np.abs(changes - np.median(changes, axis=0)), 0.9, axis=0)
     return shift * fills, (np.abs(shift) / 3 + 1.5 * doubt + 1e-9) * fills
 
 

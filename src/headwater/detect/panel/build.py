@@ -63,20 +63,19 @@ def _series_of(
         elif metric is catalogue.FORMAT_CHANGE:
             found = [_format_change(name, stats, windows)]
         else:
-            plain = Series(stats.values(name, metric), _errors(name, metric, stats, windows), detail=metric.detail)
+            plain = Series(stats.values(name, metric), _errors(name, metric, stats), detail=metric.detail)
             found = [measure.refined(metric, plain) if measure else plain]
         yield from ((SeriesKey(column, metric, one.detail), one) for one in found)
 
 
-def _errors(name: str, metric: Metric, stats: Stats, windows: Windows) -> Floats | float:
+def _errors(name: str, metric: Metric, stats: Stats) -> Floats | float:
     counts = stats.of(name, metric.over)
     if metric.deviation:  # from the bucket's own spread, so one huge value widens the band as it moves the mean
         return stats.of(name, metric.deviation) / np.sqrt(counts)
     if metric.family is Family.RELATIONSHIP and not metric.is_share:  # a correlation
         return np.asarray((1 - stats.values(name, metric) ** 2) / np.sqrt(counts))
-    if metric.stat == catalogue.DISTINCT.stat:  # it falls as a bucket grows, at most in proportion
-        larger = np.log(counts / windows.quantile("values", counts)).clip(0)
-        return np.asarray(stats.values(name, metric) * np.hypot(larger / 4, 1 / np.sqrt(stats.of(name, metric.stat))))
+    if metric.stat == catalogue.DISTINCT.stat:
+        return np.asarray(stats.values(name, metric) / np.sqrt(stats.of(name, metric.stat)))
     return 0.0
 
 

@@ -84,8 +84,7 @@ class Category:
         changes = np.abs(self._shares - usual)
         by_chance = np.sqrt(2 * usual * (1 - usual) / (np.pi * self._totals[:, None]))
         distances = (changes - by_chance).sum(axis=1).clip(0) / 2
-        errors = np.hypot(0.4 / np.sqrt(self._totals), self._errors)
-        return Series(distances, errors, 0, self._excused, self._largest(changes, distances))
+        return Series(distances, self._errors, 0, self._excused, self._largest(changes, distances))
 
     def _largest(self, parts: Floats, totals: Floats) -> dict[int, str]:
         return {row: self._labels[parts[row].argmax()] or "" for row in np.flatnonzero(totals > 0).tolist()}

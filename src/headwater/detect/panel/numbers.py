@@ -16,7 +16,6 @@ _NEAR, _FAR = 4, 10  # in swings: how far a wandering level often goes, and how 
 _RESTLESS = 0.18  # of the spread within a bucket: a level that swings this much from one to the next is like weather
 _UNLIKE_CHANCE = 0.6  # in sampling errors. By chance, one step in four is beyond 1.6
 _LEAST_STEPS, _LEAST_CHANCE = 10, 0.05
-_FEW_ROWS = 100  # with more, the sampling error is too small to hide a fault
 
 
 class Measure:
@@ -53,7 +52,7 @@ class Measure:
         if metric.family is Family.EXTREME and metric.direction is Direction.UP:
             return replace(series, errors=np.abs(values) * self._tail_index(), excused=self._no_record(metric, values))
         if metric.family is Family.EXTREME:
-            return replace(series, errors=self._swing, excused=self._no_record(metric, -values))
+            return replace(series, excused=self._no_record(metric, -values))
         return series
 
     def _stat(self, stat: str) -> Floats:
@@ -69,8 +68,7 @@ class Measure:
         known = (seen := state.array("steps seen", np.zeros(3))) + np.cumsum(np.isfinite(steps), axis=0)
         seen += np.isfinite(steps).sum(axis=0)
         usual = np.where(known > _LEAST_STEPS, windows.quantile("log steps", steps, share=0.75), np.inf)
-        shares = np.fmin(np.fmin.reduce(usual, axis=1) / _UNLIKE_CHANCE, 1).clip(_LEAST_CHANCE)
-        return np.where(self._counts <= _FEW_ROWS, shares, 1)
+        return np.asarray(np.fmin(np.fmin.reduce(usual, axis=1) / _UNLIKE_CHANCE, 1).clip(_LEAST_CHANCE))
 
     def _wanders_below_zero(self) -> Flags:
         """A temperature or a balance. Never having been negative is no law, if it gets there in its usual steps."""
