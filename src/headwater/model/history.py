@@ -56,36 +56,22 @@ class Check:
 
 
 @dataclass(frozen=True)
-class History:
+class Table:
+    """A table or a job as the last scan left it. Lists, pages and lineage read no more."""
+
     ref: TableRef
     first_scan: datetime
     last_scan: datetime  # the last that could measure it
     spec: TableSpec | None = None
-    buckets: Buckets = field(default_factory=Buckets)
-    commits: tuple[Commit, ...] = ()  # of a lake table, oldest first. Like the buckets, they are loaded on request
-    unseen: tuple[tuple[int, int], ...] = ()  # half-open runs of buckets that came and expired between two scans
     schemas: tuple[SchemaVersion, ...] = ()
     table_counts: tuple[TableCount, ...] = ()
     latest: datetime | None = None  # when data last arrived
-    arrivals: tuple[tuple[datetime, datetime], ...] = ()  # (a recent scan, the time of the newest row then)
-    rewrites: tuple[Rewrite, ...] = ()
     checks: tuple[Check, ...] = ()
-    reads: tuple[str, ...] = ()  # this and the next: for a job, its tables
-    writes: tuple[str, ...] = ()
-    marks: tuple[Mark, ...] = ()
-    change_signal: str | None = None  # the source's, if the last count saw every row
-    kept_from: datetime | None = None  # what is older has been let go, but for a run-up of buckets
-    dropped: tuple[int, int] | None = None  # the first such bucket, and the rows in them all
-    scans: int = 0  # that have read it
-    judged_by: str | None = None  # fingerprint of the settings
-    error: str | None = None  # why the last scan could not measure the table
+    error: str | None = None  # why the last scan could not measure it
     unmeasured: Mapping[str, str] = field(default_factory=dict)  # column -> why
     files: FileReport = field(default_factory=FileReport)
-
-    @property
-    def first_kept(self) -> int:
-        """The oldest bucket that `retention` keeps, not counting the run-up."""
-        return self.spec.timeline.index(self.kept_from) if self.spec and self.kept_from else -sys.maxsize
+    reads: tuple[str, ...] = ()  # this and the next: for a job, its tables
+    writes: tuple[str, ...] = ()
 
     @property
     def is_job(self) -> bool:
@@ -102,3 +88,26 @@ class History:
     @property
     def vanished(self) -> bool:
         return bool(self.schemas) and self.schemas[-1].columns is None
+
+
+@dataclass(frozen=True)
+class History(Table):
+    """With the past that it is judged by."""
+
+    buckets: Buckets = field(default_factory=Buckets)
+    unseen: tuple[tuple[int, int], ...] = ()  # half-open runs of buckets that came and expired between two scans
+    kept_from: datetime | None = None  # what is older has been dropped, but for a run-up of buckets
+    commits: tuple[Commit, ...] = ()  # of a lake table, oldest first
+    arrivals: tuple[tuple[datetime, datetime], ...] = ()  # (a recent scan, the time of the newest row then)
+    rewrites: tuple[Rewrite, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    # Only the next plan reads these:
+    change_signal: str | None = None  # the source's, if the last count saw every row
+    dropped: tuple[int, int] | None = None  # the first bucket that `retention` has dropped, and the rows in them all
+    scans: int = 0  # that have read it
+    judged_by: str | None = None  # a digest of the settings
+
+    @property
+    def first_kept(self) -> int:
+        """The oldest bucket that `retention` keeps, not counting the run-up."""
+        return self.spec.timeline.index(self.kept_from) if self.spec and self.kept_from else -sys.maxsize

@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, insert, select, true, update
 
-from headwater.model.buckets import RECENT_BUCKETS, Checkpoint
-from headwater.model.history import History
+from headwater.model.buckets import RECENT_BUCKETS, Buckets, Checkpoint
+from headwater.model.history import History, Table
 from headwater.model.names import ending
 from headwater.model.summaries import TableSummary
 from headwater.store import buckets, commits, links, regrouping, stamps
@@ -22,20 +22,42 @@ _TOUCH = update(tables).where(tables.c.id == bindparam("its_id"), tables.c.versi
 
 
 @dataclass(frozen=True)
+class StoredTable:
+    id: int
+    version: int
+    watched: bool
+    filled: int  # buckets with rows
+    begins: datetime | None  # the first of them
+    verified: datetime | None  # every bucket has been measured at this time or since
+    table: Table
+
+
+@dataclass(frozen=True)
 class Stored:
     id: int
     version: int
     watched: bool
+    filled: int
+    begins: datetime | None
     history: History
-    filled: int = 0  # buckets with rows
-    begins: datetime | None = None  # the first of them
-    verified: datetime | None = None  # every bucket has been measured at this time or since
 
 
-def some(connection: Connection, names: Iterable[str]) -> dict[str, Stored]:
-    """By full name and in its order, without their buckets."""
-    rows = connection.execute(select(tables).where(links.named(tables.c.key, names)))
-    return dict(sorted((row.name, _stored(row)) for row in rows))
+def some(connection: Connection, names: Iterable[str]) -> dict[str, StoredTable]:
+    """By full name, and in its order."""
+    about, own = ("id", "version", "watched", "filled", "begins", "verified"), [each.name for each in fields(Table)]
+    rows = connection.execute(select(*tables.c["name", *about, *own]).where(links.named(tables.c.key, names)))
+    found = ((row.name, row._asdict()) for row in rows)
+    return {
+        name: StoredTable(**{key: row[key] for key in about}, table=decoder(Table)({key: row[key] for key in own}))
+        for name, row in sorted(found)
+    }
+
+
+def with_counts(connection: Connection, names: Iterable[str]) -> dict[int, History]:
+    """The watched ones by id, with their buckets' counts but no measurements or commits."""
+    rows = connection.execute(select(tables).where(links.named(tables.c.key, names), tables.c.watched)).all()
+    counts = buckets.counts(connection, [row.id for row in rows])
+    return {row.id: replace(_stored(row).history, buckets=Buckets(counts[row.id])) for row in rows}
 
 
 def load(connection: Connection, name: str, reading: buckets.Reading | None = None) -> Stored | None:
@@ -146,4 +168,4 @@ def _coverage(history: History) -> dict[str, Any]:
 
 def _stored(row: Row[Any]) -> Stored:
     history = decoder(History)({name: getattr(row, name) for name in _PLAIN})
-    return Stored(row.id, row.version, row.watched, history, row.filled, row.begins, row.verified)
+    return Stored(row.id, row.version, row.watched, row.filled, row.begins, history)

@@ -64,7 +64,7 @@ def profile_subject(workspace: Workspace, subject: object, table: str | None, se
             raise UsageError(f"{target.name} is not a source of this project", "scan it first")
         with workspace.store().reading() as connection:
             stored = histories.some(connection, map(str, refs))
-        specs = {name: each.history.spec for name, each in stored.items() if each.watched and each.history.spec}
+        specs = {name: each.table.spec for name, each in stored.items() if each.watched and each.table.spec}
         result = _profile(refs, targets, settings, specs, search, workspace.now())
         names = names_in(targets.values()) | set(scanned) if write else set()
     if write:

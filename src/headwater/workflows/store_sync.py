@@ -12,7 +12,7 @@ from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Outcome
 from headwater.store import anomalies, breakers, histories, regrouping, scrubbing, stamps, tables, unfinished
 from headwater.store.database import Store
-from headwater.store.histories import Stored
+from headwater.store.histories import StoredTable
 from headwater.store.local import LocalStore
 from headwater.workflows.triage.group import regroup
 
@@ -60,16 +60,16 @@ def retire(connection: Connection, table: int, now: datetime) -> None:
     anomalies.exchange(connection, table, before, after)
 
 
-def _is_exposed(connection: Connection, stored: Stored, settings: TableSettings) -> bool:
+def _is_exposed(connection: Connection, stored: StoredTable, settings: TableSettings) -> bool:
     """Whether anything is kept of a column that is marked private. Buckets are only read for a dropped one."""
-    history = stored.history
-    if not history.spec or not any(column.private for column in settings.columns.values()):
+    table = stored.table
+    if not table.spec or not any(column.private for column in settings.columns.values()):
         return False
-    fields = history.spec.fields
+    fields = table.spec.fields
     if any(not field.private and settings.column(field.name).private for field in fields):
         return True
-    dropped = {column.name for each in history.schemas for column in each.columns or ()} - {f.column for f in fields}
-    if not dropped or not (loaded := histories.load(connection, str(history.ref))):
+    dropped = {column.name for each in table.schemas for column in each.columns or ()} - {f.column for f in fields}
+    if not dropped or not (loaded := histories.load(connection, str(table.ref))):
         return False
     found = list(anomalies.of_tables(connection, [stored.id]).values())
     purged, kept = _purged(loaded.history, found, settings)

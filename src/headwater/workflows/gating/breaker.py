@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -12,13 +11,12 @@ from headwater.breaker.faults import BreakerInput
 from headwater.breaker.safe import safe_periods, safe_sql
 from headwater.config.settings import Settings, TableSettings
 from headwater.lineage.graph import Graph
-from headwater.model.buckets import Buckets
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.lineage import Node
 from headwater.model.verdicts import Span, State, Transition, Verdict
 from headwater.results.gate import GateResult
-from headwater.store import anomalies, breakers, buckets, histories, incidents, lineage, runs, tables
+from headwater.store import anomalies, breakers, histories, incidents, lineage, runs, tables
 from headwater.store.database import Store
 from headwater.workflows.runs import jobs
 
@@ -29,15 +27,10 @@ class Breaker:
     def __init__(self, connection: Connection, settings: Settings, now: datetime, names: Collection[str]) -> None:
         self._settings, self._overrides = settings, breakers.in_force(connection, now)
         self.graph = lineage.graph(connection, names)
-        stored = [
-            each for each in histories.some(connection, with_upstream(self.graph, names)).values() if each.watched
-        ]
-        counts = buckets.counts(connection, ids := [each.id for each in stored])
-        self.histories = {
-            str(each.history.ref): replace(each.history, buckets=Buckets(counts[each.id])) for each in stored
-        }
+        by_id = histories.with_counts(connection, with_upstream(self.graph, names))
+        self.histories = {str(history.ref): history for history in by_id.values()}
         self._anomalies = defaultdict[str, list[Anomaly]](list)
-        for anomaly in anomalies.of_tables(connection, ids).values():
+        for anomaly in anomalies.of_tables(connection, by_id).values():
             self._anomalies[anomaly.table].append(anomaly)
         writers = [history for history in self.histories.values() if history.writes]
         self._rebuilt = jobs.last_successes(runs.by_job(connection, (each.job for each in writers)), writers)

@@ -29,12 +29,12 @@ def question_of_job(
 ) -> Question:
     """It is gated on its inputs only, so that it can always repair its own output."""
     chosen, own = settings.jobs.get(name := request.job or "", JobSettings()), str(job_ref(name))
-    ran = [each.history for each in histories.some(connection, [own]).values() if each.watched]
+    ran = [each.table for each in histories.some(connection, [own]).values() if each.watched]
     read = graph.read_by(dict.fromkeys(job.name for job in known))
     read += [Node(table) for job in known for table in job.inputs if all(node.table != table for node in read)]
     declared = [_node(connection, each) for each in (*chosen.inputs, *request.inputs)]
-    read = declared or read or [Node(table) for history in ran for table in history.reads]
-    written = {table for job in known for table in job.outputs} | {table for history in ran for table in history.writes}
+    read = declared or read or [Node(table) for job in ran for table in job.reads]
+    written = {table for job in known for table in job.outputs} | {table for job in ran for table in job.writes}
     written |= {table for each in (*chosen.outputs, *request.outputs) for table in tables.matching(connection, each)}
     return Question(name, [node for node in dict.fromkeys(read) if node.table not in written], None, {*written, own})
 
@@ -52,7 +52,7 @@ def _node(connection: Connection, name: str) -> Node:
 
 def _column(connection: Connection, table: str, name: str) -> Node:
     """One that was dropped can still be asked about, and a struct stands for its fields."""
-    history = histories.some(connection, [table])[table].history
-    known = {column.name for version in history.schemas for column in version.columns or ()}
-    known |= {field.name for field in history.spec.fields} if history.spec else set()
+    stored = histories.some(connection, [table])[table].table
+    known = {column.name for version in stored.schemas for column in version.columns or ()}
+    known |= {field.name for field in stored.spec.fields} if stored.spec else set()
     return Node(table, resolve(name, known | {each.partition(".")[0] for each in known}, "column") if known else name)

@@ -14,7 +14,7 @@ from headwater.jobs.history import with_retries, with_runs
 from headwater.lineage.catalog import Catalog
 from headwater.lineage.files import Unreadable
 from headwater.metrics import catalogue
-from headwater.model.history import History
+from headwater.model.history import History, Table
 from headwater.model.lineage import Problem
 from headwater.model.runs import ASSERTION, JOBS, SCAN_OF, Run, job_ref
 from headwater.model.tuning import Model, Monitor
@@ -130,16 +130,16 @@ def judge(
     save(connection, stored, replace(judged, anomalies=[*judged.anomalies, *events]), own, history.last_scan)
 
 
-def job_settings(history: History, settings: Settings) -> TableSettings:
+def job_settings(table: Table, settings: Settings) -> TableSettings:
     """How often it runs is not judged, only whether it does. Nor is the time of day of a scan or an assertion."""
-    on_demand = history.job.startswith((SCAN_OF, ASSERTION))
+    on_demand = table.job.startswith((SCAN_OF, ASSERTION))
     off = (catalogue.ROW_COUNT.name, *(each.name for each in catalogue.OF_RUNS if each.needs_schedule and on_demand))
     return TableSettings(
         timezone=settings.timezone,
         sensitivity=settings.sensitivity,
         holidays=settings.holidays,
         quiet=settings.quiet,
-        max_silence=settings.jobs.get(history.job, JobSettings()).max_silence,
+        max_silence=settings.jobs.get(table.job, JobSettings()).max_silence,
         monitors=tuple(Monitor(metric=name, model=Model.OFF) for name in off),
     )
 

@@ -14,7 +14,7 @@ from headwater.lineage.catalog import Catalog
 from headwater.lineage.change_signal import change_signal
 from headwater.lineage.query_history import ORIGIN, READER, read_query_history
 from headwater.model.errors import ConfigError
-from headwater.model.history import History
+from headwater.model.history import Table
 from headwater.model.lineage import Edge, Lineage, LostLineageError, Problem
 from headwater.model.tables import Column, TableRef
 from headwater.model.verdicts import State
@@ -88,13 +88,13 @@ def known_tables(connection: Connection, known: Collection[str], listed: Iterabl
     earlier = (name for source, each in sources.every(connection).items() if source in known for name in each.listing)
     found: dict[TableRef, list[Column]] = {TableRef(*name.split(".", 2)): [] for name in (*earlier, *listed)}
     watched = histories.some(connection, tables.names(connection)).values()
-    return found | {each.history.ref: columns_of(each.history) for each in watched}
+    return found | {each.table.ref: columns_of(each.table) for each in watched}
 
 
-def columns_of(history: History) -> list[Column]:
+def columns_of(table: Table) -> list[Column]:
     """With those that were dropped, which scripts may still read, and the fields found inside JSON."""
-    columns = {column.name: column for version in reversed(history.schemas) for column in version.columns or ()}
-    fields = history.spec.fields if history.spec else ()
+    columns = {column.name: column for version in reversed(table.schemas) for column in version.columns or ()}
+    fields = table.spec.fields if table.spec else ()
     return [*columns.values(), *(Column(field.name, "", field.logical_type) for field in fields if field.path)]
 
 

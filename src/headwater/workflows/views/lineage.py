@@ -76,7 +76,7 @@ def _health(workspace: Workspace, connection: Connection, names: Collection[str]
     ):
         wrong[anomaly.table].append(anomaly)
     for table, stored in histories.some(connection, wrong).items():
-        for column in columns_of(stored.history):
+        for column in columns_of(stored.table):
             its = {a.severity for a in wrong[table] if overlap(a.column or column.name, column.name)}
             found[Node(table, column.name)] = (
                 Health.BROKEN if Severity.HARD in its else Health.WARNING if its else Health.OK

@@ -22,7 +22,7 @@ from headwater.model.errors import NotFoundError
 from headwater.model.names import nearest, resolve
 from headwater.results.series import Metrics, Point, Series
 from headwater.store import histories
-from headwater.store.histories import Stored
+from headwater.store.histories import StoredTable
 from headwater.store.memo import memo
 from headwater.workflows.runner.steps import context_of
 from headwater.workflows.runs.jobs import job_settings
@@ -103,7 +103,7 @@ class _Replay:
 def metrics(connection: Connection, table: str, everything: Settings, wanted: Selection) -> Metrics:
     """The whole table's series come first, then each segment's."""
     stored = histories.some(connection, [table])[table]
-    settings = job_settings(stored.history, everything) if stored.history.is_job else everything.table(table)
+    settings = job_settings(stored.table, everything) if stored.table.is_job else everything.table(table)
     replays = _replays(connection, stored, settings)
     column, metric = wanted.column, wanted.metric
     if column is not None:
@@ -125,10 +125,10 @@ def metrics(connection: Connection, table: str, everything: Settings, wanted: Se
     return Metrics(table, chosen, len(places))
 
 
-def _replays(connection: Connection, stored: Stored, settings: TableSettings) -> list[_Replay]:
+def _replays(connection: Connection, stored: StoredTable, settings: TableSettings) -> list[_Replay]:
     recent = memo(connection).get("replays", [])
     if not (replays := next((its for s, chosen, its in recent if s == stored and chosen == settings), None)):
-        loaded = histories.load(connection, str(stored.history.ref))
+        loaded = histories.load(connection, str(stored.table.ref))
         assert loaded
         context = context_of(history := loaded.history, settings)
         replays = list(

@@ -7,12 +7,12 @@ from sqlalchemy import Connection
 
 from headwater.config.settings import Settings
 from headwater.model.errors import UsageError
-from headwater.model.history import Check, History
+from headwater.model.history import Check, Table
 from headwater.results.jobs import Jobs, JobStatus, Rules, RuleStatus
 from headwater.results.lakes import Commits
 from headwater.results.tables import ColumnStatus, Health, TableInFull, Tables, TableStatus
 from headwater.store import anomalies, commits, histories, runs, tables
-from headwater.store.histories import Stored
+from headwater.store.histories import StoredTable
 from headwater.workflows.rules import imported, table_settings
 from headwater.workflows.views.health import TableState, states
 from headwater.workflows.workspace import Workspace
@@ -52,15 +52,15 @@ def listed_jobs(workspace: Workspace, offset: int, limit: int | None) -> Jobs:
         found = states(connection, workspace.settings(), workspace.now(), tables.job_names(connection))
         names = sorted(found, key=lambda name: found[name].health.rank)[offset:][:limit]
         stored = histories.some(connection, names)
-        shown = [(found[name].health, stored[name].history) for name in names]
-        its = runs.latest(connection, [history.job for _, history in shown], _SHOWN_RUNS)
+        shown = [(found[name].health, stored[name].table) for name in names]
+        its = runs.latest(connection, [table.job for _, table in shown], _SHOWN_RUNS)
     return Jobs([JobStatus(h.job, health, h.reads, h.writes, tuple(its[h.job])) for health, h in shown], len(found))
 
 
 def listed_commits(workspace: Workspace, table: str, offset: int, limit: int | None) -> Commits:
     with workspace.store().reading() as connection:
         stored = histories.some(connection, [name := tables.full_name(connection, table)])[name]
-        if not stored.history.is_lake:
+        if not stored.table.is_lake:
             raise UsageError(f"{name} is not an Iceberg or Delta table", "only those record their commits")
         return Commits(*commits.page(connection, stored.id, offset, limit))
 
@@ -69,31 +69,31 @@ def listed_rules(workspace: Workspace, connection: Connection, names: Collection
     settings_of, found = table_settings(workspace.folder, settings := workspace.settings()), []
     ruled = {name: rules for name in names if (rules := settings_of(name).rules)}
     for name, stored in histories.some(connection, ruled).items():
-        checks = {check.key: check for check in stored.history.checks}
+        checks = {check.key: check for check in stored.table.checks}
         its = anomalies.of_tables(connection, [stored.id]).values() if checks else ()
         failing = {each.detail for each in its if each.is_rule and each.awaits_repair}
-        for rule in ruled[name] if stored.watched and not stored.history.is_job else ():
-            state = _rule_state(check := checks.get(rule.key), str(rule) in failing, stored.history)
+        for rule in ruled[name] if stored.watched and not stored.table.is_job else ():
+            state = _rule_state(check := checks.get(rule.key), str(rule) in failing, stored.table)
             found.append(RuleStatus(name, str(rule), rule.severity, state, check.sql if check else None))
     return Rules(
         found, tuple(each for path in settings.rules_from for each in imported(workspace.folder, path).unmapped)
     )
 
 
-def _rule_state(check: Check | None, is_failing: bool, history: History) -> str:
+def _rule_state(check: Check | None, is_failing: bool, table: Table) -> str:
     if not check:
         return "pending"
     if is_failing and not check.error:
         return "failing"
-    return "unevaluated" if check.error or history.files.unread else "passing"
+    return "unevaluated" if check.error or table.files.unread else "passing"
 
 
-def _status(stored: Stored, state: TableState) -> TableStatus:
-    history = stored.history
-    name, spec = str(history.ref), history.spec
-    count = history.table_counts[-1] if history.table_counts and not history.vanished else None
+def _status(stored: StoredTable, state: TableState) -> TableStatus:
+    table = stored.table
+    name, spec = str(table.ref), table.spec
+    count = table.table_counts[-1] if table.table_counts and not table.vanished else None
     learning = spec is not None and stored.filled < spec.kind.learned_after
-    types = {column.name: column.type for version in history.schemas for column in version.columns or ()}
+    types = {column.name: column.type for version in table.schemas for column in version.columns or ()}
     columns = (
         ColumnStatus(
             field.name,
@@ -110,25 +110,25 @@ def _status(stored: Stored, state: TableState) -> TableStatus:
     return TableStatus(
         name=name,
         rows=count.rows if count else None,
-        is_lake=history.is_lake,
+        is_lake=table.is_lake,
         by_commit=bool(spec and not spec.kind.reads_rows),
         time_column=spec.time_column if spec else None,
         grain=spec.timeline.grain if spec else None,
         timezone=spec.timeline.zone if spec else None,
         whole=bool(spec and spec.kind.is_snapshot),
-        last_update=history.latest,
-        last_scan=history.last_scan if spec else None,
-        verified=history.last_scan if spec and spec.kind.is_snapshot else stored.verified,
+        last_update=table.latest,
+        last_scan=table.last_scan if spec else None,
+        verified=table.last_scan if spec and spec.kind.is_snapshot else stored.verified,
         health=state.health,
         reason=state.reason,
         pillars=state.pillars,
         learning=learning,
-        error=history.error,
-        unmeasured=dict(history.unmeasured),
+        error=table.error,
+        unmeasured=dict(table.unmeasured),
         undated_rows=count.undated if count else 0,
         future_rows=count.future if count else 0,
         notes=spec.notes if spec else (),
         sample_rows=spec.sample_rows if spec else None,
         columns=tuple(columns),
-        schema_versions=history.schemas,
+        schema_versions=table.schemas,
     )
