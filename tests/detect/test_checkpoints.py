@@ -38,17 +38,17 @@ class Killed(BaseException):
 def killed_at(fatal):
     writes = count(1)
 
-    def executed(connection, cursor, statement, *_):
+    def executing(connection, cursor, statement, *_):
         if statement.lstrip().startswith(("INSERT", "UPDATE", "DELETE")) and next(writes) == fatal:
             raise Killed
 
-    event.listen(Engine, "after_cursor_execute", executed)
+    event.listen(Engine, "before_cursor_execute", executing)
     try:
         yield
     except Killed:
         pass
     finally:
-        event.remove(Engine, "after_cursor_execute", executed)
+        event.remove(Engine, "before_cursor_execute", executing)
 
 
 class Story:
