@@ -110,13 +110,13 @@ class Story:
             configure(project, f"sources: {{shop: {self.source}}}\ntables: {{orders: {{{chosen}}}}}")
 
     def mark(self):
-        if incidents := self.resumed.incidents(all=True):
-            chosen = self.draw.choice(incidents).id
+        if pairs := list(zip(incidents_of(self.resumed), incidents_of(self.replayed), strict=True)):
+            ours, theirs = self.draw.choice(pairs)
             marking = self.draw.choice(["expected", "false-alarm", "resolved", "acknowledged"])
             with self._counting():
-                self.resumed.mark(chosen, marking)
+                self.resumed.mark(ours.id, marking)
             with self._replaying():
-                self.replayed.mark(chosen, marking)
+                self.replayed.mark(theirs.id, marking)
 
     def go_on(self):
         self.bucket += self.draw.choice([0, 1, 1, 3, 30, 70]) if self.now else 0
@@ -166,9 +166,14 @@ def differences(ours, theirs):
     return [each for each in pairs if not same(*each[1:])]
 
 
+def incidents_of(project):
+    """Scans are a job with incidents of its own, and gates are not, so ids may differ."""
+    return sorted(project.incidents(all=True, table="orders"), key=lambda incident: incident.id)
+
+
 def found(project):
-    its = (a for incident in project.incidents(all=True) for a in incident.anomalies if a.table.endswith("orders"))
-    return flat({f"{each.series} {each.start} {each.outcome}": asdict(each) for each in its})
+    its = ((n, each) for n, incident in enumerate(incidents_of(project)) for each in incident.anomalies)
+    return flat({f"{a.series} {a.start} {a.outcome}": asdict(a) | {"incident": n} for n, a in its})
 
 
 @pytest.mark.parametrize(
