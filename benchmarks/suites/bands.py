@@ -13,7 +13,7 @@ from headwater.detect.panel.series import Panel, SeriesKey
 from headwater.detect.state import State
 from headwater.kinds.events import EVENTS
 from headwater.metrics.catalogue import BY_NAME
-from headwater.model.buckets import BucketCount, Buckets
+from headwater.model.buckets import Bucket, Buckets
 from headwater.model.history import History
 from headwater.model.spec import TableSpec
 from headwater.model.tables import TableRef
@@ -48,7 +48,7 @@ def _panel(first: int, series: int) -> Panel:
 def _judged(series: int, model: Model) -> Cost:
     now, timeline = datetime(2025, 1, 1, tzinfo=UTC), Timeline()
     first = timeline.index(now) - DAYS
-    buckets = Buckets(BucketCount(first + n, ROWS, now) for n in range(DAYS))
+    buckets = Buckets(Bucket(first + n, ROWS, now) for n in range(DAYS))
     history = History(TableRef("bench", "main", "wide"), now, now, buckets=buckets)
     context = DetectionContext(
         history, TableSpec((), timeline, EVENTS.traits), Tuning(monitors=(Monitor(model=model),))
