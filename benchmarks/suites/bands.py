@@ -51,7 +51,7 @@ def _judged(series: int, model: Model) -> Cost:
     buckets = Buckets(Bucket(first + n, ROWS, now) for n in range(DAYS))
     history = History(TableRef("bench", "main", "wide"), now, now, buckets=buckets)
     context = DetectionContext(
-        history, TableSpec((), timeline, EVENTS.traits), Tuning(monitors=(Monitor(model=model),))
+        history, TableSpec((), timeline, EVENTS.traits), Tuning(monitors=(Monitor(model=model),)), (), buckets.unsaved
     )
     panel = _panel(first, series)
     return of_work(lambda: Detector(context, State()).learn_panel(panel).in_series())
