@@ -39,4 +39,4 @@ class Side:
         self.trims_text = relation.trims_text
         self.columns = {column.name: column for column in relation.columns}
         read = [column for column in relation.columns if not settings.column(column.name).ignore]
-        self.spec = infer_spec(self.relation, read, name, replace(settings, grain=None), now, now)
+        self.spec, _ = infer_spec(self.relation, read, name, replace(settings, grain=None), now, now)

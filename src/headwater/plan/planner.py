@@ -65,7 +65,7 @@ def _surveyed(
         if not revise.outgrown(spec, counts, signals.dated is not None):
             return history, signals, counts, request
     today = request.real_time or clock
-    inferred, counted = inference.with_row_counts(relation, columns, history.ref.name, settings, clock, today)
+    inferred, counted = inference.infer_spec(relation, columns, history.ref.name, settings, clock, today)
     if spec and spec.version != SPEC_VERSION:
         inferred, counted = upgraded(spec, inferred), None
     spec = replace(revise.reconciled(inferred, old), version=SPEC_VERSION)

@@ -137,7 +137,7 @@ class _Table:
         return replace(found, suggestions=tuple(proposed)), sample
 
     def _sample(self, relation: Relation, columns: Sequence[Column], settings: TableSettings) -> Sample:
-        drawn = infer_spec(relation, columns, self.ref.name, settings, self.now, self.now, keys=False)
+        drawn, _ = infer_spec(relation, columns, self.ref.name, settings, self.now, self.now, keys=False)
         return Sample(Rows(relation, revise.reconciled(drawn, self.stored)))
 
     def _describe(self, relation: Relation, names: Sequence[str]) -> None:

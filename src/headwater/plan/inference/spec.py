@@ -47,21 +47,11 @@ def infer_spec(
     clock: datetime,
     today: datetime,
     keys: bool = True,
-) -> TableSpec:
-    """`today` is the real date, which under --as-of is later than the clock."""
-    return with_row_counts(relation, columns, table, settings, clock, today, keys)[0]
-
-
-def with_row_counts(
-    relation: Relation,
-    columns: Sequence[Column],
-    table: str,
-    settings: TableSettings,
-    clock: datetime,
-    today: datetime,
-    keys: bool = True,
 ) -> tuple[TableSpec, RowCounts | None]:
-    """The spec, and the row count that its grain was chosen by, if that counted the very buckets that it has."""
+    """The spec, and the row count that its grain was chosen by, if that counted the very buckets that it has.
+
+    `today` is the real date, which under --as-of is later than the clock.
+    """
     spec = TableSpec(
         (), Timeline(Grain.DAY, settings.timezone or "UTC"), recognised(TableShape()), settings=settings.fingerprint
     )

@@ -27,7 +27,7 @@ def init(project: Path, targets: Sequence[Target], now: datetime) -> Path:
         ):
             try:
                 with source.open(ref) as relation:
-                    found[ref] = infer_spec(relation, relation.columns, ref.name, defaults.table(str(ref)), now, now)
+                    found[ref], _ = infer_spec(relation, relation.columns, ref.name, defaults.table(str(ref)), now, now)
             except SourceError:
                 continue  # the first scan says what is wrong with it
     names = [str(ref) for ref in found]
