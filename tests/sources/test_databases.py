@@ -132,6 +132,22 @@ def test_a_locked_duckdb_file(project, shop):
         project.scan(shop)
 
 
+def test_a_duckdb_file_that_is_replaced_under_a_scan_is_read_by_the_next(project, shop):
+    newer = save(shop.with_name("newer.duckdb"), orders(4))
+    project.scan(save(shop, orders(3)), progress=lambda table, share: newer.exists() and newer.replace(shop))
+    assert project.scan().tables[0].rows == 160
+
+
+def test_a_duckdb_file_can_be_written_while_another_source_is_scanned(project, shop):
+    def load(table, share):
+        if table == "refunds":
+            save(shop, orders(4))
+
+    sources = save(shop, orders(3)), save(project.folder / "till.duckdb", orders(3), "refunds")
+    assert not project.scan(*sources, progress=load).errors
+    assert project.scan().tables[0].rows == 160
+
+
 def test_a_locked_sqlite_file(project, monkeypatch):
     monkeypatch.setattr(sqlite_file, "_LOCK_WAIT_SECONDS", 0)
     path = save(project.folder / "shop.sqlite", orders(3))
