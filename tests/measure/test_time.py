@@ -136,6 +136,13 @@ def test_future_and_undated_rows_are_counted_apart(project, shop):
     assert values(project, "row_count") == dict.fromkeys(range(DAYS), 10)
 
 
+def test_a_day_that_holds_a_time_and_a_placeholder(project, shop):
+    rows = orders(20)
+    rows[0]["created_at"], rows[1]["created_at"] = datetime(1969, 12, 31), datetime(1969, 12, 31, 19)
+    (table,) = project.scan(save(shop, rows)).tables
+    assert table.undated_rows == 1
+
+
 def test_infinite_times_stop_nothing(project, shop):
     execute(save(shop, orders(per_day=5)), "ALTER TABLE orders ADD valid_to TIMESTAMP DEFAULT 'infinity'")
     execute(shop, "INSERT INTO orders (created_at, valid_to) VALUES ('infinity', '-infinity'), ('-infinity', NULL)")

@@ -186,7 +186,7 @@ def _variety(rows: Rows, sample: Item, fields: Sequence[Field]) -> Query:
 def _values(rows: Rows, item: Item, categories: Sequence[Field]) -> Query:
     values = [rows.symbols(each)["x"] for each in categories]
     shown = [FLAG_AS_TEXT if each.reading is Reading.BOOLEAN else "AS_TEXT(:x)" for each in categories]
-    tallied = rows.value_counts(item(rows.used_by(*values)), values, shown)
+    tallied = rows.value_counts(item(categories), values, shown)
     # Where a category has burst into many values, those seen once may be anything, so they stay in the source.
     sql = f"""SELECT b, place, v, n FROM (
             SELECT r.*, ROW_NUMBER() OVER (PARTITION BY b, place ORDER BY n DESC, v) AS nth,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from headwater.measure.rows import Rows
+from headwater.measure.rows import REAL_TIME, Rows
 from headwater.model.plans import RowCounts
 from headwater.model.tables import LogicalType
 from headwater.sources.base import Row
@@ -12,11 +12,10 @@ from headwater.sources.base import Row
 def count_rows(rows: Rows, now: float, buckets: Collection[int] | None = None, outside: bool = False) -> RowCounts:
     """A snapshot has one bucket, numbered 0, which holds every row."""
     timeline, item = rows.spec.timeline, rows.select([], buckets, outside=outside)
-    found = _groups(rows, item, by := _cheapest_grouping(rows))
-    spans = [(first, last) for _, dated, first, last in found if dated and first < now]
-    # The clock may cut a bucket in two, and a cast to a date rounds a day's last nanoseconds up.
-    is_rounded = by != "b" and any(timeline.index_of_wall(a) != timeline.index_of_wall(b) for a, b in spans)
-    if is_rounded or any(last >= now for _, last in spans):
+    found = _days(rows, item, now)
+    if found is None:
+        found = _groups(rows, item, "b")
+    if any(first < now <= last for _, dated, first, last in found if dated):  # the clock cuts a bucket in two
         found = _groups(rows, item, f"b, CASE WHEN t < {now!r} THEN 1 ELSE 0 END")
     past, counts = [row for row in found if row[1] and row[3] < now], defaultdict[int, int](int)
     for _, dated, first, _ in past:
@@ -28,12 +27,22 @@ def count_rows(rows: Rows, now: float, buckets: Collection[int] | None = None, o
     return RowCounts(dict(counts), total - dated, dated - sum(counts.values()), earliest, latest)
 
 
-def _cheapest_grouping(rows: Rows) -> str:
-    time, grain = rows.spec.time_field, rows.spec.timeline.grain
+def _days(rows: Rows, item: str, now: float) -> list[Row] | None:
+    """As `_groups`, in half the time, since only the first and last times of each day are read. None if it cannot."""
+    time, timeline, dialect = rows.spec.time_field, rows.spec.timeline, rows.dialect
     is_on_the_wall = time and not time.parsed and time.logical_type in (LogicalType.DATE, LogicalType.TIMESTAMP)
-    if time and is_on_the_wall and "DAY_OF" in rows.dialect.functions and grain.in_a_day == 1:
-        return rows.dialect.call("DAY_OF", rows.symbols(time)["raw"])
-    return "b"
+    if not (time and is_on_the_wall and "DAY_OF" in dialect.functions and timeline.grain.in_a_day == 1):
+        return None
+    raw = rows.symbols(time)["raw"]
+    grouped = f"SELECT COUNT(*) AS n, MIN({raw}) AS low, MAX({raw}) AS high FROM {item} AS r"
+    ends = ", ".join(dialect.render(REAL_TIME, w=dialect.call("SECONDS", end)) for end in ("low", "high"))
+    days = rows.relation.query(f"SELECT n, {ends} FROM ({grouped} GROUP BY {dialect.call('DAY_OF', raw)}) AS r")
+    for _, first, last in days:
+        if (first is None) != (last is None):  # it holds both times and placeholders
+            return None
+        if first is not None and first < now and timeline.index_of_wall(first) != timeline.index_of_wall(last):
+            return None  # a cast to a date rounds a day's last nanoseconds up
+    return [(count, 0 if first is None else count, first, last) for count, first, last in days]
 
 
 def _groups(rows: Rows, item: str, by: str) -> list[Row]:

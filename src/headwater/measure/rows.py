@@ -26,6 +26,8 @@ _SYMBOL = re.compile(r"\b(?:raw|any|x|text)(\d+)\b")
 _TEXT = re.compile(r"\btext(\d+)\b")
 FLAG_AS_TEXT = "CASE WHEN :x THEN 'true' WHEN NOT :x THEN 'false' END"  # not every engine has booleans to cast
 _YEAR_1901 = -2177452800
+# Of wall seconds. A placeholder such as 1970-01-01 or 0001-01-01 is no time at all.
+REAL_TIME = f"CASE WHEN :w > {_YEAR_1901} AND ABS(:w) >= {DAY} THEN :w END"
 _BUCKET = {
     Grain.MINUTE: "AS_WHOLE(t / 60)",
     Grain.HOUR: "AS_WHOLE(t / 3600)",
@@ -119,12 +121,11 @@ class Rows:
         added = self._digests() if digests else {}
         if drawn:
             item = f"(SELECT * FROM {item} AS r WHERE {self.dialect.render(drawn, d=added['d'])})"
-        # A placeholder such as 1970-01-01 or 0001-01-01 is no time at all.
-        t = f"CASE WHEN w > {_YEAR_1901} AND ABS(w) >= {DAY} THEN w END" if time else "AS_NUMBER(NULL)"
+        t = REAL_TIME if time else "AS_NUMBER(NULL)"
         b = _BUCKET[timeline.grain] if self.spec.bucket_field else "0"
         item = self._stored(fields, item, added)
         for name, template in (("t", t), ("b", b)):
-            item = f"(SELECT r.*, {self.dialect.render(template)} AS {name} FROM {item} AS r)"
+            item = f"(SELECT r.*, {self.dialect.render(template, w='w')} AS {name} FROM {item} AS r)"
         if tests or drawn:
             packed = self.dialect.call("PACKED") if drawn else ""
             item = f"(SELECT * FROM {item} AS r WHERE {' AND '.join(tests) or 'TRUE'}{packed})"
