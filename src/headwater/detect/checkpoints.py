@@ -14,8 +14,9 @@ from headwater.detect.state import State
 from headwater.model.buckets import Checkpoint
 from headwater.model.incidents import Marking
 
-_APART = 64  # buckets, rounded up to whole days. Saving the state costs about as much as going through so many
-_SPACINGS = (1, 8, 64)  # times that. The last two at each are kept, for a repair or a mark to resume from
+_WORTH_SAVING = 64  # buckets. Saving the state costs about as much as going through so many
+_APART = 16  # buckets, rounded up to whole days. Each scan goes through half as many again, and one in so many saves
+_SPACINGS = (1, 16, 256)  # times that. The last two at each are kept, for a repair or a mark to resume from
 _TEACHING = (Marking.EXPECTED, Marking.FALSE_ALARM)
 
 
@@ -58,7 +59,7 @@ def wanted(context: DetectionContext) -> list[int]:
 
 
 def is_worth_saving(rows: int) -> bool:
-    return rows >= _APART
+    return rows >= _WORTH_SAVING
 
 
 def saved(context: DetectionContext, index: int, state: State, unlearned: Iterable[int]) -> Checkpoint:
