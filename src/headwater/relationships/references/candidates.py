@@ -97,11 +97,13 @@ class Search:
         return field.role is Role.REFERENCE or (field.reading is Reading.TEXT and not is_own)
 
     def to_match(self, matched: Collection[Node]) -> list[Node]:
-        """The new tables' columns whose values could be those of some key, with the likeliest of each table first."""
-        readings, by_table = Counter(self.fields[key].reading for key in self.keys), defaultdict(list)
+        """The new tables' columns whose values could be those of another's key, with the likeliest of each first."""
+        holders, by_table = defaultdict(set), defaultdict(list)
+        for key in self.keys:
+            holders[self.fields[key].reading].add(key.table)
         for child in (each for each in self.children if each.table in self._new and each not in matched):
             field = self.fields[child]
-            if self._looks_like_ids(child) and readings[field.reading] > (child in self.keys):
+            if self._looks_like_ids(child) and any(each != child.table for each in holders[field.reading]):
                 by_table[child.table].append((_LIKELIEST.index(field.role), child))
         return [child for its in by_table.values() for _, child in sorted(its, key=itemgetter(0))[:_MOST_SKETCHED]]
 
