@@ -11,8 +11,9 @@ from warehouse import utc
 
 from headwater.model.reconciliations import Figure, Reconciliation
 from headwater.model.timeline import Timeline
+from headwater.relationships.models.changes import Changes
 from headwater.relationships.models.comparison import Comparison, period_of
-from headwater.relationships.models.standing import Update
+from headwater.relationships.models.update import updated
 
 FIRST, DAYS, BUILT_AT, FAULT = 14, 44, 0.085, 36
 SCANS = {
@@ -45,13 +46,18 @@ def select_of(shape, per_day):
     return select
 
 
-def first_incident(shape, scans, per_day=300, rewrites=DAYS, weekdays=7, factor=1.0):
-    """The day of it. Each build writes the newest `rewrites` days, and from FAULT on, its sums are off by a factor."""
-    select, timeline, stored, built = select_of(shape, per_day), Timeline() if shape in DATED else None, {}, 2
-    nothing = (0.0,) * (3 if shape == "daily totals" else 2)
-    state, day_zero = Reconciliation(figures=(Figure(),) * len(nothing)), timeline.index(utc(0)) if timeline else 0
+def incidents(shape, scans, per_day=300, rewrites=DAYS, weekdays=7, takes=0.0, factor=1.0, stops=DAYS):
+    """The day, the standing and the certainty of each period that a scan finds broken.
+
+    Each build writes the newest `rewrites` days, `takes` so long, and from FAULT on, its sums are off by a factor.
+    """
+    select, timeline, stored, built = select_of(shape, per_day), Timeline() if shape in DATED else None, {}, 0
+    nothing, found = (0.0,) * (3 if shape == "daily totals" else 2), []
+    state = Reconciliation(is_incremental=rewrites < DAYS, figures=(Figure(),) * len(nothing))
+    day_zero = timeline.index(utc(0)) if timeline else 0
     for at in SCANS[scans]:
-        for built in (day for day in range(built + 1, int(at - BUILT_AT) + 1) if day % 7 < weekdays):  # noqa: B020
+        days = range(built + 1, min(int(at - BUILT_AT - takes), stops) + 1)
+        for built in (day for day in days if day % 7 < weekdays):
             figures, newest = select(built + BUILT_AT)
             wrong = [day for day in figures if built > FAULT and (day >= FAULT or not timeline)]
             figures |= {day: (figures[day][0], figures[day][1] * factor, *figures[day][2:]) for day in wrong}
@@ -59,22 +65,41 @@ def first_incident(shape, scans, per_day=300, rewrites=DAYS, weekdays=7, factor=
         given, available = select(at)
         pairs = ((day, stored.get(day, nothing), given.get(day, nothing)) for day in sorted({*stored, *given}))
         periods = [period_of(day_zero + day, a, b, list(map(max, a, b))) for day, a, b in pairs]
-        found = Comparison(periods, None, newest < available, shape == "rows")
-        state = replace(Update(state, found, utc(at), timeline, lambda _: False).applied(), compared_at=utc(at))
-        if any(each.standing == "wrong" or len(state.builds) >= 8 for each in state.broken):
-            return int(at)
-    return None
+        changes = Changes(state, Comparison(periods, None, newest < available, shape == "rows"), utc(at), timeline)
+        state = replace(updated(changes, lambda _: False), compared_at=utc(at))
+        found += [(int(at), each.standing, each.is_certain) for each in state.broken]
+    return found
 
 
 @pytest.mark.parametrize("scans", SCANS)
 @pytest.mark.parametrize("shape", [*DATED, "totals", "a queue"])
-def test_a_healthy_model_is_never_blocked(shape, scans):
-    assert not first_incident(shape, scans, per_day=15)
-    assert not first_incident(shape, scans, weekdays=5)
-    assert shape not in DATED or not first_incident(shape, scans, rewrites=3)
+def test_a_healthy_model_raises_nothing(shape, scans):
+    """But for a warning at the first weekend without a build."""
+    assert not incidents(shape, scans, per_day=15)
+    assert not incidents(shape, scans, weekdays=1)
+    assert not incidents(shape, scans, takes=0.3)
+    assert all(day <= FIRST + 7 and not is_certain for day, _, is_certain in incidents(shape, scans, weekdays=5))
+    assert shape not in DATED or not incidents(shape, scans, rewrites=3)
 
 
 @pytest.mark.parametrize("scans", [each for each in SCANS if each != "weekly"])
 @pytest.mark.parametrize("shape", [*DATED, "totals"])
 def test_sums_that_are_too_high_are_found_within_days(shape, scans):
-    assert first_incident(shape, scans, factor=1.1) in range(FAULT + 1, FAULT + (4 if shape in DATED else 6))
+    found = incidents(shape, scans, factor=1.1)
+    assert found[0][0] in range(FAULT + 1, FAULT + (4 if shape in DATED else 6))
+    assert any(is_certain for *_, is_certain in found) or (shape, scans) == ("totals", "at any time")
+
+
+@pytest.mark.parametrize("shape", [*DATED, "totals"])
+def test_a_model_that_is_no_longer_built_is_stale_at_the_second_night(shape):
+    assert incidents(shape, "after each build", stops=FAULT)[0] == (FAULT + 2, "stale", True)
+
+
+def test_a_pause_in_which_the_inputs_did_not_change_is_no_reason_to_wait():
+    state, found = Reconciliation(is_whole=True, figures=(Figure(),)), []
+    for day in range(21):
+        loaded, built = (sum(100.0 for each in range(last + 1) if each % 7 < 5) for last in (day, min(day, 14)))
+        changes = Changes(state, Comparison([period_of(0, (built,), (loaded,), [loaded])]), utc(day), None)
+        state = replace(updated(changes, lambda _: False), compared_at=utc(day))
+        found += [(day, each.is_certain) for each in state.broken]
+    assert found == [(16, False), (17, False), (18, False), (19, True), (20, True)]

@@ -39,7 +39,8 @@ def carrier(scanned_twice, tmp_path, clock):
 @pytest.fixture(scope="module")
 def scanned_while_overstated(scanned_twice, tmp_path_factory):
     carrier = scanned_twice.copied(tmp_path_factory.mktemp("overstated") / "carrier", Clock())
-    assert not carrier.night(1, daily_fees=OVERSTATES) and carrier.night(2, daily_fees=OVERSTATES)
+    severities = [[each.severity for each in carrier.night(number, daily_fees=OVERSTATES)] for number in (1, 2)]
+    assert severities == [["soft"], ["hard"]]
     return carrier
 
 
@@ -53,14 +54,14 @@ def root(incident):
 
 
 def test_dropped_rows_block_the_model_until_it_is_rebuilt(carrier):
-    assert not carrier.night(1, deliveries=DROPS)
-    assert "inputs have changed" in carrier.status("deliveries").note
+    (warning,) = carrier.night(1, deliveries=DROPS)
     (incident,) = carrier.night(2, deliveries=DROPS)
+    assert (warning.id, warning.severity) == (incident.id, "soft")
     given = [
-        row for row in parcels(FIRST_SCAN + 1) if row["parcel_id"] >= 1000 * FIRST_SCAN and row["service"] != "test"
+        row for row in parcels(FIRST_SCAN + 2) if row["parcel_id"] >= 1000 * FIRST_SCAN and row["service"] != "test"
     ]
     lost = [row["parcel_id"] for row in given if row["parcel_id"] % 20 == 3]
-    assert f"it had {len(given) - len(lost)} rows where its SQL gives {len(given)} on 30 January" in incident.summary
+    assert f"it had {len(given) - len(lost)} rows where its SQL gives {len(given)} " in incident.summary
     assert (incident.severity, root(incident)) == ("hard", ("deliveries", ()))
     with duckdb.connect(carrier.path) as connection:
         found = connection.execute(carrier.project.explain(incident.id).sql).fetchall()
@@ -95,7 +96,7 @@ def test_expected_periods_are_accepted_and_later_ones_are_not(overstated):
     assert not list(carrier.project.incidents())
     later = carrier.night(3, daily_fees=OVERSTATES)
     assert [each.extent.periods for each in anomalies(later, "sum_unlike_sql") if not each.end] == [
-        (utc(FIRST_SCAN + 1),)
+        (utc(FIRST_SCAN + 2),)
     ]
 
 
@@ -123,6 +124,7 @@ def test_loads_after_the_build_are_no_fault_of_the_model(carrier):
                 carrier.build()
             else:
                 carrier.scan(at)
+    assert "inputs have changed" in carrier.status("deliveries").note
     assert not [e for e in anomalies(carrier.project.incidents(all=True)) if e.metric.endswith("unlike_sql")]
     assert carrier.status("deliveries").state == "holds"
 
@@ -201,8 +203,9 @@ def test_sql_that_is_not_safe_or_repeatable_is_not_run(tmp_path, clock):
     (tmp_path / "other.csv").write_text("n\n1\n")
     read = f"read_csv('{tmp_path}/other.csv')"
     reasons = {
-        "WHERE sent_at < now()": "reads the clock",
-        "WHERE sent_at < CURRENT_DATE": "reads the clock",
+        "CROSS JOIN (SUMMARIZE 'other.csv')": "has a statement within it",
+        "JOIN (SELECT random() AS draw) AS drawn ON draw < 2": "is random",
+        "WHERE date_diff('day, 1); --', sent_at, sent_at) = 0": "not a plain word",
         "WHERE random() < 2": "is random",
         "LIMIT 100000": "has a LIMIT",
         "USING SAMPLE 100%": "takes a sample",
@@ -313,3 +316,45 @@ def test_a_weekly_mart_is_judged_before_its_week_is_over(tmp_path, clock):
     for number, fault in ((-1, ""), (0, ""), (1, overstates), (2, overstates)):
         found = carrier.night(number, weekly=fault)
     assert [each.extent.periods for each in anomalies(found, "sum_unlike_sql")] == [(utc(21),)]
+
+
+def test_only_the_columns_that_hold_the_time_of_the_build_are_left_out(tmp_path, clock):
+    aged = "date_diff('day', sent_at, current_date) AS age, now() AS _loaded_at, uuid() AS run"
+    models = {
+        "aged": f"WITH its AS (SELECT *, {aged} FROM parcels WHERE sent_at < current_date) SELECT * FROM its",
+        "latest": "SELECT parcel_id, fee, current_date AS as_of_date FROM parcels",
+    }
+    carrier = Carrier.at(tmp_path, clock, models)
+    dated = f"UPDATE latest SET as_of_date = {after(FIRST_SCAN - 1)}"
+    carrier.night(0, latest=dated)
+    assert [carrier.status(name).columns for name in models] == [("fee",), ("fee",)]
+    carrier.build(
+        aged=f"UPDATE aged SET age = age + 1; DELETE FROM aged WHERE sent_at < {after(1)} OR parcel_id // 20 = 500",
+        latest=f"{dated}, fee = fee * 1.04",
+    )
+    found = [e for e in anomalies(carrier.scan(FIRST_SCAN + 0.2)) if e.metric.endswith("unlike_sql")]
+    assert {(e.column, e.extent.periods, e.severity) for e in found} == {
+        (None, (utc(10),), "hard"),
+        ("fee", (), "hard"),
+    }
+
+
+def test_a_tie_that_the_build_broke_the_other_way_blocks_nothing(tmp_path, clock):
+    first = "QUALIFY row_number() OVER (PARTITION BY parcel_id // 20 ORDER BY length(depot)) = 1"
+    carrier = Carrier.at(tmp_path, clock, {"firsts": f"SELECT parcel_id, sent_at, fee FROM parcels {first}"})
+    assert not carrier.night(0)
+    carrier.build(firsts="UPDATE firsts SET fee = fee + 9 WHERE parcel_id // 20 = 500")
+    assert [each.severity for each in anomalies(carrier.scan(FIRST_SCAN + 0.2), "sum_unlike_sql")] == ["soft"]
+
+
+def test_rows_whose_day_has_come_are_not_taken_for_a_build(tmp_path, clock):
+    """Its rows are booked ahead, and it is built once a week."""
+    carrier = Carrier.at(tmp_path, clock, {"deliveries": MODELS["deliveries"]})
+    carrier.load(FIRST_SCAN + 6)
+    carrier.build()
+    carrier.scan(FIRST_SCAN + 0.1)
+    execute(carrier.path, "UPDATE parcels SET fee = 10 WHERE parcel_id BETWEEN 20000 AND 20003")
+    for number in (1, 2, 3):
+        carrier.clock.to(FIRST_SCAN + number + 0.1)
+        assert not anomalies(carrier.project.scan(full=True).incidents, "sum_unlike_sql")
+    assert "inputs have changed" in carrier.status("deliveries").note

@@ -11,7 +11,6 @@ from headwater.model.phrases import percent
 from headwater.model.reconciliations import Period, Reconciliation, Standing
 
 _APART = 7  # buckets that agree between two that do not, which makes them two faults
-_KNOWN_BUILDS = 8  # days with one. Until then a model that seems overdue may only be having its weekend
 
 
 def events_of(its: Reconciliation) -> tuple[str, str]:
@@ -55,7 +54,7 @@ def _anomaly(
     its: Reconciliation, place: int, column: str | None, run: Sequence[Period], context: DetectionContext
 ) -> Anomaly:
     timeline, seen = context.timeline, min(each.since or context.history.last_scan for each in run)
-    is_whole, is_stale = context.kind.is_snapshot, all(each.standing is Standing.STALE for each in run)
+    is_whole, is_stale = its.is_whole, all(each.standing is Standing.STALE for each in run)
     first, last = (timeline.index(seen), context.now) if is_whole else (run[0].bucket, run[-1].bucket)
     metric = events_of(its)[bool(column)]
     anomaly = replace(
@@ -71,7 +70,7 @@ def _anomaly(
     )
     if its.parent:
         return context.as_news(anomaly, seen)
-    return anomaly if is_stale and len(its.builds) < _KNOWN_BUILDS else replace(anomaly, severity=Severity.HARD)
+    return replace(anomaly, severity=Severity.HARD) if any(each.is_certain for each in run) else anomaly
 
 
 def _judged_by(its: Reconciliation, place: int) -> str:

@@ -38,4 +38,13 @@ _BY_NAME = """
     list_value list_extract list_sum json_array_length json_unquote jsonb_extract_path_text btrim zeroifnull
     date_sub try_strptime unix_timestamp to_timestamp_ntz fdiv product ratio_to_report jsonb_array_length
 """
+# These change nothing either, but their results differ from run to run.
+CLOCKS = frozenset(
+    """
+    currentdate currentdatetime currenttime currenttimestamp currenttimestampltz localtime localtimestamp systimestamp
+    utcdate utctime utctimestamp now today yesterday getdate sysdate curdate get_current_timestamp clock_timestamp
+    statement_timestamp transaction_timestamp
+    """.split()  # noqa: SIM905
+)
+RANDOM = frozenset({"rand", "randn", "uuid"})
 PURE = NEED_NO_ARGUMENTS | {*_KNOWN_TO_SQLGLOT.split(), *_BY_NAME.split()}

@@ -1,10 +1,11 @@
-"""Lets through a SELECT that nobody wrote for Headwater only if it reads tables, does nothing else, and repeats."""
+"""Lets through a SELECT that nobody wrote for Headwater only if it reads tables and does nothing else."""
 
+import re
 from collections.abc import Callable
 
 from sqlglot import exp
 
-from headwater.measure.pure_functions import NEED_NO_ARGUMENTS, PURE
+from headwater.measure.pure_functions import CLOCKS, NEED_NO_ARGUMENTS, PURE, RANDOM
 from headwater.measure.select_statement import cte_of, tables_read
 from headwater.model.errors import Refused
 
@@ -17,13 +18,10 @@ _REFUSED: dict[str, tuple[type[exp.Expr], ...]] = {
     "reads an earlier version of a table": (exp.Version, exp.HistoricalData, exp.Changes),
     "runs a program or an operator of its own": (exp.QueryTransform, exp.Operator),
     "is recursive": (exp.Connect,),
-    "reads the clock": (
-        *(exp.CurrentDate, exp.CurrentDatetime, exp.CurrentTime, exp.CurrentTimestamp, exp.CurrentTimestampLTZ),
-        *(exp.Localtime, exp.Localtimestamp, exp.Systimestamp, exp.UtcDate, exp.UtcTime, exp.UtcTimestamp),
-    ),
-    "is random": (exp.Rand, exp.Randn, exp.Uuid),
+    "has a statement within it": (exp.Summarize, exp.Describe, exp.Show),
 }
-_CLOCK_WORDS = ("now", "today", "yesterday", "tomorrow")  # functions, or text that SQLite and PostgreSQL read as a time
+_CLOCK_WORDS = ("now", "today", "yesterday", "tomorrow")  # text that SQLite and PostgreSQL read as a time
+_WORDS = re.compile(r"[\w ]*")
 
 
 def safe_select(tree: exp.Expr, table_for: Callable[[str], exp.Expr]) -> exp.Query:
@@ -46,6 +44,15 @@ def safe_select(tree: exp.Expr, table_for: Callable[[str], exp.Expr]) -> exp.Que
     return tree
 
 
+def reads_the_clock(node: exp.Expr) -> bool:
+    is_a_word = node.is_string and node.name.strip().lower() in _CLOCK_WORDS
+    return is_a_word or (isinstance(node, exp.Func) and _name(node) in CLOCKS)
+
+
+def is_random(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Func) and _name(node) in RANDOM
+
+
 def _objection(node: exp.Expr) -> str | None:
     if reason := next((reason for reason, kinds in _REFUSED.items() if isinstance(node, kinds)), None):
         return reason
@@ -58,20 +65,21 @@ def _objection(node: exp.Expr) -> str | None:
         return "may name a table in a way that cannot be checked"
     if isinstance(node, exp.Column | exp.Dot) and node.name.lower() == "nextval":
         return "advances a sequence"
-    if (node.is_string or isinstance(node, exp.Anonymous)) and node.name.strip().lower() in _CLOCK_WORDS:
-        return "reads the clock"
-    if isinstance(node, exp.Func) and not _is_pure(node):
+    if isinstance(node, exp.Var) and not _WORDS.fullmatch(node.name):  # which would be written back without quotes
+        return "has a unit or a keyword that is not a plain word"
+    if isinstance(node, exp.Func) and not _is_harmless(node):
         return f"calls {_name(node)}, which is not known to be repeatable and free of side effects"
     return None
 
 
-def _is_pure(call: exp.Func) -> bool:
+def _is_harmless(call: exp.Func) -> bool:
     """One of a schema is the user's own, whatever its name. With no arguments, one of times gives the present."""
     parent = call.parent
     is_qualified = isinstance(parent, exp.Dot) and call is parent.expression
     is_qualified |= isinstance(parent, exp.Table) and bool(parent.db)
     has_arguments = any(True for _ in call.iter_expressions())
-    return not is_qualified and _name(call) in (PURE if has_arguments else NEED_NO_ARGUMENTS)
+    is_known = _name(call) in (PURE if has_arguments else NEED_NO_ARGUMENTS) or reads_the_clock(call) or is_random(call)
+    return is_known and not is_qualified
 
 
 def _name(call: exp.Func) -> str:

@@ -45,8 +45,13 @@ class Period:
     standing: Standing = Standing.AGREES
     differing: tuple[int, ...] = ()  # the places of the held figures that differ
     since: datetime | None = None  # the scan that first saw them differ
-    has_outlasted_a_build: bool = False  # it has differed at a scan that followed one
-    slack: tuple[float, ...] = ()  # how far what is expected may have moved since the model wrote it
+    is_certain: bool = False  # that it is broken: no late load, tie or weekend could be the reason
+    expected_at_build: tuple[float, ...] = ()  # at the scan that last found the model rebuilt, if that was otherwise
+    usual_movement: tuple[float, ...] = ()  # in what is expected, from scan to scan, of a model that is compared whole
+
+    @property
+    def at_build(self) -> tuple[float, ...]:
+        return self.expected_at_build or self.expected
 
     @property
     def is_broken(self) -> bool:
@@ -57,6 +62,15 @@ class Period:
 
     def difference(self, place: int) -> float:
         return abs(self.stored[place] - self.expected[place])
+
+
+@dataclass(frozen=True)
+class Builds:
+    """What scans have seen of a model's schedule."""
+
+    seen: tuple[datetime, ...] = ()  # recent scans that found it rebuilt, one a day
+    punctual: int = 0  # builds in a row after which a scan found no sign of a later load
+    longest_wait: float = 0  # in seconds, of a difference for the build that ended it
 
 
 @dataclass(frozen=True)
@@ -79,13 +93,16 @@ class Reconciliation:
     digest: str = ""  # of its SQL, and of the columns that there are to sum
     inputs: tuple[str, ...] = ()  # that its SQL reads
     changed: tuple[str, ...] = ()  # those of them that had, most lately
+    is_whole: bool = False  # it is not compared by period
+    is_incremental: bool = False  # or, for a ratio, may be
+    may_vary: bool = False  # its SQL may give slightly other rows here than it gave in the build
     figures: tuple[Figure, ...] = ()
     checksummed: tuple[str, ...] = ()  # the columns behind `is_identical`
     periods: tuple[Period, ...] = ()  # oldest first
     first: int | None = None  # the oldest bucket that is compared, if there are older ones
+    last: int | None = None  # and the newest, if the model has rows in the future
     to_agree_from: int = 0  # the newest bucket at the first comparison
-    builds: tuple[datetime, ...] = ()  # recent scans that found it rebuilt, one a day
-    punctual: int = 0  # builds in a row after which a scan found all of it to agree
+    builds: Builds = Builds()
     compared_at: datetime | None = None
     signal: str | None = None  # of the model and its inputs then, if all have one
     unchecked: str | None = None  # what was left out, and why
@@ -118,6 +135,8 @@ class Reconciliation:
             (sums, [each for each in self.periods if max(each.gaps) > _CLOSE]),
             (self.checksummed, [each for each in self.periods if not each.is_identical]),
         ):
+            if self.is_whole and unlike:
+                continue
             exceptions = tuple(each.bucket for each in unlike[-_EXCEPTIONS:])
             first = exceptions[0] if len(unlike) > _EXCEPTIONS else self.periods[0].bucket
             yield Agreement(self.compared_at, self.inputs, self.changed, columns, first, exceptions)

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from headwater.model.reconciliations import Figure, Period, Reconciliation
 
-_MOSTLY = 0.9  # of the older periods: if fewer agree, the model keeps old values, and is held only while they are young
+_MOSTLY = 0.9  # of the older periods must agree. Where the SQL may vary all must, since that would go on happening
 _TO_MATURE = 2  # buckets more, for a ratio that the youngest periods had not yet reached
 
 
@@ -14,10 +14,13 @@ def adopted(its: Reconciliation, periods: Sequence[Period], first: int, age: Cal
     """Each needs a period from the bucket `first` on: the newest may differ by a fault that is still going on."""
     for place, figure in enumerate(its.figures):
         agreeing = {each.bucket for each in periods if each.is_close(place)}
-        older = [each.bucket for each in reversed(periods) if agreeing and each.bucket <= max(agreeing)]
-        if figure.youngest is None and figure.ratio and older and older[0] >= first:
-            *_, last = takewhile(agreeing.__contains__, older)
-            youngest = age(older[0]) + _TO_MATURE if its.parent and len(older) < len(periods) else 0
-            oldest = None if len(agreeing) >= _MOSTLY * len(older) else age(last)
-            figure = replace(figure, youngest=youngest, oldest=oldest)
+        newest = max(agreeing, default=first - 1)
+        if figure.youngest is None and figure.ratio and newest >= first:
+            older = [each.bucket for each in reversed(periods) if each.bucket <= newest]
+            youngest = age(newest) + _TO_MATURE if its.parent and len(older) < len(periods) else 0
+            if len(agreeing) >= (1 if its.may_vary else _MOSTLY) * len(older):
+                figure = replace(figure, youngest=youngest)
+            elif its.is_incremental:  # it keeps old values, so it is held only while they are young
+                *_, last = takewhile(agreeing.__contains__, older)
+                figure = replace(figure, youngest=youngest, oldest=age(last))
         yield figure

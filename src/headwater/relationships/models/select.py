@@ -1,7 +1,8 @@
 """The one SELECT that makes a model, taken from the SQL of its job and made safe to run."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from sqlglot import ErrorLevel, exp
@@ -12,12 +13,13 @@ from headwater.lineage.sql.changes import target_of
 from headwater.lineage.sql.parse import Failure, Move, actions
 from headwater.lineage.sql.queries import Unsupported
 from headwater.lineage.sql.statements import dialect_named, split
-from headwater.measure.safe_select import safe_select
+from headwater.measure.safe_select import is_random, reads_the_clock, safe_select
 from headwater.measure.select_statement import tables_read
 from headwater.model.errors import Refused
 from headwater.model.lineage import Job
 from headwater.model.tables import TableRef
 from headwater.relationships.models.job import job_of_model
+from headwater.relationships.models.repeatability import influence, name_of, picks_among_ties
 
 _HIDDEN = "?"  # in a job's definition, for text that may be a credential or differs from run to run
 _VIEWS_DEEP = 10
@@ -35,12 +37,28 @@ class ModelSelect:
         tree = self.tree.copy()
         for table in (each for each in tree.find_all(exp.Table) if isinstance(each.this, exp.Var)):
             table.this.set("this", items[table.name])
+        for text in list(filter(_is_hidden, tree.walk())):
+            text.replace(exp.null())
         return tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.IGNORE)  # or it logs the SQL
 
-    def fills(self, column: str) -> bool:
-        named = self.columns is None and not self.tree.is_star and not self.tree.find(exp.Columns, exp.Pivot)
-        names = self.tree.named_selects if named else self.columns
-        return not names or column.casefold() in map(str.casefold, names)
+    @cached_property
+    def filters_by_the_clock(self) -> bool:
+        return influence(self.tree, reads_the_clock).decides_rows
+
+    def may_vary(self, zoned: Collection[str]) -> bool:
+        """From the build to a run here, by a tie, the clock, or the session's time zone acting on these columns."""
+        named = {each.name.casefold() for each in self.tree.find_all(exp.Column)}
+        is_zoned = not named.isdisjoint(map(str.casefold, zoned))
+        return is_zoned or self.filters_by_the_clock or picks_among_ties(self.tree)
+
+    def repeatable(self, stored: Sequence[str]) -> list[str]:
+        """Those of a table's columns that it fills, and would fill alike at another time."""
+        varying = influence(self.tree, lambda node: reads_the_clock(node) or is_random(node) or _is_hidden(node))
+        are_listed = not (self.tree.is_star or self.tree.find(exp.Columns, exp.Pivot))
+        results = [name_of(each).casefold() for each in self.tree.selects] if are_listed else None
+        filled = [each.casefold() for each in (results or stored if self.columns is None else self.columns or stored)]
+        given_by = dict(zip(filled, results or filled, strict=False))
+        return [each for each in stored if given_by.get(each.casefold()) not in (None, *varying.columns)]
 
 
 @dataclass(frozen=True)
@@ -81,7 +99,9 @@ class Models:
         for each in filters:
             each.replace(exp.true())
         tree = safe_select(query, table_for)
-        if any(each.is_string and each.name == _HIDDEN for each in tree.walk()):
+        if influence(tree, is_random).decides_rows:
+            raise Refused("its SQL is random in which rows it gives")
+        if influence(tree, _is_hidden).decides_rows:
             raise Refused("its SQL has text that is not kept, since it may be a credential or differ at each run")
         return ModelSelect(tree, tuple(inputs), columns, appends or bool(filters) or job.is_incremental)
 
@@ -94,6 +114,10 @@ class Models:
             if not any(isinstance(each, Failure) for each in steps):
                 return [each for each in steps if isinstance(each, exp.Expr)]
         raise Refused("its SQL could not be read in full")
+
+
+def _is_hidden(node: exp.Expr) -> bool:
+    return node.is_string and node.name == _HIDDEN
 
 
 def _filling(
@@ -126,5 +150,11 @@ def _filters_on_itself(query: exp.Expr, is_its: Callable[[str], bool]) -> Iterat
     """The conditions by which an incremental model leaves out what it has, as `day > (SELECT max(day) FROM it)`."""
     for table in (table for table, name in tables_read(query) if is_its(name)):
         if where := table.find_ancestor(exp.Where):
-            conditions = where.this.flatten(unnest=False) if isinstance(where.this, exp.And) else [where.this]
-            yield from (each for each in conditions if any(node is table for node in each.walk()))
+            yield from (each for each in _conditions(where.this) if any(node is table for node in each.walk()))
+
+
+def _conditions(test: exp.Expr) -> list[exp.Expr]:
+    """All of which must hold."""
+    if isinstance(test, exp.And | exp.Paren):
+        return [each for part in test.iter_expressions() for each in _conditions(part)]
+    return [test]

@@ -15,6 +15,7 @@ from headwater.relationships.models.select import ModelSelect
 from headwater.sources.base import Relation
 
 _MOST_SUMS, _MOST_CHECKSUMMED = 12, 40  # columns
+_ROUND_TIME = 300  # seconds: times that are all multiples of this are the starts of hours or slots
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,21 @@ class _Totals:
     figures: tuple[float, ...]
     sizes: tuple[float, ...]  # the same without signs, since a sum may be near zero by chance
     checksum: int = 0
-    newest: float | None = None
+    newest: float = 0  # in wall seconds
+
+
+def spec_to_compare(spec: TableSpec, select: ModelSelect, relation: Relation) -> TableSpec:
+    """Raises Refused. A model whose time is that of its build is compared whole."""
+    if spec.bucket_field in _repeatable(spec, select, relation):
+        return spec
+    if spec.bucket_field and select.is_incremental:
+        raise Refused(f"its rows are dated by {spec.time_column}, which its SQL does not give alike at each run")
+    return replace(spec, time_column=None)
+
+
+def _repeatable(spec: TableSpec, select: ModelSelect, relation: Relation) -> list[Field]:
+    columns = select.repeatable([each.name for each in relation.columns])
+    return [each for each in spec.fields if "." not in each.name and each.column in columns]
 
 
 @dataclass(frozen=True)
@@ -35,8 +50,7 @@ class OpenModel:
 
     @cached_property
     def _fields(self) -> list[Field]:
-        """Whole columns, which its SQL fills."""
-        return [f for f in self.spec.fields if "." not in f.name and self.select.fills(f.column)]
+        return _repeatable(self.spec, self.select, self.relation)
 
     @cached_property
     def summed(self) -> list[Field]:
@@ -67,33 +81,45 @@ class OpenModel:
         in_order = (dialect.identifier(spelt.get(name.casefold(), name)) for name in columns or spelt)
         return f"WITH headwater_model ({', '.join(in_order)}) AS ({sql}) SELECT {listed} FROM headwater_model"
 
-    def compared(self, buckets: Collection[int] | None, now: float) -> Comparison:
-        """In these buckets, or in all, before a wall time. Raises Refused and SourceError."""
-        if self.spec.time_field and self.spec.time_field not in self._fields:
-            raise Refused(f"its SQL does not give {self.spec.time_column} as a column")
-        stored = self._totals(self.relation, buckets, now)
-        given = self._totals(self.relation.over(self._sql), buckets, now)
+    def compared(self, buckets: Collection[int] | None, oldest: int, current: int) -> Comparison:
+        """In these buckets, or in all, up to the current one. Raises SourceError."""
+        asked = buckets and {*buckets, current + 1}
+        stored, given = self._totals(self.relation, asked), self._totals(self.relation.over(self._sql), asked)
         nothing = _Totals(zeros := (0.0,) * (1 + len(self.summed)), zeros)
-        periods = [self._period(b, stored.get(b, nothing), given.get(b, nothing)) for b in sorted({*stored, *given})]
-        newest, available = (max((e.newest or 0 for e in side.values()), default=0) for side in (stored, given))
-        time = self.spec.bucket_field
-        return Comparison(periods, buckets, bool(time) and newest < available, bool(time and time.has_clock))
+        pairs = {b: (stored.get(b, nothing), given.get(b, nothing)) for b in sorted({*stored, *given})}
+        if not self.spec.bucket_field:
+            return Comparison([self._period(b, *pair) for b, pair in pairs.items()])
+        newest = max((b for b in stored if b <= current), default=oldest)
+        is_behind = any(ours.newest < theirs.newest for b, (ours, theirs) in pairs.items() if b >= newest)
+        past = {b: pair for b, pair in pairs.items() if b <= current}
+        periods = [self._period(b, *pair) for b, pair in past.items() if self._is_covered(b, *pair, oldest, newest)]
+        has_clock = any(theirs.newest % _ROUND_TIME for _, theirs in past.values())
+        return Comparison(periods, buckets, is_behind, has_clock, current if max(stored, default=0) > current else None)
+
+    def _is_covered(self, bucket: int, stored: _Totals, given: _Totals, oldest: int, newest: int) -> bool:
+        """An incremental model outlives its inputs. A window that moves with the clock had other ends in the build."""
+        if not self.select.filters_by_the_clock:
+            return bool(given.figures[0]) or not self.select.is_incremental
+        is_at_the_start = bucket <= oldest + self.spec.timeline.buckets_in(1)
+        return (
+            bool(given.figures[0]) and not is_at_the_start and not (bucket == newest and stored.newest > given.newest)
+        )
 
     def _period(self, bucket: int, stored: _Totals, given: _Totals) -> Period:
         period = period_of(bucket, stored.figures, given.figures, tuple(map(max, stored.sizes, given.sizes)))
         if self._keeps_rows and stored.figures > given.figures:  # they may have left its inputs since
-            return replace(period, gaps=(0,))
+            return replace(period, gaps=(1,))  # which neither agrees nor differs
         return replace(period, is_identical=stored.checksum == given.checksum)
 
-    def _totals(self, relation: Relation, buckets: Collection[int] | None, now: float) -> dict[int, _Totals]:
+    def _totals(self, relation: Relation, buckets: Collection[int] | None) -> dict[int, _Totals]:
         rows = Rows(relation, self.spec)
         values, labels = ([rows.symbols(each)["x"] for each in some] for some in (self.summed, self.checksummed))
         checksum = f"SUM({rows.dialect.call('ROW_DIGEST', labels)} % 1000003)" if labels else "0"
         sums = "".join(f", SUM({x}), SUM(ABS({x}))" for x in values)
-        item = rows.select([*self.summed, *self.checksummed], buckets, now)
+        item = rows.select([*self.summed, *self.checksummed], buckets)
         sql = f"SELECT b, MAX(t), {checksum}, COUNT(*), COUNT(*){sums} FROM {item} AS r WHERE b IS NOT NULL GROUP BY b"
         return {
-            b: _Totals(_numbers(its[::2]), _numbers(its[1::2]), int(checksum or 0), newest)
+            b: _Totals(_numbers(its[::2]), _numbers(its[1::2]), int(checksum or 0), float(newest or 0))
             for b, newest, checksum, *its in relation.query(sql)
         }
 

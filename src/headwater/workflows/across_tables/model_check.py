@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 from headwater.lineage.graph import Graph
 from headwater.metrics import events
@@ -14,8 +14,9 @@ from headwater.model.learned_relationships import LearnedRelationship
 from headwater.model.lineage import Node, digest_of
 from headwater.model.pillars import Pillar
 from headwater.model.reconciliations import Figure, Reconciliation
+from headwater.relationships.models.changes import Changes
 from headwater.relationships.models.comparison import Comparison
-from headwater.relationships.models.standing import Update
+from headwater.relationships.models.update import updated
 from headwater.relationships.scan import is_ignored
 from headwater.store import anomalies, tables
 from headwater.workflows.across_tables.scanned import ScannedTables
@@ -65,19 +66,24 @@ class ModelCheck:
 
     def updated(self, before: Reconciliation, found: Comparison | None) -> Reconciliation:
         """With nothing `found`, only time has passed."""
-        timeline = self.spec.timeline if self.spec.bucket_field else None
-        update = Update(before, found or Comparison.as_before(before), self.now, timeline, self._has_cause_upstream)
-        return replace(update.applied(), compared_at=self.now if found else before.compared_at)
+        timeline = None if before.is_whole else self.spec.timeline
+        changes = Changes(before, found or Comparison.as_before(before), self.now, timeline)
+        after = updated(changes, partial(self._has_cause_upstream, before))
+        return replace(after, compared_at=self.now if found else before.compared_at)
 
-    def _has_cause_upstream(self, bucket: int) -> bool:
+    def _has_cause_upstream(self, its: Reconciliation, bucket: int) -> bool:
+        """One that blocks may have held the build. Any other is in a full build too, but a merge may drop its rows."""
         timeline, recently = self.spec.timeline, self.now - _RECENT
         start, end = timeline.start(bucket), timeline.start(bucket + 1)
-        for each in self._faults_upstream:
+        for each in (each for each in self._faults_upstream if its.is_incremental or self._blocks(each)):
             is_new = max(each.tracking.found_after or each.start, each.end or each.start) >= recently
-            is_in_it = self.spec.bucket_field and each.start < end and start < each.last + each.grain.duration
+            is_in_it = not its.is_whole and each.start < end and start < each.last + each.grain.duration
             if is_new or (not each.end and each.severity is Severity.HARD) or is_in_it:
                 return True
         return False
+
+    def _blocks(self, anomaly: Anomaly) -> bool:
+        return anomaly.severity in (Severity.HARD, self.scanned.settings_of(anomaly.table).block_on)
 
     @cached_property
     def _faults_upstream(self) -> list[Anomaly]:

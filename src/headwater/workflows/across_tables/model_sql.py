@@ -9,7 +9,8 @@ from headwater.model.errors import HeadwaterError, Refused, unexpected
 from headwater.model.history import History
 from headwater.model.lineage import Job, digest_of
 from headwater.model.reconciliations import Figure, Reconciliation
-from headwater.model.spec import Role
+from headwater.model.spec import Role, TableSpec
+from headwater.model.tables import LogicalType
 from headwater.relationships import budget
 from headwater.relationships.models.allowance import Allowance
 from headwater.relationships.models.job import job_of_model
@@ -65,25 +66,42 @@ def _is_due(model: ModelCheck, before: Reconciliation, signal: str | None) -> bo
 
 
 def _compared(model: ModelCheck, before: Reconciliation, allowance: Allowance) -> Reconciliation:
-    from headwater.relationships.models.totals import OpenModel
+    from headwater.relationships.models.totals import OpenModel, spec_to_compare
 
-    spec, since = model.spec.without(model.history.unmeasured), before.compared_at
-    with model.scanned.open(model.history) as relation:
+    own, since = model.history, before.compared_at
+    with model.scanned.open(own) as relation:
         select = _select(model, relation)
+        spec = spec_to_compare(model.spec.without(own.unmeasured), select, relation)
         inputs = [model.inputs[name] for name in select.inputs]
         buckets = _buckets(model, before, Rows(relation, spec), inputs)
-        allowance.spend(relation, inputs if buckets else [model.history, *inputs])
+        allowance.spend(relation, inputs if buckets else [own, *inputs])
         items = {str(each.ref): _item(model, relation, each, place) for place, each in enumerate(inputs)}
         its = OpenModel(relation, spec, select, items, [e.column or "" for e in before.figures] or _measures(model))
         figures = before.figures or (Figure(), *(Figure(each.name) for each in its.summed))
         if len(figures) != 1 + len(its.summed):
             raise Refused("a column that was summed could not be measured, or its SQL no longer gives it")
         changed = tuple(str(each.ref) for each in inputs if not since or model.changed_buckets(each, since))
-        before = replace(before, figures=figures, checksummed=tuple(each.name for each in its.checksummed))
-        before = replace(before, inputs=select.inputs, changed=changed or before.changed)
-        after = model.updated(before, its.compared(buckets, spec.timeline.wall(model.now)))
+        before = replace(
+            before,
+            inputs=select.inputs,
+            changed=changed or before.changed,
+            is_whole=not spec.bucket_field,
+            is_incremental=select.is_incremental,
+            may_vary=select.may_vary(_zoned(spec, inputs)),
+            figures=figures,
+            checksummed=tuple(each.name for each in its.checksummed),
+        )
+        current = spec.timeline.index(model.now)
+        after = model.updated(before, its.compared(buckets, min(own.buckets.live, default=current), current))
         differing = [each.bucket for each in after.broken or after.periods if each.differing]
         return replace(after, sql=its.selecting(differing) if differing else None)
+
+
+def _zoned(spec: TableSpec, inputs: Collection[History]) -> list[str]:
+    """The inputs' times that have a zone, if the model's own has none. Its days may then be the session's."""
+    fields = (field for each in inputs if each.spec for field in each.spec.fields)
+    is_local = spec.bucket_field and spec.bucket_field.logical_type is not LogicalType.INSTANT
+    return [each.column for each in fields if is_local and each.logical_type is LogicalType.INSTANT]
 
 
 def _select(model: ModelCheck, relation: Relation) -> "ModelSelect":
@@ -102,7 +120,7 @@ def _buckets(
     """Those that have changed in it or in an input, or that differed. None is all, where that costs little more."""
     own, timeline, since = model.history, model.spec.timeline, before.compared_at
     are_small = all(budget.is_small(rows.relation, each) for each in (own, *inputs))
-    if are_small or not model.spec.bucket_field or (model.scanned.scan.request.full and own.buckets.live):
+    if are_small or not rows.spec.bucket_field or (model.scanned.scan.request.full and own.buckets.live):
         return None
     newest = max(own.buckets.live, default=timeline.index(model.now))
     changed = {*range(newest, timeline.index(model.now) + 1), *(e.bucket for e in before.periods if e.differing)}

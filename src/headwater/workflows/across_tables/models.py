@@ -33,7 +33,7 @@ def _last_compared(history: History) -> float:
 
 
 def _findings(some: Sequence[Reconciliation]) -> list[object]:
-    return [(each.broken, each.is_ignored, each.builds) for each in some if each.broken]
+    return [(each.broken, each.is_ignored) for each in some if each.broken]
 
 
 def _reconciliations(model: ModelCheck, allowance: Allowance) -> Iterator[Reconciliation]:
@@ -72,7 +72,8 @@ def _steadiest(model: ModelCheck, own: Reconciliation) -> Reconciliation | None:
     edges, found = model.graph.edges_into(model.name), []
     for name, parent in _parents(model).items():
         figures = [e for e in ratios.steady_figures(model.history, parent, edges) if not model.ignores(e.column)]
-        found += [Reconciliation(name, model.basis, figures=tuple(figures))] * any(each.ratio for each in figures)
+        if any(each.ratio for each in figures):
+            found.append(Reconciliation(name, model.basis, is_incremental=True, figures=tuple(figures)))
     return min(found, key=lambda its: min(each.tolerance for each in its.figures if each.ratio), default=None)
 
 

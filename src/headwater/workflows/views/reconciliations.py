@@ -17,7 +17,7 @@ _NOTES = {
 
 
 def reconciliation_status(its: Reconciliation, history: History, found: Collection[Anomaly]) -> RelationshipStatus:
-    grain = history.spec.timeline.grain if history.spec and history.spec.bucket_field else None
+    grain = history.spec.timeline.grain if history.spec and not its.is_whole else None
     state, notes = "holds", [its.unchecked, *_notes(its, grain)]
     if its.is_ignored:
         state, notes = "dropped", ["by ignore_relationships"]
