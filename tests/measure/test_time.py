@@ -4,7 +4,7 @@ import random
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
-from warehouse import DAYS, START, configure, day, execute, orders, save, utc, values
+from warehouse import DAYS, START, anomalies, configure, day, execute, orders, save, utc, values
 
 DATES_ONLY = {"dots", "named month", "yyyymmdd"}
 SPELLINGS = {
@@ -210,3 +210,26 @@ def test_the_date_of_a_customers_last_order_does_not_date_the_row(project, shop)
     latest = {row["customer_id"]: row["created_at"].date() for row in orders()}
     rows = [{"customer_id": customer, "last_order_date": at} for customer, at in latest.items()]
     assert project.scan(save(shop, rows, "customer_totals")).tables[0].time_column is None
+
+
+def test_a_sync_time_that_moves_with_each_step_does_not_make_the_first_step_look_backdated(project, shop):
+    def load(row):
+        booked, sent = row["created_at"], row["created_at"] + timedelta(days=1)
+        synced = min(booked + timedelta(days=4), day(DAYS))
+        return {"sent": sent if row["order_id"] % 40 else None, "booked": booked, "_airbyte_extracted_at": synced}
+
+    result = project.scan(save(shop, [load(row) for row in orders(per_day=60)], "loads"))
+    assert result.tables[0].time_column == "booked"
+
+
+def test_new_rows_may_wait_for_their_time_where_rows_are_updated(project, shop, clock):
+    def stops(now, waiting):
+        done = [{"arrived_at": row["created_at"], "updated_at": row["created_at"]} for row in orders(now)]
+        return done + [{"arrived_at": None, "updated_at": day(now - 0.5)}] * waiting
+
+    project.scan(save(shop, stops(DAYS, 30), "stops"))
+    clock.to(DAYS + 1)
+    assert not project.scan(save(shop, stops(DAYS + 1, 70), "stops")).incidents
+    clock.to(DAYS + 2)
+    found = project.scan(save(shop, stops(DAYS + 2, 270), "stops")).incidents
+    assert [each.typical for each in anomalies(found, "undated_rows")] == [200]

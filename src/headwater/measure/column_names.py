@@ -23,16 +23,15 @@ class Moment(IntEnum):
 _MOMENTS = {
     Moment.UNRELATED: word_set("""birth birthday birthdate dob born due expiry expires expire expiration deadline until
         to planned estimated expected eta next renewal renews target required promised maturity anniversary"""),
-    Moment.CHANGE: word_set("updated update modified changed edited last latest synced seen mtime"),
+    Moment.CHANGE: word_set("updated update modified changed edited last lst latest synced seen mtime"),
     Moment.LATER_STEP: word_set("""shipped ship delivered delivery closed resolved completed cancelled canceled deleted
         finished ended end returned return refunded approved dropoff scheduled"""),
     Moment.CREATION: word_set("""created creation create added inserted occurred happened event opened placed ordered
         issued logged recorded measured observed executed signup registered posted submitted started start pickup
         ctime"""),
-    Moment.LOAD: word_set(
-        "loaded load ingested ingestion etl extracted imported received batch partition snapshot dt ds"
-    ),
+    Moment.LOAD: word_set("loaded load ingested ingestion etl extracted imported received batch partition snapshot"),
 }
+_PARTITIONS = (["dt"], ["ds"])  # after another word, these only say that it is a date
 _TIME = word_set("time timestamp ts date datetime dt ds day epoch unix unixtime when t utc created updated")
 # These make it a quantity, though its values may be of the size of an epoch or of a spreadsheet's day number.
 _QUANTITY = word_set("duration elapsed latency spent total per response amount count qty quantity revenue cost value")
@@ -53,13 +52,14 @@ _UNITS = {
 
 
 def moment_of(name: str) -> Moment:
-    named = words(name)
+    if (named := words(name)) in _PARTITIONS:
+        return Moment.LOAD
     return next((moment for moment, marks in _MOMENTS.items() if not marks.isdisjoint(named)), Moment.UNKNOWN)
 
 
 def is_latest_of_many(name: str) -> bool:
     """As `last_order_date` is, and `last_modified` is not."""
-    return _MOMENTS[Moment.CHANGE].intersection(words(name)) in ({"last"}, {"latest"})
+    return _MOMENTS[Moment.CHANGE].intersection(words(name)) in ({"last"}, {"lst"}, {"latest"})
 
 
 def is_time_name(name: str) -> bool:

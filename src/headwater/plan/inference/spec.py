@@ -11,7 +11,7 @@ from typing import Any
 from headwater.config.settings import NO_TIME_COLUMN, TableSettings
 from headwater.kinds.kind import TableSample, TableShape
 from headwater.kinds.registry import fitted, may_be_dated, recognised
-from headwater.measure.column_names import Moment, is_identifier, is_own_identifier, moment_of
+from headwater.measure.column_names import Moment, is_identifier, is_latest_of_many, is_own_identifier, moment_of
 from headwater.measure.loader_columns import is_loaders, is_of_a_known_loader
 from headwater.measure.repeats import files_add_rows
 from headwater.measure.row_counts import count_rows
@@ -117,11 +117,12 @@ def _newest_full(sampled: Counter[int]) -> list[int] | None:
 
 def _with_lead(field: Field, times: Times, anchors: Times, is_dated: bool) -> Field:
     moment, lead = moment_of(field.name), lead_days(times, anchors)
+    is_a_step = moment not in (Moment.CHANGE, Moment.UNRELATED, Moment.LOAD) or is_latest_of_many(field.name)
     return replace(
         field,
         has_clock=any(time % DAY for time in times if time is not None),
         lead_days=_EDITED_ANY_TIME if moment is Moment.CHANGE else lead,
-        fills_late=is_dated and lead > 0 and moment not in (Moment.CHANGE, Moment.UNRELATED, Moment.LOAD),
+        fills_late=is_dated and lead > 0 and is_a_step,
     )
 
 
@@ -162,6 +163,9 @@ def extend(
             field = Field(field.column, field.logical_type, field.path)
         lead = _EDITED_ANY_TIME if field.reading.is_time else 0
         field = replace(field, role=role_of(field, draft.stored, ()), lead_days=lead)
+        is_unique = len(draft.stored) == draft.stored.total() >= _SPARSE
+        if is_unique and not spec.keys and not field.path and is_own_identifier(field.name, table):
+            field = replace(field, role=Role.KEY)  # most likely its key under a new name
         known[field.name] = settled(field, draft.stored, draft.stored, table, settings)
         added.append(draft)
     grown = {draft.field.column for draft in added}

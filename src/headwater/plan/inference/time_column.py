@@ -11,7 +11,7 @@ from headwater.plan.inference.change_times import Times, hides_a_business_time
 
 _SOME_ROWS = 5
 _DAYS_LATE = 1.5  # more than lies between a date and a time on that day
-_BACKDATED = 0.25  # off its score, which only decides between names that say as much
+_DOUBT = 0.25  # off the score of a time that has nulls or is backdated, which decides between names that say as much
 _RECENT_DAYS = 120  # days with rows that the grain is judged on
 
 
@@ -28,9 +28,9 @@ def choose_time_column(candidates: Mapping[str, Times], dates: set[str], table: 
 def _score(name: str, candidates: Mapping[str, Times], table: str, today: float) -> float:
     times, moment = candidates[name], moment_of(name)
     known = [time for time in times if time is not None]
-    others = [its for other, its in candidates.items() if other != name and moment_of(other) > Moment.CHANGE]
-    always = [list(filter(None, its)) for its in others if its and all(its)]
-    if any(_is_filled_later(times, each) for each in always):
+    others = {other: its for other, its in candidates.items() if other != name and moment_of(other) > Moment.CHANGE}
+    always = {other: list(filter(None, its)) for other, its in others.items() if its and all(its)}
+    if any(_is_filled_later(times, each) for each in always.values()):
         moment = min(moment, Moment.LATER_STEP)
     if moment is Moment.UNRELATED or len(known) < len(times) / 2:
         return 0
@@ -40,7 +40,8 @@ def _score(name: str, candidates: Mapping[str, Times], table: str, today: float)
         return 0
     if moment < Moment.LOAD and sum(time > today + DAY for time in known) > len(known) / 2:
         return 0
-    score = moment - _BACKDATED * (len(known) == len(times) and any(_is_backdated(known, each) for each in always))
+    rivals = (its for other, its in always.items() if moment_of(other) is moment)
+    score = moment - _DOUBT * (len(known) < len(times) or any(_is_backdated(known, each) for each in rivals))
     if moment is not Moment.CHANGE:
         score += 2.5 * names_table(name, table)
         half = len(known) // 2
