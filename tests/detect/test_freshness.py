@@ -104,3 +104,9 @@ def test_scans_that_are_spared_find_a_gap_within_a_day_when_a_gate_does(new_proj
         assert gaps[0] == gaps[1]
         seen.append(bool(gaps[0]))
     assert seen == [False] * 5 + [True] * 3
+
+
+def test_a_weekend_that_is_often_empty_by_chance_does_not_excuse_a_weekday(project):
+    frame = visits(np.where(AGE % 7 < 5, 20, AGE % 3 > 0) * (AGE < 70))
+    (incident,) = scan(project, frame, 72.25)
+    assert (incident.start, incident.severity) == (utc(70), "hard")

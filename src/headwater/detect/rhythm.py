@@ -30,15 +30,19 @@ def expectation(past: Floats, length: int, grain: Grain, least: int) -> Expectat
     seen, empty = (~np.isnan(weeks)).sum(axis=0), (weeks == 0).sum(axis=0)
     is_open = np.where(seen > 0, 4 * empty < 3 * seen, 4 * empty.sum(axis=0) < seen.sum(axis=0))
     # A slot has been seen only a few times, so it borrows from the same time on the other days that are open then.
-    pooled = (seen * is_open).sum(axis=0)
-    skipped = ((empty * is_open).sum(axis=0) + 0.5) / (pooled + 1)
+    # A busy one borrows only from busy ones, since a quiet weekend is often empty by chance.
+    is_plenty = np.nansum(weeks, axis=0) >= _SURELY_BUSY * seen
+    pooled, gaps = (
+        np.where(is_plenty, (each * is_open * is_plenty).sum(axis=0), (each * is_open).sum(axis=0))
+        for each in (seen, empty)
+    )
+    skipped = (gaps + 0.5) / (pooled + 1)
     chance = np.where(is_open, (empty + 6 * skipped) / (seen + 6), (empty + 0.5) / (seen + 0.5))
     counts = weeks[:, is_open][~np.isnan(weeks[:, is_open])]
     # A scheduled load, not rows that come by chance:
     is_even = counts.size > 0 and counts.var() < counts.mean() / 5 and (counts == 0).mean() < 0.03
     if counts.size and not is_even:
         chance = np.maximum(chance, np.exp(-counts.mean()))
-    is_plenty = np.nansum(weeks, axis=0) >= _SURELY_BUSY * seen
     always = is_open & (empty == 0) & (seen > 1) & (pooled * slots >= least) & (skipped < 0.1) & (is_even | is_plenty)
     edge = is_open & (np.roll(is_open, 1) != np.roll(is_open, -1)) & (slots > 1)
     return Expectation(*(np.resize(each, length) for each in (chance, always, edge)))
