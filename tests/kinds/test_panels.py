@@ -1,4 +1,6 @@
 import random
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import duckdb
@@ -171,3 +173,25 @@ def test_dated_events_are_no_panel(project, shop):
     save(shop, [row | {"created_at": row["created_at"] - timedelta(days=1)} for row in dated])
     project.scan(save(shop, sparse, "outages"))
     assert {each.kind for each in project.tables()} == {"events"}
+
+
+@pytest.mark.parametrize("early", [1, 0, -1], ids=["on the last day", "on the first", "on the second"])
+def test_a_total_may_start_again_a_day_to_either_side_of_the_month(scan, early):
+    def accrued(days):
+        rows = meters(days)
+        for row in rows:
+            row["kwh_to_date"] = (row["meter_id"] - 490) * ((row["read_on"] + timedelta(days=early)).day - 1)
+        return rows
+
+    assert not scan(53, accrued(53), "meters")
+    assert not scan(58, accrued(58), "meters")
+
+
+def test_the_query_for_a_fall_runs_in_sqlite(project, clock):
+    path = project.folder / "energy.sqlite"
+    for days in (FIRST_SCAN, FIRST_SCAN + 1):
+        clock.to(days + 0.25)
+        rows = changed(meters(days), "kwh_to_date", lambda x: x - 50, meter_id=[510])
+        incidents = project.scan(save(path, rows, "meters")).incidents
+    with closing(sqlite3.connect(path)) as database:
+        assert [row[1] for row in database.execute(project.explain(incidents[0].id).sql)] == [510]

@@ -3,7 +3,7 @@ from datetime import timedelta
 import duckdb
 import pytest
 from energy import FIRST_SCAN, FOR_EVER, contracts
-from warehouse import day, orders, save
+from warehouse import configure, day, orders, save
 
 
 def as_dbt(rows):
@@ -83,7 +83,7 @@ def test_closing_versions_is_ordinary_and_leaving_them_open_is_not(project, nigh
     assert "still open" in " ".join(project.explain(incident.id).findings)
 
 
-@pytest.mark.parametrize(("hours", "says"), [(5, "overlapped"), (-5, "left a gap")])
+@pytest.mark.parametrize(("hours", "says"), [(5, "began before the last version"), (-5, "began some time after")])
 def test_versions_that_overlap_or_leave_a_gap(project, shop, night, hours, says):
     night(0)
     (incident,) = night(1, fault=lambda end: end + timedelta(hours=hours))
@@ -127,3 +127,20 @@ def test_rows_with_a_start_and_an_end_need_not_be_versions(project, shop):
     save(shop, [row for row in contracts(FIRST_SCAN) if row["ceased"]], "billed_periods")
     project.scan(save(shop, rows))
     assert {each.kind for each in project.tables()} == {"events"}
+
+
+def test_versions_that_are_backdated_are_an_overlap_and_no_outage(night):
+    def backdated(rows):
+        return [row | {"began": row["began"] - timedelta(hours=90 * (row["began"] >= day(FIRST_SCAN)))} for row in rows]
+
+    night(0)
+    (incident,) = night(3, backdated)
+    assert "began" in incident.root_cause.columns, incident.summary
+
+
+def test_what_held_in_versions_is_forgotten_when_another_kind_is_set(project, night):
+    night(0)
+    configure(project, "tables: {contracts: {kind: events}}")
+    night(1)
+    assert project.tables("contracts")[0].health != "unmeasured"
+    assert not [each for each in project.tables("contracts").relationships if "version" in each.statement]

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 import rentals
 from rentals import FIRST_SCAN, since
-from warehouse import configure, day, save
+from warehouse import configure, day, execute, save
 
 
 def without(name, is_gone):
@@ -136,3 +136,52 @@ def test_the_search_takes_queries_in_proportion_to_the_tables(new_project, clock
 
     clock.to(30)
     assert queries(6) <= 3 * queries(2)
+
+
+def test_a_parent_that_is_numbered_anew_is_blamed(hire):
+    def renumbered(tables):
+        for row in tables["members"]:
+            row["member_id"] += 100_000
+
+    (incident,) = hire.night(1, renumbered)
+    assert incident.root_cause.table == "hire.main.members"
+
+
+def test_an_undated_child_may_always_be_a_load_ahead(hire):
+    for night in (1, 2, 3):
+        ahead = rentals.legs(FIRST_SCAN + night + 1)
+        assert not hire.night(night, lambda tables, ahead=ahead: tables.update(legs=ahead))
+
+
+def test_rows_may_outlive_those_that_a_rolling_window_drops(hire):
+    for night in (1, 2):
+        assert not hire.night(night, lambda tables, night=night: tables.update(rides=since(tables["rides"], night)))
+
+
+def test_a_reference_outlasts_a_scan_at_which_its_parent_is_gone(hire):
+    execute(hire.path, "DROP TABLE members")
+    hire.night(1, lambda tables: tables.pop("members"))
+    assert hire.states("rides")["member_id refers to members.member_id"] == "unchecked"
+    (incident,) = hire.night(2, mangled)
+    assert "member_id had no match in members.member_id" in incident.summary
+
+
+def test_relationships_follow_a_column_that_is_renamed(hire):
+    def renamed(tables):
+        tables["rides"] = [{"id" if name == "ride_id" else name: row[name] for name in row} for row in tables["rides"]]
+
+    hire.night(1, renamed)
+    assert "id is unique" in hire.states("rides")
+    assert [each for each in hire.states("legs") if "refers" in each] == ["ride_id refers to rides.id"]
+
+
+def test_rows_that_are_flagged_as_deleted_break_nothing(project, clock):
+    def load(number, gone):
+        tables = rentals.tables(number)
+        tables["rides"] = [row | {"_fivetran_deleted": row["ride_id"] in gone} for row in tables["rides"]]
+        tables["legs"] = [row for row in tables["legs"] if row["ride_id"] not in gone]
+        clock.to(number + 0.1)
+        return project.scan(rentals.load(project.folder / "hire.duckdb", tables)).incidents
+
+    load(FIRST_SCAN, ())
+    assert not load(FIRST_SCAN + 1, range(301, 306))

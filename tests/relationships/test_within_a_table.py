@@ -1,4 +1,5 @@
 import random
+import re
 from datetime import timedelta
 
 import duckdb
@@ -44,7 +45,8 @@ def test_unrelated_columns_suggest_nothing(project, shop, seed):
         "shop_id": lambda: draw.randrange(900),
     }
     project.scan(save(shop, [row | {name: value() for name, value in more.items()} for row in orders(seed=seed)]))
-    assert [each.statement for each in project.tables("orders").relationships] == ["order_id is unique"]
+    key, copies = (each.statement for each in project.tables("orders").relationships)
+    assert (key, copies.startswith("no two values of order_id have the same")) == ("order_id is unique", True)
 
 
 def test_a_broken_sum_blocks_until_it_is_repaired(hire):
@@ -105,7 +107,8 @@ def test_one_corrected_row_is_no_incident(hire):
 )
 def test_a_table_with_no_time_is_judged_from_its_second_scan(hire, damage, said):
     (incident,) = hire.night(1, damage)
-    assert (incident.summary.startswith(said), incident.severity) == (True, "hard"), incident.summary
+    severity = "soft" if "ward" in said else "hard"  # six wards are too few to be a lookup
+    assert (incident.summary.startswith(said), incident.severity) == (True, severity), incident.summary
     assert rows_of(hire, incident)
 
 
@@ -191,4 +194,66 @@ def test_a_label_that_has_changed_before_is_no_dependency(project, shop):
     rows[900]["owner"] = "group 9"
     project.scan(save(shop, rows))
     learned = [each.statement for each in project.tables("orders").relationships]
-    assert learned == ["order_id is unique", "shop_id follows from customer_id"]
+    assert [each for each in learned if "follows" in each] == ["shop_id follows from customer_id"]
+
+
+def test_rows_that_are_sent_again_under_new_keys_are_found(hire):
+    def retried(tables):
+        tables["rides"] += [row | {"ride_id": row["ride_id"] + 60} for row in since(tables["rides"], FIRST_SCAN)[:9]]
+        tables["legs"] += [{"ride_id": row["ride_id"], "leg_no": 1, "metres": 500} for row in tables["rides"][-9:]]
+
+    (incident,) = hire.night(1, retried)
+    assert incident.summary.startswith("rides: 9 rows were copies of others under a new ride_id since 5 February")
+    assert (incident.severity, len(rows_of(hire, incident))) == ("hard", 18)
+    assert not hire.night(2)
+
+
+def test_old_rows_that_are_doubled_a_few_in_each_period_are_found(hire):
+    for night in (1, 2):
+        (incident,) = hire.night(night, lambda tables: tables["rides"].extend(tables["rides"][:1500:60]))
+    assert incident.summary.startswith("rides: 25 rows repeated the key ride_id")
+    assert (incident.severity, len(rows_of(hire, incident))) == ("hard", 50)
+    assert not hire.night(3)
+
+
+def test_a_break_that_was_expected_does_not_cover_a_worse_one(hire):
+    def worse(tables):
+        tips_left_out(tables)
+        for row in since(tables["rides"], FIRST_SCAN + 2):
+            row["charged"] = row["fare"]
+
+    hire.project.mark(hire.night(1, tips_left_out)[0].id, "expected")
+    assert not hire.night(2, worse)
+    (incident,) = hire.night(3, worse)
+    assert re.match(r"rides: charged was not fare \+ tip in \d\d rows since 7 February", incident.summary)
+
+
+def test_a_sum_takes_in_a_new_part(hire):
+    def with_a_fee(tables):
+        for row in tables["rides"]:
+            row["fee"] = row["ride_id"] % 3 / 2 if row["started_at"] >= day(FIRST_SCAN) else None
+            row["charged"] = round(row["charged"] + (row["fee"] or 0), 2)
+
+    assert [each.severity for each in hire.night(1, with_a_fee)] == ["soft"]  # that a column was added
+    assert [each for each in hire.states("rides") if each.startswith("charged")] == ["charged = fare + tip + fee"]
+
+
+def test_a_lag_that_is_not_seen_again_is_forgotten(project, shop, clock):
+    def scan(days, wrong_from):
+        rows = rentals.rides(days)
+        for row in since(rows, wrong_from):
+            row["docked_at"] = row["started_at"] - timedelta(minutes=2)
+        clock.to(days + 0.1)
+        return anomalies(project.scan(save(shop, rows, "rides")).incidents, "out_of_order")
+
+    assert not scan(FIRST_SCAN, FIRST_SCAN - 1)
+    assert not scan(FIRST_SCAN + 9, 99)
+    assert [each.typical for each in scan(FIRST_SCAN + 10, FIRST_SCAN + 9)] == [60]
+
+
+def test_one_that_is_no_longer_ignored_is_counted_at_once(hire):
+    configure(hire.project, "tables: {rides: {ignore_relationships: [charged]}}")
+    assert not hire.night(1, tips_left_out)
+    configure(hire.project, "tables: {}")
+    hire.clock.to(FIRST_SCAN + 1.2)
+    assert anomalies(hire.project.scan(hire.path).incidents, "wrong_sum")

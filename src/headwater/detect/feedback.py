@@ -8,7 +8,7 @@ from headwater.model.pillars import Pillar
 
 FIXED_THRESHOLD = "a fixed threshold"  # as an anomaly's model
 MARGIN = 1.25  # the same false alarm will not be of quite the same size
-_MORE = 2  # times the rows that broke a relationship when that was marked, which is news again
+MORE_THAN_MARKED = 2  # times the rows that broke a relationship when that was marked, which is news again
 _LONGER = 2  # a gap that was still open at its mark is news again at twice the length
 
 
@@ -27,7 +27,8 @@ def as_marked(anomaly: Anomaly, marks: tuple[Mark, ...]) -> Anomaly:
         return anomaly
     # With no periods to tell the accepted rows from new ones, only their number can.
     is_counted = event_of(anomaly).is_relationship and not anomaly.extent.periods
-    if is_counted and mark.marking is Marking.EXPECTED and (anomaly.typical or 0) > _MORE * (mark.anomaly.typical or 0):
+    has_grown = (anomaly.typical or 0) > MORE_THAN_MARKED * (mark.anomaly.typical or 0)
+    if is_counted and has_grown and mark.marking is Marking.EXPECTED:
         return anomaly
     return anomaly.ended(min(anomaly.end or mark.at, mark.at), Outcome(mark.marking))
 

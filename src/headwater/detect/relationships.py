@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from itertools import groupby
 
 from headwater.detect.bands.totals import may_be_partial
 from headwater.detect.context import DetectionContext
+from headwater.detect.feedback import MORE_THAN_MARKED
 from headwater.detect.spans import dense_spans
 from headwater.metrics import events
 from headwater.metrics.catalogue import family_of
+from headwater.metrics.events import event_of
 from headwater.metrics.metric import Family
 from headwater.model.causes import Probe
 from headwater.model.history import History
-from headwater.model.incidents import Anomaly, Extent, Severity
+from headwater.model.incidents import Anomaly, Extent, Marking, Severity
 from headwater.model.learned_relationships import Blame, LearnedRelationship, Violations
 from headwater.model.pillars import Pillar
 from headwater.model.spec import Segment
+from headwater.model.timeline import Timeline
 
 _LEAST_SHARE = 0.002  # of a period's rows: fewer are corrections, or a few odd records
 _LEAST_SHARE_OF_A_SNAPSHOT = 0.0001  # which is all of a table, so that a whole day's load may be little more
@@ -40,8 +44,23 @@ def anomalies(context: DetectionContext, learned: Iterable[Anomaly]) -> Iterator
             continue
         judged = _as_of_now(relationship, context)
         own = [each for each in judged.violations if each.blame is Blame.OWN]
-        for found in (every := breaks(judged, own, history)):
+        worse = _worse_than_accepted(relationship, own, context)
+        every = [*breaks(judged, [each for each in own if each not in worse], history), *breaks(judged, worse, history)]
+        for found in every:
             yield _anomaly(judged, found, judged.segment if found is every[-1] else (), context)
+
+
+def _worse_than_accepted(
+    relationship: LearnedRelationship, violations: Sequence[Violations], context: DetectionContext
+) -> list[Violations]:
+    """A break that was marked expected may go on. Later periods with a far greater share of wrong rows are another."""
+    index, buckets, worse = context.timeline.index, context.history.buckets, list[Violations]()
+    for marked in filter(relationship.is_broken_by, context.marked(Marking.EXPECTED)):
+        if rows := sum(buckets[i].rows for i in map(index, marked.extent.periods) if i in buckets):
+            later = (each for each in violations if each.bucket > index(marked.last) and each.bucket in buckets)
+            most = MORE_THAN_MARKED * (marked.typical or 0) / rows
+            worse = [e for e in later if e.excess > most * buckets[e.bucket].rows + event_of(marked).fewest_rows]
+    return worse
 
 
 def _as_of_now(relationship: LearnedRelationship, context: DetectionContext) -> LearnedRelationship:
@@ -93,6 +112,8 @@ def is_hard(relationship: LearnedRelationship, found: Break, history: History) -
     wrong, evidence = sum(each.excess for each in found), relationship.evidence
     if relationship.event == events.MISSING_KEYS:
         return relationship.is_hard
+    if relationship.event == events.REPEATED_PERIOD and len(found) == 1:  # a holiday carries the numbers forward
+        return False
     if history.spec.kind.is_snapshot:
         least = min(_MATERIAL_SHARE * _rows(history), _MATERIAL_ROWS_OF_A_SNAPSHOT)
     else:
@@ -102,8 +123,11 @@ def is_hard(relationship: LearnedRelationship, found: Break, history: History) -
 
 def is_of_old_rows(relationship: LearnedRelationship, found: Break, history: History) -> bool:
     assert history.spec and relationship.evidence
-    age = history.spec.timeline.index(found[0].seen) - found[0].bucket
-    return age > relationship.evidence.lag + history.spec.timeline.buckets_in(_SETTLED, at_least=_SETTLED)
+    return has_settled(found[0].bucket + relationship.evidence.lag, found[0].seen, history.spec.timeline)
+
+
+def has_settled(index: int, at: datetime, timeline: Timeline) -> bool:
+    return timeline.index(at) - index > timeline.buckets_in(_SETTLED, at_least=_SETTLED)
 
 
 def _anomaly(relationship: LearnedRelationship, found: Break, segment: Segment, context: DetectionContext) -> Anomaly:

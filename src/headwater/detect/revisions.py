@@ -13,7 +13,9 @@ from headwater.detect.commits import LARGE_FALL
 from headwater.detect.context import DetectionContext
 from headwater.detect.evidence import stretches
 from headwater.detect.spans import dense_spans
-from headwater.metrics.events import DELETED, EMPTIED, FUTURE, INSERTED, SHRANK, UNDATED
+from headwater.metrics.catalogue import family_of
+from headwater.metrics.events import DELETED, EMPTIED, FUTURE, INSERTED, SHRANK, UNDATED, event_of
+from headwater.metrics.metric import Family
 from headwater.model.buckets import BucketCount
 from headwater.model.history import TABLE_COUNTS_KEPT, TableCount
 from headwater.model.incidents import Anomaly, Outcome, Severity
@@ -31,6 +33,7 @@ _LARGE_SHARE = 0.1  # of a table's rows, lost from settled periods
 _LARGE_DAYS = 7  # so many days' worth of rows is a large loss too, however long the history
 MANY_ROWS = 20  # fewer may go from a small table by hand
 _QUIET_DAY = 0.2  # of the day before: what a reloaded table may fall to, until each weekday has been seen
+_BACKLOG = 3  # times the rows that were waiting for their time at the first scan
 _HABIT = 3  # earlier scans that saw a change of much the same size
 
 
@@ -70,6 +73,7 @@ def rewritten(context: DetectionContext, learned: Collection[Anomaly]) -> Iterat
     for (at, metric), every in sorted(found.items(), key=lambda item: item[0]):
         # Young rows may leave by habit, as cancelled ones leave a model, which says nothing of the old.
         young = context.timeline.index(at) - context.timeline.buckets_in(_YOUNG_DAYS) if metric == DELETED else inf
+        every = _beyond_repairs(every, at, context) if metric == DELETED else every
         odd_changes: list[_Change] = []
         for is_old in (True, False):
             if not (its := [each for each in every if (each.bucket.index < young) is is_old]):
@@ -83,6 +87,19 @@ def rewritten(context: DetectionContext, learned: Collection[Anomaly]) -> Iterat
             earlier.append(_size(its))
         if odd_changes:
             yield _rewrite(context, metric, at, odd_changes, _size(odd_changes))
+
+
+def _beyond_repairs(losses: list[_Change], at: datetime, context: DetectionContext) -> list[_Change]:
+    """Deleting about as many rows as had been found to be copies, or to break a relationship, repairs that."""
+    for each in context.stored:
+        are_copies = family_of(each) is Family.DUPLICATES
+        was_there = (each.tracking.found_after or each.start) < at and (each.tracking.repaired or (at, at))[1] >= at
+        if was_there and (are_copies or (event_of(each).is_relationship and each.extent.periods)):
+            buckets = context.buckets_of([each])
+            within = [change for change in losses if change.bucket.index in buckets]
+            wrong = (each.typical or 0) * (sum(change.before for change in within) if are_copies else 1)
+            losses = [change for change in losses if change not in within] if _size(within) <= 2 * wrong else losses
+    return losses
 
 
 def _losses(
@@ -200,6 +217,8 @@ def unbucketed(context: DetectionContext) -> Iterator[Anomaly]:
             first, before, rise = total(counts[0]), total(earlier), total(count) - total(earlier)
             # Where such rows were there at the first scan, they may always have come at this pace.
             usual = first if metric == FUTURE else 3 * first * (count.rows / max(counts[0].rows, 1) - 1)
+            if metric == UNDATED and context.spec.change_field:  # or be new rows, whose time an update will fill
+                usual = max(usual, min(_BACKLOG * first, count.rows - earlier.rows + 1))
             if rise >= max(least, usual) and not _is_habit(rise, rises):
                 anomaly = context.anomaly(Pillar.DISTRIBUTION, metric, column, context.timeline.index(count.at))
                 anomaly = replace(anomaly, observed=total(count), expected=before, typical=rise)

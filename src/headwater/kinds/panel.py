@@ -6,13 +6,14 @@ Entities come and go at their usual pace, and the newest period may be partial. 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from math import inf
 
 from headwater.detect.context import DetectionContext
 from headwater.kinds.events import EVENTS
 from headwater.kinds.kind import TableSample
 from headwater.measure.column_names import is_identifier
-from headwater.metrics.catalogue import metric_of
+from headwater.metrics.catalogue import ZERO_RATE, metric_of
 from headwater.metrics.events import TOTAL_FELL
 from headwater.model.incidents import Anomaly
 from headwater.model.phrases import listing
@@ -45,7 +46,9 @@ def _findings(context: DetectionContext, learned: list[Anomaly]) -> Iterator[Ano
 
     def is_its_cycle(anomaly: Anomaly) -> bool:
         metric, is_gross = metric_of(anomaly), (anomaly.typical or 0) > _BEYOND_A_MONTH * abs(anomaly.usual or inf)
-        return anomaly.column in resetting and (metric.family.is_of_size or metric.relative) and not is_gross
+        is_reset = metric is ZERO_RATE and anomaly.start == anomaly.last and (anomaly.start + timedelta(1)).day <= 3
+        is_of_size = (metric.family.is_of_size or metric.relative) and not is_gross
+        return anomaly.column in resetting and (is_of_size or is_reset)
 
     yield from EVENTS.findings(context, [each for each in learned if not is_its_cycle(each)])
 

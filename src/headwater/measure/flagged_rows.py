@@ -1,6 +1,7 @@
 """Counts the rows that are flagged as deleted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from headwater.measure import readings
 from headwater.measure.rows import Rows
@@ -38,6 +39,29 @@ def selecting_flagged(rows: Rows, flag: DeletedFlag) -> str | None:
         return None
     order = f" ORDER BY {table.stored(changed)} DESC" if changed and table.can_name(changed) else ""
     return table.where(_is_flagged(rows.dialect, flag, field, table.stored(field), table.read(field))) + order
+
+
+def unflagged(rows: Rows, fields: Sequence[Field], buckets: Collection[int] | None, now: float) -> str:
+    """A FROM item of the rows that have not been deleted."""
+    if not (flag := rows.spec.deleted_flag) or not (field := rows.spec.field(flag.column)):
+        return rows.select(fields, buckets, now)
+    symbols, item = rows.symbols(field), rows.select([*fields, field], buckets, now)
+    is_flagged = _is_flagged(rows.dialect, flag, field, symbols["raw"], symbols["x"])
+    return f"(SELECT * FROM {item} AS r WHERE {_unless(is_flagged)})"
+
+
+def selecting_unflagged(rows: Rows) -> Selection:
+    table, flag = Selection(rows.relation, rows.spec), rows.spec.deleted_flag
+    if not (flag and (field := rows.spec.field(flag.column)) and table.can_name(field)):
+        return table
+    is_kept = _unless(_is_flagged(rows.dialect, flag, field, table.stored(field), table.read(field)))
+    where = f"({rows.spec.where}) AND {is_kept}" if rows.spec.where else is_kept
+    return Selection(rows.relation, replace(rows.spec, where=where))
+
+
+def _unless(test: str) -> str:
+    """Also where it is null."""
+    return f"CASE WHEN {test} THEN 1 ELSE 0 END = 0"
 
 
 def _flagged(

@@ -28,6 +28,10 @@ class Selection:
             return self.stored(field)
         if field.path and field.reading is Reading.NUMBER:
             return self.dialect.render("CAST(:x AS DOUBLE)", x=self.stored(field))
+        if field.reading is Reading.TIME and field.parsed:  # all the spellings that a scan allows for would fill pages
+            if own := self.address.text_seconds:
+                return own.format(self.stored(field))
+            return self.dialect.render("SECONDS(AS_TIMESTAMP(AS_TEXT(:x)))", x=self.stored(field))
         return readings.value(self.dialect, field, self.stored(field), self.spec.timeline.zone)
 
     def equals(self, field: Field, value: str) -> str:

@@ -19,7 +19,7 @@ FAILING_ROWS, OUT_OF_BOUNDS, MISMATCH = "rule_failed", "rule_exceeded", "rule_mi
 UNMET, UNEVALUATED = "rule_unmet", "rule_unevaluated"
 FAILED, WROTE_NOTHING, OVER_LIMIT = "run_failed", "wrote_nothing", "run_over_limit"
 FLAGGED, FLAGGED_UNDATED, UPDATES_STOPPED = "rows_soft_deleted", "table_soft_deleted", "updates_stopped"
-REPEATED_KEY, ORPHANS, MISSING_KEYS = "repeated_key", "orphan_rows", "missing_keys"
+REPEATED_KEY, RESENT, ORPHANS, MISSING_KEYS = "repeated_key", "resent_rows", "orphan_rows", "missing_keys"
 COMBINATION, SHIFTED = "odd_combination", "clock_shift"
 RESTATED, VALUE_RENAMED = "values_restated", "value_renamed"
 WRONG_SUM, WRONG_PRODUCT, WRONG_RATIO = "wrong_sum", "wrong_product", "wrong_ratio"
@@ -104,6 +104,7 @@ EVENTS = {
     ),
     DELETED: Event("{rows} were deleted from history, dated", explains=True, rewrites=True),
     SHRANK: Event("it lost {rows}", explains=True, undated=True),
+    OVERLAPPING: _broken("{rows} began before the last version of the same {details} had ended", explains=True),
     INSERTED: Event("{rows} were added to history long after the fact, dated", explains=True, rewrites=True),
     UNDATED: Event("{rows} turned up with no usable {column}", explains=True, undated=True),
     FUTURE: Event("{rows} turned up with {column} in the future", explains=True, undated=True),
@@ -114,6 +115,7 @@ EVENTS = {
     GAP: Event("no data arrived", explains=True, lasts=True, hard_because="data had always arrived at such times"),
     DORMANT: Event("dormant, with no data", explains=True, lasts=True),
     REPEATED_KEY: _broken("{rows} repeated the key {details}", explains=True, pillar=Pillar.VOLUME),
+    RESENT: _broken("{rows} were copies of others under a new {column}", explains=True, pillar=Pillar.VOLUME),
     MISSING_KEYS: _broken(
         "rows were missing, so {rows} of {details} had no matching {column} here",
         explains=True,
@@ -143,8 +145,7 @@ EVENTS = {
     WRONG_MAPPING: _broken("{column} was not the one that goes with its {details} in {rows}", least_share=0.04),
     LEFT_OPEN: _broken("{rows} began while an earlier version of the same {details} was still open", fewest_rows=1),
     NONE_OPEN: _broken("{rows} ended with no later version of the same {details}"),
-    OVERLAPPING: _broken("{rows} overlapped the version before of the same {details}"),
-    VERSION_GAP: _broken("{rows} left a gap after the version before of the same {details}"),
+    VERSION_GAP: _broken("{rows} began some time after the last version of the same {details} had ended"),
     WRONG_FLAG: _broken("{column} disagreed with {details} on whether the version is open in {rows}"),
     TOTAL_FELL: _of_entities("{column}, a running total, was below its earlier value in {rows}{such_as}"),
     JUMPED: _of_entities("{column} was far from its own past in {rows}{such_as}", is_of_sizes=True),

@@ -31,6 +31,7 @@ class Violations:
     seen: datetime  # the scan that first found more than that
     blame: Blame = Blame.OWN
     examples: tuple[str, ...] = ()  # values of the data, such as an entity's name
+    witness: int | None = None  # of a snapshot's keys that are waited for: a short digest of one
 
     @property
     def excess(self) -> int:
@@ -46,10 +47,12 @@ class Evidence:
     exceptions: int = 0
     usual_share: float = 0  # of a bucket's rows, which may break it with nothing wrong
     lag: int = 0  # the newest buckets, in which it does not hold yet
+    lagged_at: datetime | None = None  # the last later scan to see that
 
     def __str__(self) -> str:
         held = f"all but {self.exceptions:,} of" if self.exceptions else "all"
-        return f"held in {held} {counted(self.rows, 'row')} on {self.at.day} {self.at:%B %Y}"
+        but = f", and is not judged in the newest {counted(self.lag, 'period')}" * bool(self.lag)
+        return f"held in {held} {counted(self.rows, 'row')} on {self.at.day} {self.at:%B %Y}{but}"
 
 
 @dataclass(frozen=True)
@@ -94,3 +97,4 @@ class Relationships:
     searched_rows: int = 0
     searched_fields: int = 0
     references_searched: bool = False
+    dated_by: tuple[str, ...] = ()  # the entity and the times of a panel or of versions, as they were then

@@ -1,14 +1,14 @@
 """A number that is a sum, a product or a fixed multiple of others in its row."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 import numpy as np
 
 from headwater.metrics.events import WRONG_PRODUCT, WRONG_RATIO, WRONG_SUM
 from headwater.model.arrays import Floats
 from headwater.model.learned_relationships import LearnedRelationship
-from headwater.model.spec import Role
+from headwater.model.spec import Role, TableSpec
 from headwater.profile.sample import Sample, Values
 from headwater.relationships.declaration import RowType, Scope
 
@@ -52,13 +52,24 @@ def _sums(sample: Sample, _: Scope) -> Iterator[LearnedRelationship]:
         for signs in _signs(matrix, numbers) if len(parts) > 1 else ():
             terms = [(each.name, float(sign)) for (each, _), sign in zip(parts, signs, strict=True) if sign]
             if (tolerance := _tolerance(numbers, matrix @ signs, len(terms) / 2 + 0.5)) is not None:
-                names, its = zip(*sorted(terms, key=lambda term: -term[1]), strict=True)
-                detail = _added(names, its)
-                statement = f"{column.name} = {detail}"
-                yield LearnedRelationship(WRONG_SUM, statement, (column.name, *names), detail, (tolerance, *its))
+                yield _sum(column.name, terms, tolerance)
                 break
         else:
             parts.append((column, numbers))
+
+
+def _sum(total: str, terms: Sequence[tuple[str, float]], tolerance: float) -> LearnedRelationship:
+    names, signs = zip(*sorted(terms, key=lambda term: -term[1]), strict=True)
+    detail = _added(names, signs)
+    return LearnedRelationship(WRONG_SUM, f"{total} = {detail}", (total, *names), detail, (tolerance, *signs))
+
+
+def _with_a_new_part(relationship: LearnedRelationship, spec: TableSpec) -> Iterator[LearnedRelationship]:
+    """Such as a fee, which is null or zero in the older rows."""
+    (total, *parts), (tolerance, *signs) = relationship.columns, relationship.terms
+    others = [each for each in spec.business_fields if each.reading.is_number and each.name not in relationship.columns]
+    for field, sign in product(others[-_MOST_COLUMNS:], (1.0, -1.0)):
+        yield _sum(total, [*zip(parts, signs, strict=True), (field.name, sign)], tolerance)
 
 
 def _signs(parts: Floats, total: Floats) -> Iterator[Floats]:
@@ -123,6 +134,6 @@ def _factor(x: Floats, y: Floats) -> tuple[float, float] | None:
     return next(((factor, tolerance) for factor, tolerance in fitted if tolerance is not None), None)
 
 
-SUM = RowType(WRONG_SUM, _sums, _is_no_sum)
+SUM = RowType(WRONG_SUM, _sums, _is_no_sum, _with_a_new_part)
 PRODUCT = RowType(WRONG_PRODUCT, _products, lambda it, x: _differs(x[0], f"{x[1]} * {x[2]}", it.terms[0]))
 RATIO = RowType(WRONG_RATIO, _ratios, lambda it, x: _differs(x[0], f"{it.terms[0]!r} * {x[1]}", it.terms[1]))

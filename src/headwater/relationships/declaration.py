@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from headwater.measure.flagged_rows import selecting_unflagged, unflagged
 from headwater.measure.rows import Rows
 from headwater.measure.selection import Selection
 from headwater.model.incidents import Mark
 from headwater.model.learned_relationships import LearnedRelationship
-from headwater.model.spec import Field
+from headwater.model.spec import Field, TableSpec
 from headwater.profile.sample import Sample
 from headwater.sources.base import Row
 
@@ -39,7 +40,13 @@ class Scope:
         return list(filter(None, map(self.rows.spec.field, relationship.columns)))
 
     def item(self, fields: Sequence[Field]) -> str:
-        return self.rows.select(fields, self.buckets, self.now)
+        """Rows that are flagged as deleted break nothing."""
+        return unflagged(self.rows, fields, self.buckets, self.now)
+
+    def selection(self) -> Selection:
+        """The same rows, for a user's own query. A deleted version still has its place among the others."""
+        rows = self.rows
+        return Selection(rows.relation, rows.spec) if rows.spec.validity else selecting_unflagged(rows)
 
     def query(self, sql: str) -> list[Row]:
         if sql not in self.answers:
@@ -67,6 +74,8 @@ class RowType:
     suggest: Callable[[Sample, Scope], Iterable[LearnedRelationship]]
     # What holds of a row that breaks it, given the SQL of its columns' values. It is null where it does not apply.
     fails: Callable[[LearnedRelationship, Sequence[str]], str]
+    # What may hold in its place once it is broken, since the business has changed and the data is right.
+    amendments: Callable[[LearnedRelationship, TableSpec], Iterable[LearnedRelationship]] = lambda *_: ()
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _NEARLY = 0.01  # of the rows that could break it
 _EXCEPTIONS = 0.001  # and none at all among dated rows, where they show that labels change with time
 _BY_CHANCE = 30  # rows that would break it if the two were unrelated
 _LEAST_VALUES = 3
+_A_LOOKUP = 20  # values. That a few departments each have one office is only a habit
 
 
 def _dependencies(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
@@ -34,9 +35,15 @@ def _dependencies(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]
     ]
     direct = [(a, b) for a, b in held if not any((a, each) in held and (each, b) in held for each in columns)]
     for by, column in direct[:_MOST]:
-        statement, is_hard = f"{column.name} follows from {by.name}", scope.rows.spec.kind.is_snapshot
+        statement, is_current = f"{column.name} follows from {by.name}", scope.rows.spec.kind.is_snapshot
+        is_hard = is_current and len(by.filled) >= _A_LOOKUP
         yield LearnedRelationship(
-            WRONG_MAPPING, statement, (column.name, by.name), by.name, is_hard=is_hard, tolerance=_EXCEPTIONS * is_hard
+            WRONG_MAPPING,
+            statement,
+            (column.name, by.name),
+            by.name,
+            is_hard=is_hard,
+            tolerance=_EXCEPTIONS * is_current,
         )
 
 

@@ -6,6 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from headwater.measure.column_names import Moment, moment_of
+from headwater.measure.loader_columns import is_loaders
 from headwater.metrics.events import OUT_OF_ORDER
 from headwater.model.learned_relationships import LearnedRelationship
 from headwater.model.spec import Role
@@ -27,7 +28,8 @@ def _orderings(sample: Sample, _: Scope) -> Iterator[LearnedRelationship]:
             continue
         slack = _CLOCKS_DIFFER if first.field.has_clock == second.field.has_clock else DAY
         # That a step has always come before its deadline is luck, and the order of two loads is nobody's promise.
-        is_hard = all(moment_of(each.name) not in (Moment.UNRELATED, Moment.LOAD) for each in (first, second))
+        is_promised = all(moment_of(each.name) not in (Moment.UNRELATED, Moment.LOAD) for each in (first, second))
+        is_hard = is_promised and not is_loaders(second.name)
         statement, names = f"{second.name} is never earlier than {first.name}", (second.name, first.name)
         yield LearnedRelationship(OUT_OF_ORDER, statement, names, first.name, (slack,), is_hard=is_hard)
 

@@ -9,9 +9,11 @@ from headwater.relationships.panels.jumps import OWN_PAST
 from headwater.relationships.panels.presence import PRESENCE
 from headwater.relationships.panels.repeats import DISTINCT_PERIODS
 from headwater.relationships.panels.running_totals import RUNNING_TOTAL
+from headwater.relationships.resent_rows import NO_RESENT_ROWS
 from headwater.relationships.versions import VERSION_TYPES
 
 _OF_PANELS = (PRESENCE, DISTINCT_PERIODS, RUNNING_TOTAL, OWN_PAST)
 TYPES: dict[str, RowType | TableType] = {
-    each.event: each for each in (KEY, SUM, PRODUCT, RATIO, ORDERING, DEPENDENCY, *VERSION_TYPES, *_OF_PANELS)
+    each.event: each
+    for each in (KEY, NO_RESENT_ROWS, SUM, PRODUCT, RATIO, ORDERING, DEPENDENCY, *VERSION_TYPES, *_OF_PANELS)
 }

@@ -136,10 +136,10 @@ def _count_flags(relationship: LearnedRelationship, scope: Scope) -> Counts:
 
 VERSION_TYPES = (
     _type(LEFT_OPEN, "only the newest version of each {} is open", _select_by_open("> 1")),
-    # The first entity that is deleted at its source looks the same, so it does not block.
+    # This and a gap do not block, since an entity that is deleted at its source, and comes back, looks the same.
     _type(NONE_OPEN, "each {} has an open version", _select_by_open("= 0"), _count_closed, is_hard=False),
     _type(OVERLAPPING, "the versions of each {} never overlap"),
-    _type(VERSION_GAP, "the versions of each {} leave no gap"),
+    _type(VERSION_GAP, "the versions of each {} leave no gap", is_hard=False),
     TableType(
         WRONG_FLAG,
         _flags,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from datetime import timedelta
 
 from headwater.detect.relationships import breaks
 from headwater.metrics.events import EVENTS
@@ -11,6 +12,7 @@ from headwater.model.learned_relationships import EXCEPTIONS, Evidence, LearnedR
 from headwater.model.pillars import Pillar
 from headwater.relationships.declaration import Counts
 
+_LAG_UNSEEN = timedelta(days=8)  # which takes in a weekend
 _FEWEST_ROWS = 20  # that could have broken it
 _FEWEST_KEYS = 3  # of a column that was taken for the table's key on other grounds
 
@@ -78,7 +80,20 @@ def recounted(
             was = before.get(index, Violations(index, 0, 0, clock))
             fresh = was if was.excess else Violations(index, 0, was.known, clock)
             found[index] = replace(fresh, rows=count.failing, examples=count.examples)
-    return replace(relationship, violations=tuple(found[index] for index in sorted(found)), counted_at=clock)
+    counted = replace(relationship, violations=tuple(found[index] for index in sorted(found)), counted_at=clock)
+    return _with_its_lag(counted, history)
+
+
+def _with_its_lag(relationship: LearnedRelationship, history: History) -> LearnedRelationship:
+    """A lag that is not seen again was a fault that was under way when it was adopted."""
+    assert history.spec and relationship.evidence
+    evidence, clock = relationship.evidence, history.last_scan
+    if not evidence.lag:
+        return relationship
+    if any(each.bucket > history.spec.timeline.index(clock) - evidence.lag for each in relationship.violations):
+        return replace(relationship, evidence=replace(evidence, lagged_at=clock))
+    is_over = clock - (evidence.lagged_at or evidence.at) > max(_LAG_UNSEEN, 2 * history.spec.timeline.grain.duration)
+    return replace(relationship, evidence=replace(evidence, lag=0)) if is_over else relationship
 
 
 def _of_snapshot(relationship: LearnedRelationship, counts: Counts, history: History) -> tuple[Violations, ...]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from headwater.measure.rows import Rows
-from headwater.measure.selection import Selection
 from headwater.metrics import catalogue
 from headwater.metrics.events import REPEATED_KEY
 from headwater.model.buckets import YOUNG_BUCKETS
@@ -17,7 +16,7 @@ from headwater.model.learned_relationships import LearnedRelationship, Relations
 from headwater.profile.sample import Sample
 from headwater.relationships import budget, violations
 from headwater.relationships.declaration import Count, Counts, Reach, RowType, Scope, TableType
-from headwater.relationships.own_key import has_a_band, is_measured
+from headwater.relationships.own_key import has_a_band, is_measured, late_rows
 from headwater.relationships.registry import TYPES
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 100_000
@@ -42,11 +41,17 @@ def learned(rows: Rows, history: History, known: Collection[LearnedRelationship]
         suggested = {each.identity: each for type_ in types for each in type_.suggest(sample, scope)}
     except QueryError:  # its columns have been measured, so nothing that is wrong with them goes unseen
         return
-    candidates = [each for identity, each in suggested.items() if identity not in {e.identity for e in known}]
+    candidates = [each for each in suggested.values() if not any(_is_covered(each, other) for other in known)]
     for candidate, counts in _counts(candidates, scope, history):
         if not isinstance(counts, str) and (found := violations.adopted(candidate, counts, history)):
             found = replace(found, violations=()) if has_a_band(found, rows.spec) else found
             yield replace(found, sql=_selecting(found, scope))
+
+
+def _is_covered(candidate: LearnedRelationship, known: LearnedRelationship) -> bool:
+    """The older rows still suggest one that has been amended."""
+    is_alike = (candidate.event, candidate.columns[0]) == (known.event, known.columns[0]) and not known.other
+    return candidate.identity == known.identity or (is_alike and set(candidate.columns) < set(known.columns))
 
 
 def _without_the_newest(sample: Sample, scope: Scope) -> None:
@@ -72,14 +77,29 @@ def in_a_frame(rows: Rows, history: History) -> Callable[[History], Relationship
 
 def recounted(
     own: Sequence[LearnedRelationship], rows: Rows, history: History, is_full: bool
-) -> Iterator[LearnedRelationship]:
+) -> Iterator[tuple[object, LearnedRelationship]]:
+    """Each by the identity that it had."""
     scope = _scope(rows, history)
     for reach in Reach:
         some = [each for each in own if _reach(TYPES[each.event]) is reach]
         if reason := budget.beyond_reach(reach, scope.rows, history):
-            yield from (replace(each, unchecked=reason) for each in some)
+            yield from ((each.identity, replace(each, unchecked=reason)) for each in some)
         elif some and (buckets := _due(some, reach, scope.rows, history, is_full)) != set():
-            yield from _counted_in(some, replace(scope, buckets=buckets), history)
+            for each in _counted_in(some, replace(scope, buckets=buckets), history):
+                yield each.identity, _amended(each, scope, history) or each
+
+
+def _amended(relationship: LearnedRelationship, scope: Scope, history: History) -> LearnedRelationship | None:
+    """For one that has just been broken: another that holds in the old rows and in the new."""
+    type_, its = TYPES[relationship.event], relationship.violations
+    if not (isinstance(type_, RowType) and any(each.excess and each.seen == history.last_scan for each in its)):
+        return None
+    scope = replace(scope, buckets=budget.to_learn_from(scope.rows, history))
+    for candidate, counts in _counts(list(type_.amendments(relationship, scope.rows.spec)), scope, history):
+        if not isinstance(counts, str) and sum(e.failing for e in counts.values()) <= sum(e.known for e in its):
+            found = violations.adopted(candidate, counts, history)
+            return found and replace(found, sql=_selecting(found, scope))
+    return None
 
 
 def _reach(type_: RowType | TableType) -> Reach:
@@ -153,10 +173,13 @@ def _fails(relationship: LearnedRelationship, values: Sequence[str]) -> str:
 
 def _as_measured(relationship: LearnedRelationship, scope: Scope, history: History) -> Counts:
     live, is_dated, key = history.buckets.live, scope.rows.spec.bucket_field, relationship.columns[0]
-    return {
-        index if is_dated else 0: Count(each.rows, int(each.stat(key, catalogue.DUPLICATE_KEYS.stat) or 0))
-        for index, each in history.buckets.read(live if is_dated else [max(live)]).items()
-    }
+    late = late_rows(history) if relationship.evidence and is_dated else None  # the rest are left to its band
+    read = history.buckets.read([max(live)] if not is_dated else live if late is None else late)
+    counts = {}
+    for index, each in read.items():
+        repeats = int(each.stat(key, catalogue.DUPLICATE_KEYS.stat) or 0)
+        counts[index if is_dated else 0] = Count(each.rows, min(repeats, late[index]) if late else repeats)
+    return counts
 
 
 def _with_earlier(buckets: Collection[int] | None, history: History, count: int) -> Collection[int] | None:
@@ -166,7 +189,7 @@ def _with_earlier(buckets: Collection[int] | None, history: History, count: int)
 
 
 def _selecting(relationship: LearnedRelationship, scope: Scope) -> str | None:
-    table, fields = Selection(scope.rows.relation, scope.rows.spec), scope.fields(relationship)
+    table, fields = scope.selection(), scope.fields(relationship)
     if not all(map(table.can_name, fields)):
         return None
     if isinstance(type_ := TYPES[relationship.event], TableType):

@@ -53,6 +53,7 @@ class Address:
 
     table: str
     columns: Mapping[str, str]  # without a time that only the files' names hold
+    text_seconds: str | None = None  # reads a time from the text {}, where that query is not in the relation's dialect
 
 
 class Relation(Protocol):

@@ -149,7 +149,8 @@ class _SQLiteRelation(EmbeddedRelation):
         return self._stage(columns, f"{self._table if self._has_row_ids else numbered} WHERE {chosen}")
 
     def address(self, window: Window | None) -> Address:
-        return Address(self._table, {column.name: _quoted(column.name) for column in self.columns})
+        columns = {column.name: _quoted(column.name) for column in self.columns}
+        return Address(self._table, columns, "CAST(strftime('%s', {}) AS INTEGER)")
 
     def count_user_query(self, sql: str) -> int:
         try:

@@ -14,9 +14,7 @@ from headwater.profile.sample import Sample
 from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels.grid import LOOKS_BACK, Episode, Grid, grid_of, in_order, onsets, over, usual_pace
 
-_SURE_AFTER = (
-    31  # periods with no departure, a month's end among them, before a set that grows is taken never to lose any
-)
+_SURE_AFTER = 31  # periods with no departure, a month's end among them, before a set is taken never to lose any
 _UNTIL_THEN = 0.02  # of the entities
 _BUSY = 8  # a count that is never below this does not reach zero by chance
 _STEADY = 3  # nor does a total that is this many deviations above it
@@ -31,12 +29,13 @@ def _suggest(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
     draft = LearnedRelationship(MISSING_ENTITIES, "", (*names, *activity), listing(names), (run, is_count))
     began, sizes = onsets(_absences(draft, grid)), list(grid.rows.values())[: grid.settled]
     allowed = usual_pace([began[place] for place in range(run, grid.settled)])
-    if len(set(sizes)) > 1 and grid.settled - run < _SURE_AFTER:
+    is_sure = grid.settled - run >= _SURE_AFTER
+    if len(set(sizes)) > 1 and not is_sure:
         allowed = max(allowed, 1 + _UNTIL_THEN * sizes[-1])
     but = f", but for up to {int(allowed):,} that leave in one period" if allowed else ""
     statement = f"each period has every {draft.detail} that comes regularly{but}"
     # A mart has no row where nothing happened, as on a holiday.
-    is_hard = not allowed and not are_totals
+    is_hard = is_sure and not allowed and not are_totals
     yield replace(
         draft, statement=statement, terms=(*draft.terms, allowed, sizes[-1]), is_hard=is_hard, quoted=grid.quoted()
     )

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from math import inf
 
+from headwater.measure.column_names import word_set
 from headwater.measure.selection import Selection
 from headwater.metrics.events import TOTAL_FELL
 from headwater.model.learned_relationships import LearnedRelationship
@@ -19,20 +21,9 @@ _FALLS = 0.02  # for each rise, at most: corrections, or meters that are replace
 _RESET = 0.5  # of the entities
 _SPIKE = 3  # times: the fall from such a height, back to where it had been, is a recovery
 _ROUNDING = 1e-6
+_OF_A_PERIOD = word_set("ytd qtd mtd")
 # A level that has only ever grown may yet shrink, so a fall blocks only where the name agrees.
-_CUMULATIVE = {
-    "cumulative",
-    "cum",
-    "running",
-    "lifetime",
-    "ytd",
-    "qtd",
-    "mtd",
-    "ltd",
-    "odometer",
-    "counter",
-    "register",
-}
+_CUMULATIVE = _OF_A_PERIOD | word_set("cumulative cum running lifetime ltd odometer counter register")
 
 
 @dataclass(frozen=True)
@@ -58,7 +49,8 @@ def running_totals(grid: Grid) -> Iterator[Total]:
         rises = sum(its[2 * n] for _, *its in found)
         falls = [its[2 * n + 1] for place, *its in found if not _is_reset(grid, place, its[2 * n + 1])]
         if rises >= _FEWEST_RISES and sum(falls) <= _FALLS * rises:
-            yield Total(field, usual_pace(falls), len(falls) < len(found))
+            resets = len(falls) < len(found) or not _OF_A_PERIOD.isdisjoint(words(field.name))
+            yield Total(field, usual_pace(falls), resets)
 
 
 def _is_reset(grid: Grid, place: int, falls: int) -> bool:
@@ -66,8 +58,13 @@ def _is_reset(grid: Grid, place: int, falls: int) -> bool:
 
 
 def _may_reset(grid: Grid, place: int) -> bool:
-    """Whether it is the first period of a month. Where the periods are months, it must be a year's."""
+    """Whether it is the first period of a month. Where the periods are months, it must be a year's.
+
+    A day to either side will do, since a snapshot may be taken before or after the books are closed.
+    """
     before, now = (grid.scope.rows.spec.timeline.start(grid.buckets[each]) for each in (max(place - 1, 0), place))
+    if now - before < timedelta(weeks=1):
+        before, now = before - timedelta(1), now + timedelta(1)
     return now.year != before.year or (now.month != before.month and (now - before).days < 28)
 
 

@@ -10,7 +10,7 @@ from headwater.relationships import budget, violations
 from headwater.relationships.references.candidates import MATCHED, Candidate
 from headwater.relationships.references.join import End, Join
 
-_HAS_CHILDREN = "found beside the reference"
+_HAS_CHILDREN = "found by following the reference"
 _MANY_EXCEPTIONS = 0.05  # for one that is plainly meant. With any at all, a break is soft
 _CHILDLESS_BY_CHANCE = 10  # parents
 _PARENTS_A_BUCKET = 10  # with so many, the newest show whether children come with their parent or only in time
@@ -67,9 +67,10 @@ def other_end(reference: LearnedRelationship, history: History) -> LearnedRelati
     """As the table that is referred to keeps it. The keys that it lacks are reported there."""
     assert reference.other and reference.other.column
     key, table = reference.other.column, history.ref
+    theirs = f"{table.name}.{reference.columns[0]}"
     return LearnedRelationship(
         MISSING_KEYS,
-        f"it has every {key} that {table.name}.{reference.columns[0]} holds",
+        f"{theirs} refers to its {key}" if is_to_a_key(reference) else f"it has rows for each {theirs}",
         (key,),
         table.name,
         other=Node(str(table), reference.columns[0]),

@@ -1,6 +1,5 @@
 """A broken reference is the fault of the table that changed: its own values went wrong, or the other lacks rows."""
 
-from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -9,29 +8,31 @@ from headwater.detect.relationships import Break, breaks, is_hard, is_of_old_row
 from headwater.metrics.events import ORPHANS
 from headwater.model.history import History
 from headwater.model.learned_relationships import Blame, LearnedRelationship, Violations
-from headwater.relationships.references.join import Orphans
+from headwater.relationships.references.join import Join, Orphans
 
 _LATE = timedelta(hours=20)  # keys that are missing for less may be waiting for a nightly load
 _PUNCTUAL_DAYS = 5  # on which no key was late, after which none is waited for
+_SAME_TIME = timedelta(hours=1.5)
 _PLACEHOLDERS = 2  # distinct values: so few in many rows stand for "unknown", or are a new code
 _USUAL_BUCKETS = 14
 
-Looking = Callable[[Collection[int] | None], Orphans]  # at the orphans in some buckets, or in all
 
-
-def blamed(
-    before: LearnedRelationship, now: LearnedRelationship, own: History, other: History, look: Looking
-) -> LearnedRelationship:
+def blamed(before: LearnedRelationship, now: LearnedRelationship, join: Join) -> LearnedRelationship:
     """With each new violation put down to one of the tables, or left pending. A decision stands while it lasts."""
+    own, other = join.own.history, join.other.history
     assert own.spec
     clock, is_snapshot = own.last_scan, own.spec.kind.is_snapshot
+    now = _waited_for(before, now, join) if is_snapshot else now
     earlier = {(each.bucket, each.seen): each.blame for each in before.violations if each.excess}
+    is_punctual = Blame.PENDING not in earlier.values() and _is_punctual(before, clock)
     decided = {each: earlier.get((each.bucket, each.seen), Blame.PENDING) for each in now.violations if each.excess}
     for found in breaks(now, now.violations, own):
         if undecided := [each for each in found if decided[each] is Blame.PENDING]:
             blame = next((decided[each] for each in reversed(found) if each not in undecided), None)
-            blame = blame or _culprit(now, found, own, other, look(None if is_snapshot else [e.bucket for e in found]))
-            waits = blame is Blame.OTHER and not (_has_lost_rows(other, found) or _is_punctual(now))
+            blame = blame or _culprit(
+                now, found, own, other, join.orphans(None if is_snapshot else [e.bucket for e in found])
+            )
+            waits = blame is Blame.OTHER and not (_has_lost_rows(other, found) or is_punctual)
             for each in undecided:
                 is_old = not is_snapshot and is_of_old_rows(now, [each], own)
                 decided[each] = Blame.PENDING if waits and not is_old and clock - each.seen < _LATE else blame
@@ -39,15 +40,28 @@ def blamed(
     return replace(now, violations=violations, punctual_days=_punctual_days(before, now, own))
 
 
+def _waited_for(before: LearnedRelationship, now: LearnedRelationship, join: Join) -> LearnedRelationship:
+    """A snapshot's count does not show whether the same keys are missing. If they have come, the wait begins anew."""
+    own, was = join.own.history, next((each for each in before.violations if each.excess), None)
+    if not breaks(now, now.violations, own) or (was and was.blame is not Blame.PENDING):
+        return now
+    assert own.spec
+    (violations,), (witness, is_still_missing) = now.violations, join.witnesses(was.witness if was else None)
+    if was and is_still_missing:
+        return now
+    index = own.spec.timeline.index(own.last_scan)
+    return replace(now, violations=(replace(violations, bucket=index, seen=own.last_scan, witness=witness),))
+
+
 def _culprit(reference: LearnedRelationship, found: Break, own: History, other: History, orphans: Orphans) -> Blame:
     assert own.spec
     if _has_lost_rows(other, found) and 2 * orphans.unlike < orphans.rows:
         return Blame.OTHER
-    if 2 * orphans.unlike >= orphans.rows or orphans.distinct <= min(_PLACEHOLDERS, orphans.rows / 3):
+    is_old = not own.spec.kind.is_snapshot and is_of_old_rows(reference, found, own)
+    if is_old and 2 * sum(own.buckets[each.bucket].changed_at >= each.seen for each in found) <= len(found):
+        return Blame.OTHER  # these rows are as they were when they had a match
+    if is_old or 2 * orphans.unlike >= orphans.rows or orphans.distinct <= min(_PLACEHOLDERS, orphans.rows / 3):
         return Blame.OWN
-    if not own.spec.kind.is_snapshot and is_of_old_rows(reference, found, own):
-        rewritten = [own.buckets[each.bucket].changed_at >= each.seen for each in found]
-        return Blame.OWN if 2 * sum(rewritten) > len(rewritten) else Blame.OTHER
     if (usual := _usual_gain(other, found)) == 0:  # nothing new was to be expected there
         return Blame.OWN
     if 2 * orphans.inside >= orphans.rows or usual is None:  # holes in its numbering
@@ -92,8 +106,10 @@ def _has_kept_its_children(other: History, own: History) -> bool:
     return any(e.other and e.other.table == str(own.ref) and not breaks(e, e.violations, other) for e in back)
 
 
-def _is_punctual(reference: LearnedRelationship) -> bool:
-    return (reference.punctual_days or 0) >= _PUNCTUAL_DAYS
+def _is_punctual(reference: LearnedRelationship, clock: datetime) -> bool:
+    """That is known only for the time of day at which it has been counted. Another may fall between two loads."""
+    apart = (clock - (reference.counted_at or clock) + _SAME_TIME) % timedelta(1)
+    return (reference.punctual_days or 0) >= _PUNCTUAL_DAYS and apart <= 2 * _SAME_TIME
 
 
 def _punctual_days(before: LearnedRelationship, now: LearnedRelationship, own: History) -> int | None:

@@ -10,7 +10,7 @@ from headwater.model.history import History
 from headwater.model.learned_relationships import Blame, LearnedRelationship
 from headwater.model.lineage import Node
 from headwater.relationships import budget, violations
-from headwater.relationships.references import blame
+from headwater.relationships.references import blame, retention
 from headwater.relationships.references.join import End, Join
 from headwater.workflows.across_tables.scanned import ScannedTables
 
@@ -23,7 +23,7 @@ def count_orphans(tables: ScannedTables) -> None:
             assert each.other
             if each.event == ORPHANS:
                 due[Node(name, each.columns[0]), each.other] = None
-            elif each.violations or name in tables.shrunk:
+            elif each.violations or name in tables.shrunk or not _has(history, each):
                 due[each.other, Node(name, each.columns[0])] = None
     for own, other in due:
         _count(tables, own, other)
@@ -41,7 +41,11 @@ def _count(tables: ScannedTables, column: Node, key: Node) -> None:
     own, other = tables.history(column.table), tables.history(key.table)
     before = _between(own, ORPHANS, column, key)
     other_end = _between(other, MISSING_KEYS, key, column)
-    if not (own and other and before and other_end):  # one of its tables or columns is gone, which is news already
+    if not (own and other):  # which is news already, and may last only for a load
+        for history, each in ((own, before), (other, other_end)):
+            _exchange(tables, history, each, each and replace(each, violations=(), unchecked="the other table is gone"))
+        return
+    if not (before and other_end and _has(own, before) and _has(other, other_end)):
         _exchange(tables, own, before, None)
         _exchange(tables, other, other_end, None)
         return
@@ -53,6 +57,10 @@ def _count(tables: ScannedTables, column: Node, key: Node) -> None:
 def _between(history: History | None, event: str, own: Node, other: Node) -> LearnedRelationship | None:
     its = history.relationships.learned if history else ()
     return next((e for e in its if (e.event, e.columns[0], e.other) == (event, own.column, other)), None)
+
+
+def _has(history: History, end: LearnedRelationship) -> bool:
+    return bool(history.spec and history.spec.field(end.columns[0]))
 
 
 def _is_due(reference: LearnedRelationship, own: History, other: History) -> bool:
@@ -74,8 +82,8 @@ def _recounted(tables: ScannedTables, before: LearnedRelationship, own: History,
             join = Join(child, parent)
             counted = violations.recounted(before, join.counts(buckets) if buckets != set() else {}, own, buckets)
             unchecked = f"only its new rows are checked, since {too_large}" if too_large else None
-            counted = replace(counted, unchecked=unchecked, sql=join.selecting())
-            return blame.blamed(before, counted, own, other, join.orphans)
+            counted = replace(retention.without_expired(counted, own, other), unchecked=unchecked, sql=join.selecting())
+            return blame.blamed(before, counted, join)
     except SourceError as error:
         return replace(before, unchecked=error.message)
 

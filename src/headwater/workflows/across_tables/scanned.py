@@ -77,7 +77,8 @@ class ScannedTables:
                     return
                 # What is found now was not there at the scan before, whatever this one has saved since.
                 before = replace(stored.history, last_scan=self.scan_before(history))
-                before = before if name in self.scan.tables else replace(before, spec=None)
+                is_new = name in self.names and name not in self.scan.tables
+                before = replace(before, spec=None) if is_new else before
                 self.amended[name] = history.relationships
                 save(connection, replace(stored, history=before), judged, settings, history.last_scan)
                 return

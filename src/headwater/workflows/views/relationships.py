@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly
 from headwater.model.learned_relationships import Blame, LearnedRelationship
+from headwater.model.phrases import counted
 from headwater.results.tables import RelationshipStatus
 from headwater.store import anomalies, histories
 from headwater.workflows.views.reconciliations import reconciliation_status
@@ -27,8 +28,8 @@ def _status(relationship: LearnedRelationship, history: History, found: Collecti
         state, note = "dropped", "the settings ignore it, or state it as a rule or a law"
     elif relationship.dismissals(history.marks):
         state, note = "dropped", "a break of it was marked as a false alarm"
-    elif any(relationship.is_broken_by(each) and each.awaits_repair for each in found):
-        state = "broken"
+    elif broken := [each for each in found if relationship.is_broken_by(each) and each.awaits_repair]:
+        state, note = "broken", f"by {counted(round(sum(each.typical or 0 for each in broken)), 'row')}"
     elif relationship.other and any(each.blame is Blame.OTHER for each in relationship.violations):
         state, note = "broken", f"{relationship.other.table} lacks the rows"
     elif relationship.unchecked and (not relationship.counted_at or relationship.counted_at < history.last_scan):
