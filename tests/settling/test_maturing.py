@@ -1,7 +1,9 @@
+from datetime import timedelta
+
 import numpy as np
 import pytest
 from claims import between, claims, scanned
-from warehouse import anomalies, utc
+from warehouse import DAYS, anomalies, configure, day, execute, orders, save, utc
 
 
 def found(incidents):
@@ -52,3 +54,23 @@ def test_a_ramp_that_never_fills_is_reported_after_all(project):
 
     assert list(scanned(project, leaking(100), 100)) == []
     assert ("amount", "null_rate") in found(scanned(project, leaking(109), 109))
+
+
+def test_a_size_that_matures_far_by_degrees_raises_nothing(project):
+    for now in (100, 101):
+        frame = claims(now)
+        age = (frame.filed_at.max() - frame.filed_at).dt.days
+        chance = np.minimum(5 * 1.25**age, 100).where((age < 14) | (frame.claim_id % 3 == 0), 0)
+        assert not found(scanned(project, frame[["claim_id", "filed_at"]].assign(chance=chance), now))
+
+
+def test_a_total_matures_as_the_column_that_it_is_made_from_does(project, shop):
+    figures = "COUNT(*) AS orders, COALESCE(SUM(settled), 0) AS settled"
+    sql = f"SELECT CAST(created_at AS DATE) AS day, status, {figures} FROM orders GROUP BY 1, 2"
+    (project.folder / "takings.sql").write_text(f"CREATE TABLE takings AS {sql}")
+    configure(project, "lineage: {sql: [takings.sql]}")
+    rows = orders()
+    for row in rows:
+        at = row["created_at"] + timedelta(days=3)
+        row |= {"settled_at": at, "settled": row["amount"]} if at < day(DAYS) else {"settled_at": None, "settled": None}
+    assert not project.scan(execute(save(shop, rows), f"CREATE TABLE takings AS {sql}")).incidents

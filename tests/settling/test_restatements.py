@@ -178,3 +178,37 @@ def test_a_reference_table_that_had_only_grown_loses_rows(project):
 
 def test_a_reference_table_whose_figures_always_change_raises_nothing(project):
     assert not any(nightly(project, *(products(200 - 9 * (n % 2), seed=n) for n in range(4))))
+
+
+def test_a_repair_that_leaves_a_part_of_a_great_change_does_not_end_it(after):
+    (incident,) = after(scaled(orders(), range(5, 15), 100))
+    (still,) = after(scaled(orders(), range(5, 15), 10), 2)
+    assert (still.id, still.start, still.severity) == (incident.id, utc(5), "hard")
+
+
+def test_a_total_that_a_week_of_scans_saw_stand_still_blocks_when_it_moves(after):
+    assert not after(orders(), 1) and not after(orders(), 8)
+    (incident,) = after(scaled(orders(), range(5, 15), 1.1), 9)
+    assert incident.severity == "hard"
+
+
+def test_the_details_of_a_few_people_may_be_erased(project, shop, clock):
+    rows = [row | {"email": f"buyer{row['order_id']}@example.com"} for row in orders()]
+    project.scan(save(shop, rows))
+    for row in rows[:120:8]:
+        row["email"] = None
+    clock.to(DAYS + 0.5)
+    assert [each.severity for each in project.scan(save(shop, rows)).incidents] == ["soft"]
+
+
+def test_rows_may_change_on_their_day_of_the_month(project, shop, clock):
+    def loans(now):
+        rows = orders(150, per_day=12) + orders(range(150, now), per_day=12)
+        for row in rows:
+            days = (day(number).day for number in range((row["created_at"] - day(0)).days + 1, now))
+            row["amount"] = round(row["amount"] * 0.96 ** sum(each == row["created_at"].day for each in days), 2)
+        return rows
+
+    for now in (150, 151, 152, 153):
+        clock.to(now + 0.25)
+        assert not [each.summary for each in project.scan(save(shop, loans(now), "loans")).incidents if each.is_open]

@@ -14,6 +14,8 @@ from headwater.model.units import factor_between, is_gross
 
 _CERTAIN = 10  # band widths: the same rows were compared, so there is no noise
 _TOLD_APART = 1.5  # times their size: rows that moved so far can be told from healthy ones, and so probed
+_ERASED = 0.02  # of a table's rows
+_MATERIAL = 1.03  # as a factor of a total
 _OF_NULL_RATES = (events.FELL_EMPTY, events.ADDED)
 
 
@@ -23,11 +25,14 @@ def is_count(restatement: Restatement) -> bool:
 
 
 def is_hard(restatement: Restatement) -> bool:
-    """Where a wrong value that never occurred now does, or the values are of another size."""
+    """Where a wrong value that never occurred now does, the values are of another size, or a settled total moved."""
     if restatement.values or restatement.figure == CHECKSUM:
         return False
     before, now = _overall(restatement)
-    return before < NEVER if is_count(restatement) else is_gross(restatement.column, now, before)
+    if is_count(restatement):
+        return before < NEVER
+    is_material = restatement.figure == catalogue.MEAN.stat and factor_between(now, before) >= _MATERIAL
+    return (is_material and restatement.had_settled) or is_gross(restatement.column, now, before)
 
 
 def with_restatements(found: Sequence[Anomaly], context: DetectionContext) -> list[Anomaly]:
@@ -38,13 +43,21 @@ def with_restatements(found: Sequence[Anomaly], context: DetectionContext) -> li
         explained = [other for other in left if _explains(each, anomaly, other, context)]
         left = [other for other in left if other not in explained]
         within = [other for other in explained if other.start <= anomaly.last and not each.is_rename]
-        is_severe = is_hard(each) or any(other.severity is Severity.HARD for other in within)
+        is_erasure = _is_erasure(each, context)
+        is_severe = not is_erasure and (is_hard(each) or any(other.severity is Severity.HARD for other in within))
         anomaly = replace(anomaly, severity=Severity.HARD) if is_severe else anomaly
         if anomaly.extent.periods and (going_on := [other for other in within if not other.end]):
             periods = sorted({*anomaly.extent.periods, *map(context.timeline.start, context.buckets_of(going_on))})
             anomaly = replace(anomaly, last=periods[-1], extent=replace(anomaly.extent, periods=tuple(periods)))
-        restated.append(context.as_news(anomaly, each.seen, is_severe) if each.lapses else anomaly)
+        restated.append(context.as_news(anomaly, each.seen, is_severe) if each.lapses or is_erasure else anomaly)
     return [*left, *restated]
+
+
+def _is_erasure(restatement: Restatement, context: DetectionContext) -> bool:
+    """A few people's details are wiped, as privacy law asks."""
+    field, counts = context.spec.field(restatement.column), context.history.table_counts
+    is_few = sum(each.changed for each in restatement.periods) < _ERASED * counts[-1].rows
+    return bool(field and field.private) and is_of_wrong_values(restatement) and is_few
 
 
 def _anomaly(restatement: Restatement, context: DetectionContext) -> Anomaly:

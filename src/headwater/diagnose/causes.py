@@ -62,6 +62,8 @@ class Causes:
         if suspect := root.suspect:
             began = "The last data came" if root.lead.pillar is Pillar.FRESHNESS else "It began"
             evidence.append(f"{began} with {suspect}")
+        if root.lead.deviation.restated and (after := root.lead.tracking.found_after):
+            evidence.append(f"Those rows were changed after the scan of {after:%Y-%m-%d %H:%M}")
         if root.lead.deviation.faint:
             evidence.append("That is within its band, and was found by a second look upstream")
             score *= _WITHIN_ITS_BAND

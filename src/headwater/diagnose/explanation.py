@@ -120,6 +120,8 @@ def _why_severe(incident: Incident) -> str:
         return f"It is hard, because {reason}."
     if hard.pillar is Pillar.SCHEMA:
         return "It is hard, because whatever reads the old schema will break."
+    if hard.deviation.restated and metric_of(hard).is_level:
+        return "It is hard, because the totals of periods that had settled are no longer what they were."
     if hard.left_band and metric_of(hard).is_level:
         return "It is hard, because a steady level moved about tenfold or more, or by a change of unit."
     if hard.pillar is Pillar.VOLUME:

@@ -142,6 +142,7 @@ class _Upstream:
             or linked(cause for cause in others if _is_timely(cause, effect))
             or linked(cause for cause in stops if cause.table in above)
             or [Link(cause, None) for cause in stops if cause.table == effect.table]
+            or [Link(cause, None) for cause in self._by_table[effect.table] if _is_in_other_periods(cause, effect)]
             or linked(c for c in others if _echoes(c, effect) and not any(_is_timely(c, e) for e in earlier))
         )
         return sorted(
@@ -206,8 +207,26 @@ def _is_left_stale(stop: Symptom, effect: Symptom) -> bool:
     lead, since = effect.lead, stop.start - effect.bucket
     is_of_values = lead.pillar is Pillar.DISTRIBUTION and family_of(lead) is not Family.INVALID and effect.column
     is_news = any(after >= since for after in effect.found_after)
-    is_during = effect.last >= since - effect.bucket and effect.start <= stop.start + LONGEST_ECHO * effect.bucket
+    reach = LONGEST_ECHO * effect.bucket
+    is_during = stop.start - reach <= effect.last and effect.start <= stop.start + reach
     return bool(is_of_values or lead.metric == events.FELL_EMPTY) and is_news and is_during
+
+
+def _is_in_other_periods(cause: Symptom, effect: Symptom) -> bool:
+    """A fault in new writes reaches the old rows that are updated. Backdated rows leave the new periods short."""
+    is_backdated = any(each.metric == events.INSERTED for each in cause.members)
+    if is_backdated and effect.lead.pillar in (Pillar.FRESHNESS, Pillar.VOLUME) and not effect.lead.is_high:
+        old, new = cause, effect
+    elif effect.column and cause.column == effect.column:
+        old, new = effect, cause
+    else:
+        return False
+    found = (is_found_during(after, new.start, new.last, new.bucket) for after in old.rewritten_after)
+    return old.last < new.last and any(found)
+
+
+def is_found_during(after: datetime, start: datetime, last: datetime, bucket: timedelta) -> bool:
+    return start - bucket <= after <= last + bucket
 
 
 def _echoes(cause: Symptom, effect: Symptom) -> bool:
@@ -254,7 +273,10 @@ def _coinciding(found: Sequence[Symptom]) -> Iterator[list[Symptom]]:
 
 
 def _belong_together(symptom: Symptom, other: Symptom) -> bool:
-    """Two faults whose rows can be told are one only if those are the same rows. A mere shift may be a side effect."""
+    """Two faults whose rows can be told are one only if those are the same rows, or the same segment.
+
+    A mere shift may be a side effect.
+    """
     if symptom.table != other.table or Pillar.SCHEMA in (symptom.lead.pillar, other.lead.pillar):
         return True
     if symptom.rewritten_after & other.found_after or symptom.found_after & other.rewritten_after:
@@ -262,6 +284,8 @@ def _belong_together(symptom: Symptom, other: Symptom) -> bool:
     if symptom.column is None or other.column is None:
         return symptom.lead.pillar is Pillar.DISTRIBUTION and symptom.column is None and other.column is not None
     if not symptom.probe or not other.probe or other.column in symptom.probe.same_rows:
+        return True
+    if symptom.probe.segment and symptom.probe.segment == other.probe.segment:
         return True
     if symptom.probe.crisp and other.probe.crisp:
         return False

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
-from headwater.diagnose.grouping import LONGEST_ECHO, SAME_MOMENT, are_found_together, source_of
+from headwater.diagnose.grouping import LONGEST_ECHO, SAME_MOMENT, are_found_together, is_found_during, source_of
 from headwater.diagnose.symptoms import LONGEST_PAUSE
 from headwater.model.incidents import is_backdated
 from headwater.model.summaries import AnomalyPosition
@@ -17,14 +17,36 @@ from headwater.model.summaries import AnomalyPosition
 def adjoin(one: AnomalyPosition, other: AnomalyPosition, bucket: timedelta) -> bool:
     """For two of one table."""
     pause = max(one.start - max(other.start, other.last), other.start - max(one.start, one.last))
-    return pause <= (1 + LONGEST_PAUSE) * bucket or _are_found_together(one, other, timedelta())
+    is_stale = _may_leave_stale(one, other, bucket) or _may_leave_stale(other, one, bucket)
+    is_spread = _may_spread(one, other, bucket) or _may_spread(other, one, bucket)
+    return (
+        pause <= (1 + LONGEST_PAUSE) * bucket or is_stale or is_spread or _are_found_together(one, other, timedelta())
+    )
 
 
 def may_cause(cause: AnomalyPosition, effect: AnomalyPosition, bucket: timedelta) -> bool:
     """For one that is upstream of the other. `bucket` is the longer of their tables'."""
-    if cause.is_source_wide and effect.start < cause.start <= effect.last + 2 * bucket:  # updates that have stopped
-        return True
-    return -bucket <= effect.start - cause.start <= LONGEST_ECHO * bucket or _are_found_together(cause, effect, bucket)
+    return (
+        -bucket <= effect.start - cause.start <= LONGEST_ECHO * bucket
+        or _are_found_together(cause, effect, bucket)
+        or _may_leave_stale(cause, effect, bucket)
+    )
+
+
+def _may_leave_stale(cause: AnomalyPosition, effect: AnomalyPosition, bucket: timedelta) -> bool:
+    """As updates that have stopped do."""
+    reach = LONGEST_ECHO * bucket
+    return cause.is_source_wide and cause.start - reach <= effect.last and effect.start <= cause.start + reach
+
+
+def _may_spread(cause: AnomalyPosition, effect: AnomalyPosition, bucket: timedelta) -> bool:
+    """To old rows. A symptom's anomalies may be a pause apart."""
+    after, reach = effect.found_after, (1 + LONGEST_PAUSE) * bucket
+    return bool(
+        after
+        and is_backdated(effect.start, effect.grain, after)
+        and is_found_during(after, cause.start, cause.last, reach)
+    )
 
 
 def _are_found_together(cause: AnomalyPosition, effect: AnomalyPosition, bucket: timedelta) -> bool:

@@ -14,12 +14,13 @@ from headwater.metrics.events import SHIFTED, SQL_ROWS, SQL_SUM, event_of
 from headwater.metrics.metric import Family
 from headwater.model.causes import Probe
 from headwater.model.commits import Suspect
-from headwater.model.incidents import Anomaly, Severity
+from headwater.model.incidents import Anomaly, Outcome, Severity
 from headwater.model.lineage import Node
 from headwater.model.pillars import Pillar
 
 STRAGGLES = 3  # buckets by which one anomaly may trail another, because it was just inside its band at first
 LONGEST_PAUSE = 1.5  # buckets between two runs of one fault
+_SETTLED = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.CLEARED)
 
 
 @dataclass(eq=False)
@@ -31,8 +32,14 @@ class Symptom:
 
     @cached_property
     def anomalies(self) -> tuple[Anomaly, ...]:
-        """The most telling first."""
-        return tuple(sorted(in_order(self.members), key=lambda each: bool(self.column) and not each.column))
+        """The most telling first. One that had been accepted or repaired before the rest were found tells nothing."""
+        newest = max(self.found_after, default=None)
+
+        def is_past(anomaly: Anomaly) -> bool:
+            return bool(newest and anomaly.end and anomaly.outcome in _SETTLED and anomaly.end <= newest)
+
+        ordered = in_order(self.members)
+        return tuple(sorted(ordered, key=lambda each: (is_past(each), bool(self.column) and not each.column)))
 
     @property
     def lead(self) -> Anomaly:
@@ -174,7 +181,7 @@ def _is_flood(anomaly: Anomaly) -> bool:
 
 
 def _is_of_copies(anomaly: Anomaly) -> bool:
-    return family_of(anomaly) is Family.DUPLICATES or anomaly.metric == events.REPEATED_KEY
+    return family_of(anomaly) is Family.DUPLICATES or anomaly.metric in (events.REPEATED_KEY, events.RESENT)
 
 
 def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta, copied: Container[tuple[str, datetime]]) -> bool:

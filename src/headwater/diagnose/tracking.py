@@ -33,6 +33,8 @@ def carried_over(
     for anomaly in (each for series in earlier.values() for each in series):
         if anomaly.column in unmeasured or anomaly.deviation.faint:  # which lasts while it explains something
             kept.append(anomaly)
+        elif not anomaly.incident:  # a later step of the same scan has cleared it, before anyone was told
+            continue
         elif anomaly.column is None or anomaly.column in watched:
             kept.append(anomaly.ended(anomaly.end or now, Outcome.CLEARED))
         else:

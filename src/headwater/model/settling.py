@@ -69,6 +69,7 @@ class Restatement:
     values: tuple[str, ...] = ()  # a category's old value, and its new one
     is_throughout: bool = False
     is_rename: bool = False
+    had_settled: bool = False  # a week of scans had seen no edit to the column at those ages
     lapses: bool = False  # if it is soft, it becomes the new normal as a change in new rows does
     repeats: int = 0  # later scans that found the same periods changed again
 
@@ -90,6 +91,10 @@ class Settling:
     def maturing(self) -> dict[str, Maturity]:
         """By column, without those that are only suspected."""
         return {each.column: each for each in self.maturities if each.is_assumed or each.is_seen}
+
+    def suspected(self, at: datetime) -> list[str]:
+        """The columns that the scan at this time has found may mature."""
+        return [each.column for each in self.maturities if each.since == at and each.column not in self.maturing]
 
     def knew_a_night(self, at: datetime) -> bool:
         """Whether the scans before then had shown what is ordinary."""

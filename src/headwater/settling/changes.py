@@ -136,7 +136,7 @@ def _change(
     before, after = (each.figure(name, _MEAN) for each in (pair.before, pair.after))
     if is_told and not churn and not isnan(before + after) and not isclose(before, after, rel_tol=1e-6, abs_tol=1e-9):
         edited = max(edited, 1)
-    weight = min(max(edited, pair.rows * _unexplained(pair, name, churn)), pair.rows)
+    weight = min(max(edited, pair.rows * _unexplained(pair, name, churn + max(wrong.values(), default=0))), pair.rows)
     has_lost = pair.added < 0 and (moves or any(steps.values()))  # deleting bad rows is one way to repair them
     return Change(edited, weight, filled, wrong, moves) if weight or filled or wrong or has_lost else None
 

@@ -9,12 +9,13 @@ from statistics import median
 
 from headwater.model.history import History
 from headwater.model.settling import Edits
-from headwater.model.timeline import DAY, HOUR
+from headwater.model.timeline import DAY, HOUR, Grain, Timeline
 from headwater.settling.changes import ColumnChanges, Pair
 
 REMEMBERED = timedelta(weeks=6)  # which takes in a monthly job
 _BANDS = 10  # of ages in days, each twice as wide as the one before
 _MARGIN = 3  # times the most that it has changed
+_WEEKEND, _MONTHS = 3, 3  # days by which a monthly turn may be put off, and months that must have had one
 _FILLED = 0.1  # of the rows: the most that filling counts for, since a backfill says little of other edits
 
 
@@ -68,3 +69,21 @@ def remembered(history: History) -> Iterator[Edits]:
 
 def _band(pair: Pair) -> int:
     return int(min(max(pair.age, 0), 2 ** (_BANDS - 1) - 1)).bit_length()
+
+
+def anniversaries(column: ColumnChanges, timeline: Timeline) -> set[int]:
+    """The days whose rows have had their monthly turn, as loans and subscriptions do, if the edits gather in those."""
+    if timeline.grain is not Grain.DAY:
+        return set()
+
+    def is_due(index: int, pair: Pair) -> bool:
+        since, until = (timeline.index(each.measured_at) for each in (pair.before, pair.after))
+        days = {timeline.start(each).day for each in range(max(since - _WEEKEND, until - 31), until + 1)}
+        return index < since - _WEEKEND and min(timeline.start(index).day, 28) in {min(each, 28) for each in days}
+
+    def share(indexes: Collection[int]) -> float:
+        return sum(column.changes[i].weight for i in indexes if i in column.changes) / max(column.rows(indexes), 1)
+
+    due = {index for index, pair in column.pairs.items() if is_due(index, pair)}
+    months = {timeline.start(index).month for index in due & column.changes.keys()}
+    return due if len(months) >= _MONTHS and share(due) > _MARGIN * share(column.pairs.keys() - due) else set()

@@ -215,25 +215,27 @@ def observed(
         own = [each for each in settling.restatements if each.column == column.name]
         restated = set[int]().union(*(each.buckets for each in own if each.seen == clock and not each.is_rename))
         changed = {i: c.weight + c.filled for i, c in column.changes.items() if i not in restated}
-        plainly = [i for i, rows in changed.items() if rows >= max(_SOME_ROWS, _SOME_SHARE * column.pairs[i].rows)]
-        oldest = [spec.timeline.index(clock) - index for index in plainly]
-        was = known.get(column.name)
+        now, was = spec.timeline.index(clock), known.get(column.name)
+        by_age = {now - i: rows for i, rows in changed.items() if rows >= _SOME_SHARE * column.pairs[i].rows}
+        young = 2 * was.age if was else spec.timeline.buckets_in(7, 2)  # its shape shows only the steepest part
         if was and (was.is_assumed or was.is_seen):
             drained = {value for index in changed for value, step in column.changes[index].moves.items() if step < 0}
             values = (*drained, *(each.values[1] for each in own if each.is_rename))
-            age = max((each for each in oldest if each <= min(_MARGIN * was.age + 1, window(spec.timeline))), default=0)
+            oldest = min(_MARGIN * was.age + 1, window(spec.timeline))
+            age = max((each for each, rows in by_age.items() if rows >= _SOME_ROWS and each <= oldest), default=0)
             sightings = SIGHTINGS_NEEDED if any(changed.values()) else was.sightings
             known[column.name] = replace(
                 _widened(was, Maturity(column.name, age, clock, (), values)), sightings=sightings
             )
-        elif min(oldest, default=np.inf) <= (was.age if was else spec.timeline.buckets_in(7, 2)):
+        elif sum(rows for age, rows in by_age.items() if age <= young) >= _SOME_ROWS:
             ages = ages or _Ages(buckets, spec, clock)
             with np.errstate(all="ignore"):
                 figures = ages.figures(column.field)
             worsened = {stat for change in column.changes.values() for stat in change.wrong}
             if not figures or any(_is_a_rise(each) and each.metric.stat in worsened for each in figures):
                 known.pop(column.name, None)
-            elif not was or spec.timeline.index(was.since) < spec.timeline.index(clock):  # or else no row has aged
+            elif not was or spec.timeline.index(was.since) < now:  # or else no row has aged
                 new = _widened(was, ages.maturity(column.field, figures))
-                known[column.name] = replace(new, sightings=new.sightings + 1, since=clock)
+                is_usual = bool(spec.update_time or settling.maturing)  # here, for rows to change after they arrive
+                known[column.name] = replace(new, sightings=new.sightings + 1, since=clock, is_assumed=is_usual)
     return replace(settling, maturities=tuple(known.values()))

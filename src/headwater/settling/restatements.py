@@ -16,6 +16,7 @@ from headwater.settling.search import Search
 
 _LEFT = 0.2  # of a change of size, or of the rows that a checksum tells of: with less left, it has been undone
 _ROWS_LEFT = 0.05  # and of the rows that were counted
+_STILL_OFF = 0.1  # of a size: with so much left it has not, however great the change was
 _HABIT = 2  # times that the same periods change again, by when that is the column's way
 
 
@@ -109,6 +110,10 @@ def _left(restatement: Restatement, old: Collection[RestatedPeriod], new: Collec
 def _is_undone(restatement: Restatement, old: Collection[RestatedPeriod], new: Collection[RestatedPeriod]) -> bool:
     """Several periods together are, where less is left than would be let pass in one."""
     most = _ROWS_LEFT if is_count(restatement) else _LEFT
+    if not is_count(restatement) and restatement.figure != CHECKSUM:
+        off, size = (sum(abs(e.before - way * e.now) * e.rows for e in new) for way in (1, 0))
+        if off > _STILL_OFF * size > 0:
+            return False
     return _left(restatement, old, new) <= most / len(old)
 
 

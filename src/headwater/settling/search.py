@@ -17,7 +17,7 @@ from headwater.model.settling import CHECKSUM, RestatedPeriod, Restatement
 from headwater.model.timeline import DAY
 from headwater.model.units import is_gross
 from headwater.settling.changes import Change, ColumnChanges, Pair
-from headwater.settling.habits import Habit
+from headwater.settling.habits import Habit, anniversaries
 
 _FEWEST_ROWS = 5  # fewer are corrections
 _NEARLY_ALL = 0.8
@@ -112,12 +112,18 @@ class Search:
             moved = {index: way * ratio >= least and index in self._column.changes for index, ratio in ratios.items()}
             for run in dense_spans({index: is_moved - 0.5 for index, is_moved in moved.items()}, {}, 0, 0.5):
                 span = [index for index in self._left if index in run and moved[index]]
-                is_clear = self._are_alike([ratios[index] for index in span]) or self._is_gross(span, size)
+                is_maturing = (
+                    self._name in self._history.settling.maturing and self._pairs[span[0]].age < self._young_days
+                )
+                is_alike = not is_maturing and self._are_alike([ratios[index] for index in span])
+                is_clear = is_alike or self._is_gross(span, size)
                 if is_clear and not self._is_towards_its_neighbours(span):
                     yield self._restatement(self._with_the_young(span, _weight), size.stat, _edited)
 
     def _edited(self) -> Iterator[Restatement]:
-        size = self._column.size
+        assert self._history.spec
+        size, due = self._column.size, anniversaries(self._column, self._history.spec.timeline)
+        self._left = [index for index in self._left if index not in due]
         for span in self._standing_out(_weight, self._allowed):
             watched = median(self._habit.watched(self._pairs[index]) for index in span)
             is_young = span[-1] == self._settled[-1] or self._pairs[span[-1]].age < self._young_days
@@ -240,10 +246,10 @@ class Search:
         first, last = periods[0].bucket, periods[-1].bucket
         covered = sum(first <= index <= last for index in self._pairs) / len(self._pairs)
         is_throughout = not self._is_snapshot and covered >= _NEARLY_ALL and last >= self._settled[-1]
-        after = self._history.last_scan
-        return Restatement(
-            self._name, stat, after, self._clock, self._clock, tuple(periods), is_throughout=is_throughout
-        )
+        pairs = [pair for each in periods if (pair := self._pairs[each.bucket]).is_settled]
+        were_still = [self._habit.watched(each) >= _A_WEEK and self._habit.usual(each) < _TRICKLE for each in pairs]
+        found = Restatement(self._name, stat, self._history.last_scan, self._clock, self._clock, tuple(periods))
+        return replace(found, is_throughout=is_throughout, had_settled=2 * sum(were_still) > len(were_still))
 
     def _sides(self, span: Collection[int]) -> tuple[list[Bucket], list[Bucket]]:
         return [self._pairs[index].before for index in span], [self._pairs[index].after for index in span]

@@ -39,7 +39,7 @@ def youth_of(
     derived &= [key.metric is not catalogue.NEW_VALUES or key.column not in maturing for key in panel.keys]
     is_size = np.array([key.metric.is_level for key in panel.keys])
     growth = np.array([each[1].growth if each else 0 for each in own])
-    shifts, slacks = {}, {}
+    shifts, slacks, sizes = {}, {}, np.abs([settled, settled])  # the least and the greatest, down to this row's age
     for row in range(min(first, young.min()), len(panel.indexes)):
         earlier = range(max(recent, row - _PEERS), row) if row >= first else range(row, row)
         peers, then = _peers(panel, context, scale, scaled, earlier)
@@ -49,9 +49,11 @@ def youth_of(
             shift, slack = _learned(then, scaled[peers], settled, scale, is_young)
         if len(peers) < _ENOUGH_PEERS:
             slack = np.where(shift != 0, np.inf, slack)
-        # A size that is far off, and not in the way that young rows are, is wrong at any age.
-        apart = np.abs(scaled[row]) - np.abs(settled)
+        # Sizes mature by degrees. One that leaps, and not in the way that young rows differ, is wrong at any age.
+        size = np.abs(scaled[row])
+        apart = size - size.clip(*sizes)
         is_wrong = is_size & (np.abs(apart) > _BEYOND) & (apart * growth >= 0)
+        sizes = np.where(is_young & ~is_wrong, [np.fmin(sizes[0], size), np.fmax(sizes[1], size)], sizes)
         has_peers = scale.is_rate & (len(peers) >= _A_WEEK_OF_PEERS) & (slack > 0)
         slack = np.where(is_young & ~has_peers & ~is_wrong, np.inf, slack)
         slack = np.where(derived & np.isin(columns, columns[slack > 0]), np.inf, slack)

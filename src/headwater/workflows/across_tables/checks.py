@@ -10,7 +10,7 @@ from headwater.workflows.across_tables.scanned import ScannedTables
 def check_across_tables(tables: ScannedTables) -> list[HeadwaterError]:
     """Gives the errors. Each check is imported only where a table needs it, since most scans of one table do not."""
     errors = []
-    for check in (_count_orphans, _find_references, _locate, _reconcile):
+    for check in (_inherit_maturities, _count_orphans, _find_references, _locate, _reconcile):
         try:
             check(tables)
         except HeadwaterError:
@@ -18,6 +18,16 @@ def check_across_tables(tables: ScannedTables) -> list[HeadwaterError]:
         except Exception as bug:  # whatever odd data has set it off, what was found is still worth grouping
             errors.append(unexpected(bug))
     return errors
+
+
+def _inherit_maturities(tables: ScannedTables) -> None:
+    suspected = {
+        name: its for name, each in tables.examined.items() if (its := each.settling.suspected(each.last_scan))
+    }
+    if suspected and len(tables.examined) > 1:
+        from headwater.workflows.across_tables.maturities import inherit_maturities
+
+        inherit_maturities(tables, suspected)
 
 
 def _count_orphans(tables: ScannedTables) -> None:

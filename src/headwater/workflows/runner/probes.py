@@ -50,12 +50,13 @@ def with_probes(
 
 
 def _of_its_periods(relation: Relation, context: DetectionContext, anomaly: Anomaly) -> Probe:
-    """Nothing tells the rows that were changed from the rest, so it selects all that their periods hold."""
+    """It selects all that their periods hold, unless the value that the changed rows now have is known."""
     from headwater.diagnose.probes.selection import selecting
 
     index = context.timeline.index
     buckets = None if anomaly.deviation.rewritten else range(index(anomaly.start), index(anomaly.last) + 1)
-    return Probe(selecting(Rows(relation, context.spec), buckets, (), None))
+    now = tuple((str(anomaly.column), value) for value in anomaly.examples[1:])
+    return Probe(selecting(Rows(relation, context.spec), buckets, now, None), quoted=tuple(dict(now)))
 
 
 def _probed(
