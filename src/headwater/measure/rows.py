@@ -128,7 +128,8 @@ class Rows:
             item = f"(SELECT r.*, {self.dialect.render(template, w='w')} AS {name} FROM {item} AS r)"
         if tests or drawn:
             packed = self.dialect.call("PACKED") if drawn else ""
-            item = f"(SELECT * FROM {item} AS r WHERE {' AND '.join(tests) or 'TRUE'}{packed})"
+            kept = self.dialect.call("MOSTLY_TRUE", " AND ".join(tests) or "TRUE")
+            item = f"(SELECT * FROM {item} AS r WHERE {kept}{packed})"
         item = self._read(fields, item, [*added, "t", "b"])
         return f"(SELECT * FROM {item} AS r WHERE {condition})" if self.spec.where else item
 

@@ -52,6 +52,7 @@ STANDARD: Mapping[str, str | Callable[..., str]] = {
     "YEAR_MONTH_DAY": r"REGEXP_REPLACE({0}, {1}, '\{2}-\{3}-\{4}')",  # from these groups of a pattern
     # The rest are not called from templates.
     "FENCE": "",  # ends a subquery whose columns should be worked out once, and not wherever they are used
+    "MOSTLY_TRUE": "{0}",  # a filter that a planner must not take to leave next to no rows
     "END_OF_TEXT": "$",  # in a pattern
     "PACKED": "",  # ends one that drops most rows, where an engine would go on with nearly empty vectors
     "ROW_DIGEST": lambda dialect, columns: dialect.call("DIGEST", ", ".join(columns)),

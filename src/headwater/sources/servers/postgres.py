@@ -49,6 +49,8 @@ POSTGRES = Dialect(
         "SORTED": f"percentile_cont(ARRAY{list(GRID)}) WITHIN GROUP (ORDER BY {{0}})",
         "JSON_FIELD": lambda d, x, keys: f"(CAST({x} AS JSONB) #>> ARRAY[{', '.join(map(d.literal, keys))}])",
         "FENCE": " OFFSET 0",
+        # It takes a range of a computed value to keep 1 row in 200, and would then join a day's rows by nested loops.
+        "MOSTLY_TRUE": "COALESCE({0}, FALSE)",
         "STACKED": _stacked,
         "INSTANT_LITERAL": "TIMESTAMPTZ '{0}+00'",
     },
