@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Engine, NullPool, StaticPool, create_engine
+from sqlalchemy.util import LRUCache
 
 from headwater.model.errors import StoreError
 from headwater.store.database import START_AGAIN, Leases, Store
@@ -15,6 +17,8 @@ from headwater.store.schema import REVISION
 
 FOLDER = ".headwater"
 _LOCK_WAIT_SECONDS = 120
+# Compiling its statements is a tenth of a small scan. Engines can share them only if they share a dialect.
+_SQLITE, _COMPILED = create_engine("sqlite://"), LRUCache[object, object](500)
 
 
 class LocalStore(Store):
@@ -75,13 +79,13 @@ def state_folder(project: Path) -> Path:
 
 @lru_cache(maxsize=8)
 def _engine(path: Path | None) -> Engine:
-    """It holds no connection open. Keeping it keeps its compiled statements and its memo."""
+    """It holds no connection open. Keeping it keeps its memo."""
 
-    def connect() -> sqlite3.Connection:
+    def connect() -> Any:  # SQLAlchemy's type for it does not fit sqlite3's
         connection = sqlite3.connect(path or ":memory:", timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")  # purged values must not linger in free pages
         return connection
 
-    pool = NullPool if path else StaticPool
-    return create_engine("sqlite://", creator=connect, poolclass=pool, execution_options={"memo": {}})
+    pool, options = NullPool if path else StaticPool, {"memo": {}, "compiled_cache": _COMPILED}
+    return Engine(pool(connect), _SQLITE.dialect, _SQLITE.url, execution_options=options)
