@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import uuid
@@ -12,6 +13,12 @@ from warehouse import DAYS, utc
 
 from headwater import Project
 from headwater.cli import run
+
+
+def pytest_collection_finish() -> None:
+    """At its defaults the garbage collector takes a twelfth of the tests' time, mostly in going through the modules."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @dataclass

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from sqlalchemy import Engine, event
 
+import headwater.project.facade
 import headwater.sources.duckdb_file
-import headwater.workflows.scanning.scan
+import headwater.workflows.scanning.command
 
 
 def scan_until(folder: Path, as_of: str, fatal: int) -> None:

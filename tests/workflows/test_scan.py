@@ -30,7 +30,7 @@ def found(project):
     return json.loads(text.replace(str(project.folder), ""))  # the SQL for a file's rows has its path
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 20))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))])
 def test_one_backfill_and_daily_scans_agree(new_project, clock, seed):
     draw, rows = random.Random(seed), orders(seed=seed)
     for first, fault in zip((draw.randrange(16, 21), draw.randrange(27, 33)), draw.sample(FAULTS, 2), strict=True):
