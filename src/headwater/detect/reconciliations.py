@@ -24,7 +24,6 @@ def dismissals(its: Reconciliation, marks: Iterable[Mark]) -> list[Anomaly]:
 
 
 def anomalies(context: DetectionContext) -> Iterator[Anomaly]:
-    """Where the rows differ, so do the sums, and only the rows are told."""
     history = context.history
     for its in (each for each in history.reconciliations if each.broken and not each.is_ignored):
         if dismissed := dismissals(its, history.marks):
@@ -36,9 +35,14 @@ def anomalies(context: DetectionContext) -> Iterator[Anomaly]:
         left = {context.timeline.index(start) for each in accepted for start in each.extent.periods}
         yield from (replace(each, incident=None) for each in accepted)
         for place, figure in enumerate(its.figures):
-            wrong = [e for e in its.broken if place in e.differing and not (place and 0 in e.differing)]
-            for run in _runs([each for each in wrong if each.bucket not in left]):
+            for run in _runs([each for each in its.broken if place in _told(its, each) and each.bucket not in left]):
                 yield _anomaly(its, place, figure.column, run, context)
+
+
+def _told(its: Reconciliation, period: Period) -> tuple[int, ...]:
+    """Where the rows differ, so do the sums, and only the rows are told: even a few, beside periods that have more."""
+    has_a_few = not its.parent and period.difference(0) and any(0 in each.differing for each in its.broken)
+    return (0,) if 0 in period.differing or has_a_few else period.differing
 
 
 def _runs(periods: Sequence[Period]) -> list[list[Period]]:
