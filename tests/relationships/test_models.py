@@ -131,11 +131,12 @@ def test_loads_after_the_build_are_no_fault_of_the_model(carrier):
 
 def test_a_model_that_is_no_longer_built_is_stale(carrier):
     carrier.load(FIRST_SCAN + 1)
-    assert not anomalies(carrier.scan(FIRST_SCAN + 1.1), "rows_unlike_sql")
+    assert not anomalies(carrier.scan(FIRST_SCAN + 1.1), "not_rebuilt")
     carrier.load(FIRST_SCAN + 2)
     (incident,) = carrier.scan(FIRST_SCAN + 2.1)
-    (stale,) = anomalies([incident], "rows_unlike_sql")
-    assert root(incident)[0] == "deliveries" and "overdue" in stale.model and stale.observed == 0
+    (stale,) = anomalies([incident], "not_rebuilt")
+    assert root(incident)[0] == "deliveries" and stale.observed == 0
+    assert "had not been rebuilt" in incident.summary
 
 
 def test_an_input_with_an_incident_is_the_only_cause(carrier):

@@ -13,9 +13,11 @@ from headwater.model.reconciliations import Period, Reconciliation, Standing
 _APART = 7  # buckets that agree between two that do not, which makes them two faults
 
 
-def events_of(its: Reconciliation) -> tuple[str, str]:
-    """For its rows, and for a sum."""
-    return (events.RATIO_ROWS, events.RATIO_SUM) if its.parent else (events.SQL_ROWS, events.SQL_SUM)
+def events_of(its: Reconciliation) -> tuple[str, ...]:
+    """For its rows, for a sum, and against its SQL, for a build that has not come."""
+    return (
+        (events.RATIO_ROWS, events.RATIO_SUM) if its.parent else (events.SQL_ROWS, events.SQL_SUM, events.NOT_REBUILT)
+    )
 
 
 def dismissals(its: Reconciliation, marks: Iterable[Mark]) -> list[Anomaly]:
@@ -34,9 +36,12 @@ def anomalies(context: DetectionContext) -> Iterator[Anomaly]:
         ]
         left = {context.timeline.index(start) for each in accepted for start in each.extent.periods}
         yield from (replace(each, incident=None) for each in accepted)
-        for place, figure in enumerate(its.figures):
-            for run in _runs([each for each in its.broken if place in _told(its, each) and each.bucket not in left]):
-                yield _anomaly(its, place, figure.column, run, context)
+        broken = [each for each in its.broken if each.bucket not in left]
+        if stale := [each for each in broken if each.standing is Standing.STALE and not its.parent]:
+            yield _anomaly(its, events.NOT_REBUILT, 0, stale, context)
+        for place in range(len(its.figures)):
+            for run in _runs([each for each in broken if each not in stale and place in _told(its, each)]):
+                yield _anomaly(its, events_of(its)[bool(place)], place, run, context)
 
 
 def _told(its: Reconciliation, period: Period) -> tuple[int, ...]:
@@ -54,13 +59,10 @@ def _runs(periods: Sequence[Period]) -> list[list[Period]]:
     return runs
 
 
-def _anomaly(
-    its: Reconciliation, place: int, column: str | None, run: Sequence[Period], context: DetectionContext
-) -> Anomaly:
+def _anomaly(its: Reconciliation, metric: str, place: int, run: Sequence[Period], context: DetectionContext) -> Anomaly:
     timeline, seen = context.timeline, min(each.since or context.history.last_scan for each in run)
-    is_whole, is_stale = its.is_whole, all(each.standing is Standing.STALE for each in run)
+    is_whole, column = its.is_whole, its.figures[place].column
     first, last = (timeline.index(seen), context.now) if is_whole else (run[0].bucket, run[-1].bucket)
-    metric = events_of(its)[bool(column)]
     anomaly = replace(
         context.anomaly(events.EVENTS[metric].pillar, metric, column, first, last),
         detail=its.parent_name,
@@ -68,7 +70,7 @@ def _anomaly(
         expected=run[0].expected[place],
         typical=sum(each.stored[place] for each in run),
         deviation=Deviation(usual=sum(each.expected[place] for each in run)),
-        model=_judged_by(its, place) + ", and it is overdue for a build" * is_stale,
+        model=_judged_by(its, place),
         extent=Extent((column,) if column else (), () if is_whole else tuple(timeline.start(e.bucket) for e in run)),
         probe=Probe(its.sql) if its.sql else None,
     )

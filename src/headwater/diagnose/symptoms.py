@@ -10,7 +10,7 @@ from headwater.detect.clocks.findings import is_left_by_a_shift
 from headwater.diagnose.ranking import in_order, is_table_wide, rank
 from headwater.metrics import catalogue, events
 from headwater.metrics.catalogue import family_of, metric_of
-from headwater.metrics.events import SHIFTED, SQL_ROWS, SQL_SUM, event_of
+from headwater.metrics.events import NOT_REBUILT, SHIFTED, SQL_ROWS, SQL_SUM, event_of
 from headwater.metrics.metric import Family
 from headwater.model.causes import Probe
 from headwater.model.commits import Suspect
@@ -84,7 +84,7 @@ class Symptom:
 
     @property
     def is_unlike_its_sql(self) -> bool:
-        return any(each.metric in (SQL_ROWS, SQL_SUM) for each in self.members)
+        return any(each.metric in (SQL_ROWS, SQL_SUM, NOT_REBUILT) for each in self.members)
 
     @property
     def spreads_from(self) -> Node:

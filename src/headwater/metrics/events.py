@@ -25,6 +25,7 @@ RESTATED, VALUE_RENAMED = "values_restated", "value_renamed"
 WRONG_SUM, WRONG_PRODUCT, WRONG_RATIO = "wrong_sum", "wrong_product", "wrong_ratio"
 OUT_OF_ORDER, WRONG_MAPPING = "out_of_order", "wrong_mapping"
 SQL_ROWS, SQL_SUM, RATIO_ROWS, RATIO_SUM = "rows_unlike_sql", "sum_unlike_sql", "rows_off_ratio", "sum_off_ratio"
+NOT_REBUILT = "not_rebuilt"
 LEFT_OPEN, NONE_OPEN, WRONG_FLAG = "versions_left_open", "no_open_version", "wrong_current_flag"
 OVERLAPPING, VERSION_GAP = "versions_overlap", "versions_gap"
 MISSING_ENTITIES, REPEATED_PERIOD, TOTAL_FELL, JUMPED = "missing_entities", "repeated_period", "total_fell", "jump"
@@ -127,6 +128,7 @@ EVENTS = {
         "{column} added up to {value} where its SQL gives {usual}",
         says_privately="{column} did not add up to what its SQL gives",
     ),
+    NOT_REBUILT: _unlike("it had not been rebuilt to take in the changes to its inputs", pillar=Pillar.VOLUME),
     RATIO_ROWS: _unlike("it had {rows} where its ratio to {details} gives about {usual}", pillar=Pillar.VOLUME),
     RATIO_SUM: _unlike(
         "{column} added up to {value} where its ratio to {details} gives about {usual}",

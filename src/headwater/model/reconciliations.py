@@ -69,7 +69,7 @@ class Builds:
     """What scans have seen of a model's schedule."""
 
     seen: tuple[datetime, ...] = ()  # recent scans that found it rebuilt, one a day
-    punctual: int = 0  # builds in a row after which a scan found no sign of a later load
+    punctual: int = 0  # builds in a row with no sign of a later load. After such a sign it starts below zero
     longest_wait: float = 0  # in seconds, of a difference for the build that ended it
 
 

@@ -36,7 +36,7 @@ def judged(period: Period, changes: Changes, has_cause_upstream: Callable[[int],
 
 def _verdict(period: Period, changes: Changes) -> Period:
     its, at = changes.before, changes.at
-    is_always_punctual = its.builds.punctual >= _ALWAYS_PUNCTUAL
+    is_always_punctual, is_many = its.builds.punctual >= _ALWAYS_PUNCTUAL, _is_many_rows_out(period)
     if not changes.is_rebuilt:
         if builds.is_late(its.builds, period.since or at, at):
             return replace(period, standing=Standing.STALE, is_certain=builds.has_stopped(its.builds, at))
@@ -45,12 +45,13 @@ def _verdict(period: Period, changes: Changes) -> Period:
         is_certain = True
     elif _has_outlasted_a_build(period, changes):
         is_certain = changes.was(period).is_broken or not changes.have_inputs_moved(period)  # or they may cancel out
-        is_certain &= not its.is_incremental or is_always_punctual or _is_many_rows_out(period)
+        is_large = any(period.difference(e) >= _LARGE_SHARE * abs(period.expected[e]) for e in period.differing)
+        is_certain &= not its.is_incremental or is_many or (is_always_punctual and is_large)
     elif _has_read_the_last_load(period, changes):
-        is_certain = is_always_punctual and changes.found.has_clock
+        is_certain = is_always_punctual and changes.found.has_clock and is_many
     else:
         return replace(period, standing=Standing.PENDING)
-    is_certain &= not its.may_vary or _is_many_rows_out(period)
+    is_certain &= not its.may_vary or is_many
     return replace(period, standing=Standing.WRONG, is_certain=is_certain)
 
 

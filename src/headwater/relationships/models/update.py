@@ -10,6 +10,7 @@ from headwater.relationships.models.changes import Changes
 
 _MOST_PERIODS = 120  # the newest, whose figures are kept
 _FADING = 0.95  # from one comparison to the next, of the largest movement in a model that is compared whole
+_PROBATION = 30  # more builds that must agree at once, since a load that has come late will do so again
 
 
 def updated(changes: Changes, has_cause_upstream: Callable[[int], bool]) -> Reconciliation:
@@ -57,4 +58,4 @@ def _builds(changes: Changes, figures: Sequence[Figure], judged: Sequence[Period
     has_passed = any(changes.was(each).standing is Standing.WRONG and not each.is_broken for each in judged)
     is_punctual = not has_passed and all(each.standing is not Standing.PENDING for each in judged)
     its = builds.with_build(before, changes.at)
-    return replace(its, punctual=its.punctual + is_up_to_date if is_punctual else 0)
+    return replace(its, punctual=its.punctual + is_up_to_date if is_punctual else -_PROBATION)

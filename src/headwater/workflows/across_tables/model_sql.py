@@ -49,7 +49,8 @@ def _for_this_sql(model: ModelCheck, before: Reconciliation, job: Job) -> Reconc
     if before.digest == new.digest:
         return before
     figures = tuple(Figure(each.column) for each in before.figures)
-    return replace(new, figures=figures, periods=tuple(before.broken), sql=before.sql) if before.broken else new
+    kept = replace(new, is_whole=before.is_whole, figures=figures, periods=tuple(before.broken), sql=before.sql)
+    return kept if before.broken else new
 
 
 def _measures(model: ModelCheck) -> list[str]:
