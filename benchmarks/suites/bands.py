@@ -9,7 +9,7 @@ from benchmarks.bench import Bench, apart
 from benchmarks.cost import Cost, of_work
 from headwater.detect.context import DetectionContext
 from headwater.detect.detector import Detector
-from headwater.detect.panel.series import Panel, SeriesKey
+from headwater.detect.series.matrix import SeriesKey, SeriesMatrix
 from headwater.detect.state import State
 from headwater.kinds.events import EVENTS
 from headwater.metrics.catalogue import BY_NAME
@@ -29,7 +29,7 @@ def run(bench: Bench, size: int) -> None:
         bench.time(model, partial(apart, _judged, size, model))
 
 
-def _panel(first: int, series: int) -> Panel:
+def _matrix(first: int, series: int) -> SeriesMatrix:
     """Every series is noisy, and one cell in a thousand is a fault."""
     rng = np.random.default_rng(0)
     keys = [
@@ -40,7 +40,7 @@ def _panel(first: int, series: int) -> Panel:
     rates = rng.binomial(ROWS, rng.uniform(0.01, 0.2, len(keys)), shape) / ROWS
     values = np.where(is_rate, rates, rng.lognormal(7, 0.05, shape)) * np.where(rng.random(shape) < 0.001, 3, 1)
     errors = np.where(is_rate, 0, values / 50)
-    return Panel(
+    return SeriesMatrix(
         np.arange(DAYS) + first, tuple(keys), values, np.full(shape, ROWS, float), errors, 0 * errors, values < 0
     )
 
@@ -53,5 +53,5 @@ def _judged(series: int, model: Model) -> Cost:
     context = DetectionContext(
         history, TableSpec((), timeline, EVENTS.traits), Tuning(monitors=(Monitor(model=model),)), (), buckets.unsaved
     )
-    panel = _panel(first, series)
-    return of_work(lambda: Detector(context, State()).learn_panel(panel).in_series())
+    matrix = _matrix(first, series)
+    return of_work(lambda: Detector(context, State()).learn_matrix(matrix).in_series())

@@ -25,8 +25,8 @@ from headwater.detect.bands import walk
 from headwater.detect.checkpoints import Resumption
 from headwater.detect.clocks.findings import with_shifts
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.build import panel_of
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.build import matrix_of
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics import events
 from headwater.model.buckets import Bucket, Checkpoint
@@ -50,26 +50,26 @@ class Detector:
 
     def learn(self, buckets: Sequence[Bucket]) -> "Detector":
         context, part = self.context, self.part
-        self.learn_panel(panel_of(buckets, context.spec, part("panel"), context.maturing))
-        empty_columns.learn(self.panel, context, part("empty columns"))
+        self.learn_matrix(matrix_of(buckets, context.spec, part("matrix"), context.maturing))
+        empty_columns.learn(self.matrix, context, part("empty columns"))
         freshness.learn(buckets, context, part("freshness"))
         if not context.segment:
-            rules.learn(buckets, self.panel, context, part("rules"))
+            rules.learn(buckets, self.matrix, context, part("rules"))
         return self
 
-    def learn_panel(self, panel: Panel) -> "Detector":
+    def learn_matrix(self, matrix: SeriesMatrix) -> "Detector":
         context, part = self.context, self.part
-        self.panel, self.verdicts = panel, walk.judge(panel, context, part("bands"))
-        runs.learn(panel, self.verdicts, part("runs"))
-        drift.learn(panel, self.verdicts, context, part("drift"))
+        self.matrix, self.verdicts = matrix, walk.judge(matrix, context, part("bands"))
+        runs.learn(matrix, self.verdicts, part("runs"))
+        drift.learn(matrix, self.verdicts, context, part("drift"))
         if context.tuning.combinations:
-            combinations.learn(panel, self.verdicts, context, part("combinations"))
+            combinations.learn(matrix, self.verdicts, context, part("combinations"))
         return self
 
     def in_series(self) -> list[Anomaly]:
         return [
-            *runs.anomalies(self.panel, self.verdicts, self.context, self.part("runs")),
-            *drift.anomalies(self.panel, self.verdicts, self.context, self.part("drift")),
+            *runs.anomalies(self.matrix, self.verdicts, self.context, self.part("runs")),
+            *drift.anomalies(self.matrix, self.verdicts, self.context, self.part("drift")),
             *combinations.anomalies(self.context, self.part("combinations")),
         ]
 
@@ -125,8 +125,8 @@ def _waiting(context: DetectionContext, resumed: Resumption) -> list[Bucket]:
 def _anomalies(table: Detector, others: Sequence[Detector], findings: Findings) -> list[Anomaly]:
     context, learned = table.context, table.learned()
     in_segments = segments.beside_the_table([a for each in others for a in each.learned()], learned, len(others))
-    filled = {e.context.segment: empty_columns.ever_filled(e.panel, e.part("empty columns")) for e in others}
-    in_columns = empty_columns.anomalies(table.panel, context, table.part("empty columns"))
+    filled = {e.context.segment: empty_columns.ever_filled(e.matrix, e.part("empty columns")) for e in others}
+    in_columns = empty_columns.anomalies(table.matrix, context, table.part("empty columns"))
     found = [*findings(context, learned), *schema.events(context, in_columns), *commits.events(context)]
     found = [*(each for each in found if not segments.left_with_its_segments(each, in_segments, filled)), *in_segments]
     found += [loss for loss in revisions.older_losses(context) if not any(map(loss.overlaps, found))]
@@ -138,7 +138,7 @@ def _anomalies(table: Detector, others: Sequence[Detector], findings: Findings) 
         found = with_restatements(found, context)
     found += (*relationships.anomalies(context, learned), *_soft_deletes(context))
     found += reconciliations.anomalies(context)
-    found += (*rules.violations(table.panel, context, table.part("rules")), *files.findings(context))
+    found += (*rules.violations(table.matrix, context, table.part("rules")), *files.findings(context))
     return [feedback.as_marked(anomaly, context.history.marks) for anomaly in with_shifts(found, context)]
 
 

@@ -9,7 +9,7 @@ from headwater.detect.bands.scales import BEYOND_CHANCE, Scale
 from headwater.detect.bands.verdicts import Verdicts
 from headwater.detect.context import DetectionContext
 from headwater.detect.evidence import trace
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics.metric import Direction
 from headwater.model.arrays import Floats, Ints
@@ -20,14 +20,14 @@ _RANGES = 3.5  # it must be this many times the baseline's own range away; a ste
 _FLAT = 0.025  # a series that moves more than this from day to day, beyond sampling, is like weather and has seasons
 
 
-def learn(panel: Panel, verdicts: Verdicts, context: DetectionContext, state: State) -> None:
+def learn(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext, state: State) -> None:
     if context.kind.is_snapshot:
         return
-    places, size = _watched(panel, verdicts), context.timeline.buckets_in(7)
-    new, stepped, ends = _new_weeks(panel, verdicts, context, state, places)
+    places, size = _watched(matrix, verdicts), context.timeline.buckets_in(7)
+    new, stepped, ends = _new_weeks(matrix, verdicts, context, state, places)
     count, since = state.array("count", np.zeros(1)), state.array("since", np.zeros(len(places)))
     weeks, starts = state.with_past("weeks", new, _LONGEST), state.with_past("starts", ends[:, 0], _LONGEST)
-    smallest = np.array([panel.keys[n].metric.drift for n in places]) * context.tuning.sensitivity.smallest_change
+    smallest = np.array([matrix.keys[n].metric.drift for n in places]) * context.tuning.sensitivity.smallest_change
     for number, week in enumerate(range(int(count[0]), int(count[0]) + len(new))):
         since[stepped[number]] = week + 2
         shown = slice(number + max(_LONGEST - week, 0), number + _LONGEST + 1)
@@ -38,16 +38,16 @@ def learn(panel: Panel, verdicts: Verdicts, context: DetectionContext, state: St
                 continue
             (first, usual), since[column] = found, week + 1
             direction = Direction.UP if levels[-1] > usual else Direction.DOWN
-            if panel.keys[place].metric.drift_direction in (Direction.BOTH, direction):
+            if matrix.keys[place].metric.drift_direction in (Direction.BOTH, direction):
                 natural = _natural(verdicts.scale.at(-1), place, np.append(levels, usual)).tolist()
                 figures = first, starts[shown].tolist(), int(ends[number, 1]), float(firsts[first]), natural
                 state.value("found", []).append([column, *figures])
     count += len(new)
 
 
-def anomalies(panel: Panel, verdicts: Verdicts, context: DetectionContext, state: State) -> Iterator[Anomaly]:
+def anomalies(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext, state: State) -> Iterator[Anomaly]:
     for column, first, starts, last, observed, (*levels, usual) in state.value("found", []):
-        key, weeks = panel.keys[_watched(panel, verdicts)[column]], np.array(starts, dtype=np.int64)
+        key, weeks = matrix.keys[_watched(matrix, verdicts)[column]], np.array(starts, dtype=np.int64)
         anomaly = replace(
             context.anomaly(key.metric.pillar, key.metric.name, key.column, int(weeks[first]), last),
             observed=levels[-1] if np.isnan(observed) else observed,
@@ -60,23 +60,23 @@ def anomalies(panel: Panel, verdicts: Verdicts, context: DetectionContext, state
         yield context.as_news(anomaly, context.timeline.start(last + 2))
 
 
-def _watched(panel: Panel, verdicts: Verdicts) -> Ints:
-    return np.flatnonzero([key.metric.drift > 0 for key in panel.keys] & verdicts.learned)
+def _watched(matrix: SeriesMatrix, verdicts: Verdicts) -> Ints:
+    return np.flatnonzero([key.metric.drift > 0 for key in matrix.keys] & verdicts.learned)
 
 
 def _new_weeks(
-    panel: Panel, verdicts: Verdicts, context: DetectionContext, state: State, places: Ints
+    matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext, state: State, places: Ints
 ) -> tuple[Floats, Floats, Floats]:
     """For each week that these buckets complete: its figures, whether a step was reported, its first and last buckets.
 
     The figures are each series' level, its noise from one bucket to the next, one bucket's error, and its first value.
     """
-    rows, size = int(np.searchsorted(panel.indexes, context.first_pending)), context.timeline.buckets_in(7)
+    rows, size = int(np.searchsorted(matrix.indexes, context.first_pending)), context.timeline.buckets_in(7)
     with np.errstate(all="ignore"):
-        is_usual = verdicts.judged & ~verdicts.outside & ~verdicts.young & ~panel.excused
-        scaled = np.where(is_usual, verdicts.scale.to(panel.values), np.nan)
-        errors, stepped = verdicts.scale.errors(panel), verdicts.adopted | verdicts.restored | verdicts.hard
-    cells = [each[:rows, places] for each in (scaled, errors, stepped, panel.values)]
+        is_usual = verdicts.judged & ~verdicts.outside & ~verdicts.young & ~matrix.excused
+        scaled = np.where(is_usual, verdicts.scale.to(matrix.values), np.nan)
+        errors, stepped = verdicts.scale.errors(matrix), verdicts.adopted | verdicts.restored | verdicts.hard
+    cells = [each[:rows, places] for each in (scaled, errors, stepped, matrix.values)]
     cells.append(np.abs(np.diff(state.with_past("last", cells[0], 1), axis=0)))
 
     def by_week(name: str, values: Floats) -> Floats:
@@ -86,7 +86,7 @@ def _new_weeks(
 
     levels, errors, steps, values, noise = np.moveaxis(by_week("cells", np.stack(cells, axis=1)), 2, 0)
     figures = np.stack([_medians(levels), _medians(noise), errors.mean(axis=1), values[:, 0]], axis=1)
-    return figures, steps.any(axis=1), by_week("indexes", panel.indexes[:rows].astype(float))[:, [0, -1]]
+    return figures, steps.any(axis=1), by_week("indexes", matrix.indexes[:rows].astype(float))[:, [0, -1]]
 
 
 def _medians(blocks: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from headwater.detect import evidence
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import Name, State
 from headwater.metrics import catalogue, events
 from headwater.model.arrays import Floats
@@ -19,11 +19,11 @@ _LONGER_THAN_A_BLIP = 3  # buckets; until then it is a spike of nulls
 _USUAL = evidence.KEPT_BEFORE  # buckets, all of which had values
 
 
-def learn(panel: Panel, context: DetectionContext, state: State) -> None:
-    places = list(panel.places_of(catalogue.NULL_RATE).values())
-    rates, rows = panel.values[:, places], panel.counts[:, places]
+def learn(matrix: SeriesMatrix, context: DetectionContext, state: State) -> None:
+    places = list(matrix.places_of(catalogue.NULL_RATE).values())
+    rates, rows = matrix.values[:, places], matrix.counts[:, places]
     past, fell = state.with_past("rates", rates, _USUAL), np.zeros(rates.shape, dtype=bool)
-    is_fallen, was_filled, empty_rows = _totals(panel, state)
+    is_fallen, was_filled, empty_rows = _totals(matrix, state)
     for place in np.flatnonzero((rates == 1).any(axis=0)).tolist():
         for start, end in evidence.stretches(rates[:, place] == 1):
             before = past[start : start + _USUAL, place]
@@ -32,23 +32,23 @@ def learn(panel: Panel, context: DetectionContext, state: State) -> None:
     fills = was_filled + np.cumsum(rates < 1, axis=0)
     empty_rows += np.where((rates == 1) & (fills == 0), rows, 0).sum(axis=0)
     is_first = (rates < 1) & (fills == 1) & (empty_rows > 0)
-    evidence.keep(state, _names(panel), panel.indexes, fell | is_first, rates, rows, fell, is_first)
+    evidence.keep(state, _names(matrix), matrix.indexes, fell | is_first, rates, rows, fell, is_first)
     if len(rates):
         is_fallen[:], was_filled[:] = fell[-1], fills[-1] > 0
 
 
-def ever_filled(panel: Panel, state: State) -> set[str]:
-    columns = zip(panel.places_of(catalogue.NULL_RATE), _totals(panel, state)[1], strict=True)
+def ever_filled(matrix: SeriesMatrix, state: State) -> set[str]:
+    columns = zip(matrix.places_of(catalogue.NULL_RATE), _totals(matrix, state)[1], strict=True)
     return {column for column, was_filled in columns if was_filled}
 
 
-def anomalies(panel: Panel, context: DetectionContext, state: State) -> Iterator[Anomaly]:
-    columns, timeline = list(panel.places_of(catalogue.NULL_RATE)), context.timeline
-    for place, indexes, (rates, rows, fell, is_first) in evidence.kept(state, _names(panel)):
+def anomalies(matrix: SeriesMatrix, context: DetectionContext, state: State) -> Iterator[Anomaly]:
+    columns, timeline = list(matrix.places_of(catalogue.NULL_RATE)), context.timeline
+    for place, indexes, (rates, rows, fell, is_first) in evidence.kept(state, _names(matrix)):
         column, shares = columns[place], 1 - rates
         for first in () if context.kind.is_snapshot else np.flatnonzero(is_first).tolist():
             # It fills at a pace that the empty stretch cannot have had by chance.
-            is_sure = shares[first] * _totals(panel, state)[2, place] >= 3 * _SURELY_SOME
+            is_sure = shares[first] * _totals(matrix, state)[2, place] >= 3 * _SURELY_SOME
             if is_sure and (shares[first] * rows[first] >= 3 or shares[first] == 1):
                 anomaly = context.anomaly(Pillar.SCHEMA, events.ADDED, column, int(indexes[first]))
                 shown = evidence.trace(shares, first, first + 1, timeline, indexes)
@@ -67,10 +67,10 @@ def anomalies(panel: Panel, context: DetectionContext, state: State) -> Iterator
                 yield anomaly if end == len(rates) else anomaly.ended(timeline.start(int(indexes[end])))
 
 
-def _names(panel: Panel) -> list[Name]:
-    return [(column,) for column in panel.places_of(catalogue.NULL_RATE)]
+def _names(matrix: SeriesMatrix) -> list[Name]:
+    return [(column,) for column in matrix.places_of(catalogue.NULL_RATE)]
 
 
-def _totals(panel: Panel, state: State) -> Floats:
+def _totals(matrix: SeriesMatrix, state: State) -> Floats:
     """By column: whether it has fallen empty, whether it has ever had a value, and the rows before its first."""
-    return state.array("totals", np.zeros((3, len(_names(panel)))))
+    return state.array("totals", np.zeros((3, len(_names(matrix)))))

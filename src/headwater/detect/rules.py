@@ -6,7 +6,7 @@ from datetime import timedelta
 from statistics import median
 
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics import catalogue
 from headwater.metrics.events import FAILING_ROWS, MISMATCH, OUT_OF_BOUNDS, UNEVALUATED, UNMET
@@ -26,14 +26,14 @@ _PILLARS = {
 }
 
 
-def learn(buckets: Sequence[Bucket], panel: Panel, context: DetectionContext, state: State) -> None:
+def learn(buckets: Sequence[Bucket], matrix: SeriesMatrix, context: DetectionContext, state: State) -> None:
     """Keeps each rule's bad buckets, with their failing rows or the value that is out of bounds."""
     for rule in context.tuning.rules:
         if rule.kind is RuleKind.METRIC:
             bad = [
                 (index, value)
-                for place, metric in _bounded(rule, panel).items()
-                for index, value in zip(panel.indexes.tolist(), panel.values[:, place].tolist(), strict=True)
+                for place, metric in _bounded(rule, matrix).items()
+                for index, value in zip(matrix.indexes.tolist(), matrix.values[:, place].tolist(), strict=True)
                 if _is_beyond(rule, value) and (value or metric is not catalogue.SHARE)
             ]
         else:
@@ -41,18 +41,18 @@ def learn(buckets: Sequence[Bucket], panel: Panel, context: DetectionContext, st
         state.value(rule.key, []).extend(bad)
 
 
-def violations(panel: Panel, context: DetectionContext, state: State) -> Iterator[Anomaly]:
+def violations(matrix: SeriesMatrix, context: DetectionContext, state: State) -> Iterator[Anomaly]:
     checks = {check.key: check for check in context.history.checks}
     for rule in context.tuning.rules:
         if check := checks.get(rule.key):
-            yield from _Rule(rule, check, context, dict(state.value(rule.key, []))).violations(panel)
+            yield from _Rule(rule, check, context, dict(state.value(rule.key, []))).violations(matrix)
 
 
-def _bounded(rule: Rule, panel: Panel) -> dict[int, Metric]:
+def _bounded(rule: Rule, matrix: SeriesMatrix) -> dict[int, Metric]:
     """The series that a rule bounds, by place."""
     wanted = (rule.column or "").casefold(), (rule.metric or "").lower()
-    names = (((key.column or "").casefold(), key.metric.name.lower()) for key in panel.keys)
-    return {place: panel.keys[place].metric for place, name in enumerate(names) if name == wanted}
+    names = (((key.column or "").casefold(), key.metric.name.lower()) for key in matrix.keys)
+    return {place: matrix.keys[place].metric for place, name in enumerate(names) if name == wanted}
 
 
 def _is_beyond(rule: Rule, value: float) -> bool:
@@ -65,7 +65,7 @@ class _Rule:
         self._rule, self._check, self._context, self._history = rule, check, context, context.history
         self._bad, self._filled = bad, sorted(self._history.buckets.live)
 
-    def violations(self, panel: Panel) -> Iterator[Anomaly]:
+    def violations(self, matrix: SeriesMatrix) -> Iterator[Anomaly]:
         rule, check, now = self._rule, self._check, self._context.now
         rows = self._history.table_counts[-1].rows if self._history.table_counts else 0
         if check.error:
@@ -79,7 +79,7 @@ class _Rule:
                 since = self._context.timeline.index(self._history.table_counts[-1].at)
                 yield replace(self._anomaly(OUT_OF_BOUNDS, since), observed=rows, typical=rows)
         elif rule.kind is RuleKind.METRIC:
-            metrics = list(_bounded(rule, panel).values())
+            metrics = list(_bounded(rule, matrix).values())
             for anomaly in self._by_period(OUT_OF_BOUNDS, self._beyond_bounds(metrics)):
                 yield replace(anomaly, model=BOUND_ON_VALUES) if any(each.reveals for each in metrics) else anomaly
         else:

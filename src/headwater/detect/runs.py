@@ -9,7 +9,7 @@ import numpy as np
 from headwater.detect import evidence
 from headwater.detect.bands.verdicts import NEARLY, Verdicts, with_pairs
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.series import Panel, SeriesKey
+from headwater.detect.series.matrix import SeriesKey, SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics import catalogue
 from headwater.model.arrays import Floats, Ints
@@ -48,26 +48,26 @@ class _Run:
         return self.key.column, int(self.indexes[self.rows[0]])
 
 
-def learn(panel: Panel, verdicts: Verdicts, state: State) -> None:
-    notable, names = verdicts.outside | verdicts.restored, panel.names
+def learn(matrix: SeriesMatrix, verdicts: Verdicts, state: State) -> None:
+    notable, names = verdicts.outside | verdicts.restored, matrix.names
     is_open = state.by_series("series", names).array("open", np.zeros(len(names), dtype=bool))
     for place in np.flatnonzero(verdicts.outside.any(axis=0) | is_open).tolist():
         judged = np.flatnonzero(verdicts.judged[:, place])
         was_outside = np.append(is_open[place], verdicts.outside[judged, place])
         notable[judged[was_outside[:-1]], place], is_open[place] = True, was_outside[-1]
     matrices = (getattr(verdicts, name) for name in _Cells._fields[2:])
-    evidence.keep(state, names, panel.indexes, notable, panel.values, panel.counts, *matrices)
+    evidence.keep(state, names, matrix.indexes, notable, matrix.values, matrix.counts, *matrices)
     labels, may_begin = state.value("labels", {}), verdicts.outside | (np.abs(verdicts.strength) > NEARLY)
-    labels |= {f"{names[p]} {panel.indexes[row]}": its for (row, p), its in panel.labels.items() if may_begin[row, p]}
-    state.value("began", panel.indexes[:1].tolist())
+    labels |= {f"{names[p]} {matrix.indexes[row]}": its for (row, p), its in matrix.labels.items() if may_begin[row, p]}
+    state.value("began", matrix.indexes[:1].tolist())
 
 
-def anomalies(panel: Panel, verdicts: Verdicts, context: DetectionContext, state: State) -> Iterator[Anomaly]:
-    """Of all the buckets that have been learned. `panel` and `verdicts` are of the last of them."""
+def anomalies(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext, state: State) -> Iterator[Anomaly]:
+    """Of all the buckets that have been learned. `matrix` and `verdicts` are of the last of them."""
     runs: list[_Run] = []
     mended: set[tuple[str | None, int | None]] = set()  # after a long fault, the weeks before show nothing usual
-    for place, indexes, vectors in evidence.kept(state, panel.names):
-        key, cells = panel.keys[place], _Cells(*vectors)
+    for place, indexes, vectors in evidence.kept(state, matrix.names):
+        key, cells = matrix.keys[place], _Cells(*vectors)
         runs += (_Run(place, key, indexes, cells, rows, after) for rows, after in _runs(indexes, cells))
         mended |= {(key.column, index) for index in indexes[cells.restored > 0].tolist()}
     mended |= {(run.key.column, run.after) for run in runs if len(run.rows) > context.adopt_after}

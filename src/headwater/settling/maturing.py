@@ -12,7 +12,7 @@ from math import ceil
 
 import numpy as np
 
-from headwater.detect.panel.series import Stats
+from headwater.detect.series.matrix import Stats
 from headwater.metrics import catalogue, matching
 from headwater.metrics.metric import Family, Metric
 from headwater.model.arrays import Floats

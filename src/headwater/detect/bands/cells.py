@@ -1,4 +1,4 @@
-"""A panel made ready for the walk: everything about each cell that does not depend on the verdicts before it."""
+"""A matrix made ready for the walk: everything about each cell that does not depend on the verdicts before it."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from headwater.detect.bands.scales import Scale, angle, scale_of
 from headwater.detect.bands.steadiness import steady_counts
 from headwater.detect.bands.young import youth_of
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics.metric import Noise
 from headwater.model.arrays import Flags, Floats
@@ -34,7 +34,7 @@ class Cells:
     slacks: dict[int, Floats]  # and the doubt in that
 
     def natural(self, scaled: Floats) -> Floats:
-        """Bounds on the scale, as the panel's own values would show them."""
+        """Bounds on the scale, as the matrix's own values would show them."""
         scaled = scaled.copy()
         for row, shift in self.shifts.items():
             scaled[row] += shift
@@ -43,38 +43,40 @@ class Cells:
         return values
 
 
-def cells_of(panel: Panel, context: DetectionContext, policy: Policy, state: State) -> Cells:
-    by_series = state.by_series("series", panel.names)
-    scale, indexes = scale_of(panel, by_series), panel.indexes.tolist()
-    metrics = [key.metric for key in panel.keys]
+def cells_of(matrix: SeriesMatrix, context: DetectionContext, policy: Policy, state: State) -> Cells:
+    by_series = state.by_series("series", matrix.names)
+    scale, indexes = scale_of(matrix, by_series), matrix.indexes.tolist()
+    metrics = [key.metric for key in matrix.keys]
     # A short month, or a day that daylight saving cuts, is judged by its rows for a bucket of the usual length.
     lengths = np.array([1 if context.kind.is_snapshot else context.timeline.length(index) or 1 for index in indexes])
-    values = np.where(panel.counts >= [metric.min_values for metric in metrics], panel.values, np.nan)
-    steady = steady_counts(panel, context, state)
+    values = np.where(matrix.counts >= [metric.min_values for metric in metrics], matrix.values, np.nan)
+    steady = steady_counts(matrix, context, state)
     values[:, 0] /= lengths
     quiet, holidays = (np.array(list(map(test, indexes)), bool) for test in (context.is_quiet, context.is_holiday))
     values[quiet] = values[holidays[:, None] & [not each.invariant for each in metrics]] = np.nan
     scaled = scale.to(values)
-    shifts, slacks = youth_of(panel, context, scale, scaled)
+    shifts, slacks = youth_of(matrix, context, scale, scaled)
     lows, highs, rates = scaled.copy(), scaled.copy(), scale.is_rate
-    half = 0.5 / panel.counts[:, rates]
+    half = 0.5 / matrix.counts[:, rates]
     lows[:, rates], highs[:, rates] = angle(values[:, rates] - half), angle(values[:, rates] + half)
     for row, shift in shifts.items():
-        for matrix in (scaled, lows, highs):
-            matrix[row] -= shift
-    smallest = _smallest(panel, scale, policy)
+        for each in (scaled, lows, highs):
+            each[row] -= shift
+    smallest = _smallest(matrix, scale, policy)
     if not policy.chosen_smallest[0]:
         smallest[steady, 0] *= _STEADY_SMALLEST
     are_sizes = [metric.is_level and metric.noise is Noise.SIZE for metric in metrics]  # one wild value moves a mean
-    fullest = np.fmax.accumulate(np.vstack([by_series.array("fullest", np.full(len(metrics), np.nan)), panel.counts]))
+    fullest = np.fmax.accumulate(np.vstack([by_series.array("fullest", np.full(len(metrics), np.nan)), matrix.counts]))
     by_series.put("fullest", fullest[-1])
-    sparseness = np.where(are_sizes, np.sqrt(fullest[1:] / panel.counts), np.inf)
-    elapsed, errors = np.diff(state.with_past("last index", panel.indexes, 1)), scale.errors(panel)
+    sparseness = np.where(are_sizes, np.sqrt(fullest[1:] / matrix.counts), np.inf)
+    elapsed, errors = np.diff(state.with_past("last index", matrix.indexes, 1)), scale.errors(matrix)
     return Cells(scale, scaled, lows, highs, errors, sparseness, smallest, lengths, elapsed, steady, shifts, slacks)
 
 
-def _smallest(panel: Panel, scale: Scale, policy: Policy) -> Floats:
-    is_location = np.array([key.metric.noise is not Noise.RATE and key.metric.suits == "measure" for key in panel.keys])
-    in_spreads = _SPREADS_THAT_MATTER * panel.spreads / np.hypot(scale.units, panel.values)
-    narrow = is_location & (policy.smallest < 0.5) & ~policy.chosen_smallest & (panel.counts >= 30) & (in_spreads > 0)
+def _smallest(matrix: SeriesMatrix, scale: Scale, policy: Policy) -> Floats:
+    is_location = np.array(
+        [key.metric.noise is not Noise.RATE and key.metric.suits == "measure" for key in matrix.keys]
+    )
+    in_spreads = _SPREADS_THAT_MATTER * matrix.spreads / np.hypot(scale.units, matrix.values)
+    narrow = is_location & (policy.smallest < 0.5) & ~policy.chosen_smallest & (matrix.counts >= 30) & (in_spreads > 0)
     return np.where(narrow, np.clip(in_spreads, policy.smallest / 5, policy.smallest), policy.smallest)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics.metric import Noise
 from headwater.model.arrays import Flags, Floats
@@ -13,10 +13,10 @@ _LEAST_VALUES, _LEAST_BUCKETS = 10, 3  # either will do
 
 
 class Extremes:
-    def __init__(self, panel: Panel, state: State) -> None:
-        self._counts = panel.counts
-        self._places = np.flatnonzero([key.metric.is_level and key.metric.noise is Noise.SIZE for key in panel.keys])
-        self._beyond = np.array([max(_BEYOND, panel.keys[place].metric.smallest) for place in self._places])
+    def __init__(self, matrix: SeriesMatrix, state: State) -> None:
+        self._counts = matrix.counts
+        self._places = np.flatnonzero([key.metric.is_level and key.metric.noise is Noise.SIZE for key in matrix.keys])
+        self._beyond = np.array([max(_BEYOND, matrix.keys[place].metric.smallest) for place in self._places])
         sizes = state.array("sizes", np.full((4, len(self._places)), np.nan))
         self._low, self._high, self._lowest, self._highest = sizes
         self._values, self._buckets = state.array("seen", np.zeros((2, len(self._places))))

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.series import Panel, SeriesKey
+from headwater.detect.series.matrix import SeriesKey, SeriesMatrix
 from headwater.metrics import catalogue
 from headwater.metrics.metric import Direction
 from headwater.model.arrays import Flags, Floats
@@ -32,9 +32,9 @@ class Policy:
     ceilings: Floats
 
 
-def policy_of(panel: Panel, context: DetectionContext) -> Policy:
-    monitors = [_monitor(key, context.tuning.monitors) for key in panel.keys]
-    pairs = list(zip(panel.keys, monitors, strict=True))
+def policy_of(matrix: SeriesMatrix, context: DetectionContext) -> Policy:
+    monitors = [_monitor(key, context.tuning.monitors) for key in matrix.keys]
+    pairs = list(zip(matrix.keys, monitors, strict=True))
     directions = [_direction(key, monitor) for key, monitor in pairs]
     sides = (Direction.DOWN, Direction.UP)
     harms = np.array([[each in (side, Direction.BOTH) for each in directions] for side in sides])
@@ -46,7 +46,7 @@ def policy_of(panel: Panel, context: DetectionContext) -> Policy:
         np.array([key.metric.supporting and monitor.metric != key.metric.name for key, monitor in pairs]),
         np.array([_smallest(key, monitor, context.tuning.sensitivity) for key, monitor in pairs]),
         np.array([monitor.smallest_change is not None for monitor in monitors]),
-        np.where(np.isnan(fixed), _budgeted(panel, context), fixed),
+        np.where(np.isnan(fixed), _budgeted(matrix, context), fixed),
         *bounds.T,
     )
 
@@ -81,13 +81,15 @@ def _bounds(monitor: Monitor) -> tuple[float, float]:
     return -np.inf if monitor.min is None else monitor.min, np.inf if monitor.max is None else monitor.max
 
 
-def _budgeted(panel: Panel, context: DetectionContext) -> Floats:
+def _budgeted(matrix: SeriesMatrix, context: DetectionContext) -> Floats:
     """The more columns a table has, and the more buckets a day, the wider each band. A new column changes no past."""
     a_day = min(1, context.timeline.grain.seconds / DAY) * context.budget / 100
-    counted = list(panel.places_of(catalogue.NULL_RATE).values())
-    columns = np.maximum(1, (panel.values[:, counted] < 1).sum(axis=1))
+    counted = list(matrix.places_of(catalogue.NULL_RATE).values())
+    columns = np.maximum(1, (matrix.values[:, counted] < 1).sum(axis=1))
     by_columns = {n: _deviations((1 - _VOLUME_SHARE) * a_day / (_CHANCES_A_COLUMN * n)) for n in set(columns.tolist())}
-    deviations = np.repeat(np.array([by_columns[n] for n in columns.tolist()], float)[:, None], len(panel.keys), axis=1)
+    deviations = np.repeat(
+        np.array([by_columns[n] for n in columns.tolist()], float)[:, None], len(matrix.keys), axis=1
+    )
     deviations[:, 0] = _deviations(_VOLUME_SHARE * a_day)
     return deviations
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics.metric import Noise
 from headwater.model.arrays import Flags, Floats
@@ -36,10 +36,10 @@ class Scale:
         values[..., others] = self.units[..., others] * np.sinh(np.clip(scaled[..., others], lowest, 300))
         return values
 
-    def errors(self, panel: Panel) -> Floats:
+    def errors(self, matrix: SeriesMatrix) -> Floats:
         """Each cell's known noise, on this scale."""
-        binomial = np.sqrt(0.25 / panel.counts + panel.errors**2)
-        relative = panel.errors / np.hypot(self.units, panel.values)
+        binomial = np.sqrt(0.25 / matrix.counts + matrix.errors**2)
+        relative = matrix.errors / np.hypot(self.units, matrix.values)
         return np.nan_to_num(np.where(self.is_rate, binomial, relative), posinf=0)
 
 
@@ -51,15 +51,15 @@ def share(angles: Floats) -> Floats:
     return np.asarray(np.sin(np.clip(angles, 0, np.pi / 2)) ** 2)
 
 
-def scale_of(panel: Panel, state: State) -> Scale:
+def scale_of(matrix: SeriesMatrix, state: State) -> Scale:
     """A unit comes from the first bucket that has any size, so later buckets never change it."""
-    noises = np.array([key.metric.noise for key in panel.keys])
+    noises = np.array([key.metric.noise for key in matrix.keys])
     is_signed, known = noises == Noise.LEVEL, state.array("first sizes", np.zeros(len(noises)))
-    sizes = np.nan_to_num(np.where(is_signed & (panel.spreads > 0), panel.spreads / 2, np.abs(panel.values) / 4))
+    sizes = np.nan_to_num(np.where(is_signed & (matrix.spreads > 0), matrix.spreads / 2, np.abs(matrix.values) / 4))
     sizes = np.vstack([known, sizes])
     rows = (sizes > 0).argmax(axis=0)
     known[:] = sizes[rows, np.arange(len(noises))]
     first = np.where((np.arange(1, len(sizes))[:, None] >= rows) & (known > 0), known, 1)
     units = np.select([is_signed, noises == Noise.SIZE, noises == Noise.COUNT], [first, first / 100, 2], 1)
-    given = np.array([key.metric.unit or 0 for key in panel.keys])
+    given = np.array([key.metric.unit or 0 for key in matrix.keys])
     return Scale(noises == Noise.RATE, is_signed, np.where(given, given, units))

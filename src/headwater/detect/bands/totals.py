@@ -5,7 +5,7 @@ from math import log
 import numpy as np
 
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.metrics import catalogue
 from headwater.model.arrays import Flags, Floats
 from headwater.model.timeline import DAY
@@ -19,7 +19,7 @@ def may_be_partial(context: DetectionContext, index: int) -> bool:
     return context.is_pending(index) if context.timeline.grain.seconds <= DAY else context.is_loading(index)
 
 
-def unfinished(panel: Panel, context: DetectionContext, index: int, residual: Floats) -> Flags | bool:
+def unfinished(matrix: SeriesMatrix, context: DetectionContext, index: int, residual: Floats) -> Flags | bool:
     """The series that cannot be judged yet. A period that has ended may have been summed before it did."""
     periods = context.spec.periods
     if (
@@ -27,7 +27,7 @@ def unfinished(panel: Panel, context: DetectionContext, index: int, residual: Fl
         or index < context.history.buckets.filled[-1]
     ):
         return False
-    metrics = [key.metric for key in panel.keys]
+    metrics = [key.metric for key in matrix.keys]
     is_level = np.array([each.is_level for each in metrics])
     if not context.is_loading(index):
         is_short = is_level & (residual < 0) & (residual > -log(TENFOLD))

@@ -1,4 +1,4 @@
-"""Walks through a panel's buckets: forecast, band, verdict, and then learn from what was healthy."""
+"""Walks through a matrix's buckets: forecast, band, verdict, and then learn from what was healthy."""
 
 from dataclasses import dataclass, replace
 
@@ -20,7 +20,7 @@ from headwater.detect.bands.scales import angle, share
 from headwater.detect.bands.totals import unfinished
 from headwater.detect.bands.verdicts import NEARLY, Verdicts
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics import catalogue
 from headwater.model.arrays import Flags, Floats
@@ -37,9 +37,9 @@ _STEADY_ERROR = 0.05  # of the Poisson noise, for a count that comes by schedule
 _HINDSIGHT = 3  # times the buckets that go unjudged, after which they are looked at again
 
 
-def judge(panel: Panel, context: DetectionContext, state: State) -> Verdicts:
+def judge(matrix: SeriesMatrix, context: DetectionContext, state: State) -> Verdicts:
     with np.errstate(all="ignore"):
-        return _Walk(panel, context, state).run()
+        return _Walk(matrix, context, state).run()
 
 
 def reviewed_after(context: DetectionContext) -> int:
@@ -67,44 +67,44 @@ class _Step:
 
 
 class _Walk:
-    def __init__(self, panel: Panel, context: DetectionContext, state: State) -> None:
-        self.panel, self.context = panel, context
+    def __init__(self, matrix: SeriesMatrix, context: DetectionContext, state: State) -> None:
+        self.matrix, self.context = matrix, context
         self.learned, self.lived_with = state.part("learned"), state.value(LIVED_WITH, {})
-        self.policy = policy = policy_of(panel, context)
-        self.cells = cells_of(panel, context, policy, state.part("cells"))
-        self.accepted, self.tolerated = marks.lessons(panel, context, self.cells)
-        metrics, series = [key.metric for key in panel.keys], len(panel.keys)
+        self.policy = policy = policy_of(matrix, context)
+        self.cells = cells_of(matrix, context, policy, state.part("cells"))
+        self.accepted, self.tolerated = marks.lessons(matrix, context, self.cells)
+        metrics, series = [key.metric for key in matrix.keys], len(matrix.keys)
         self.rates = np.flatnonzero(self.cells.scale.is_rate)
-        self.maturing_rates = self.cells.scale.is_rate & [key.column in context.maturing for key in panel.keys]
+        self.maturing_rates = self.cells.scale.is_rate & [key.column in context.maturing for key in matrix.keys]
         self.is_mix = np.array([metric is catalogue.SHARE for metric in metrics]) & ~policy.chosen_smallest
         self.whole_bucket = np.array([metric.whole_bucket for metric in metrics])
         self.table_wide = np.array([metric.family.is_table_wide for metric in metrics])
-        self.columns = np.unique([key.column or "" for key in panel.keys], return_inverse=True)[1]
+        self.columns = np.unique([key.column or "" for key in matrix.keys], return_inverse=True)[1]
         self.warm_up = np.full(series, min(context.warm_up, context.timeline.buckets_in(_WARM_UP_DAYS, at_least=7)))
         self.warm_up[0] = context.warm_up  # a count has to have seen a weekend
-        self.excused = panel.excused & ~policy.chosen_smallest
+        self.excused = matrix.excused & ~policy.chosen_smallest
         self.least_angle = _LEAST_ANGLE * np.sqrt(context.tuning.sensitivity.smallest_change) * ~policy.chosen_smallest
         self._begin()
 
     def _begin(self) -> None:
         """From what the state holds."""
-        panel, context, policy, series = self.panel, self.context, self.policy, len(self.panel.keys)
-        grain, state = context.timeline.grain, self.learned.by_series("series", panel.names)
+        matrix, context, policy, series = self.matrix, self.context, self.policy, len(self.matrix.keys)
+        grain, state = context.timeline.grain, self.learned.by_series("series", matrix.names)
         self.forecaster = Models(policy.monitors, grain, state)
         self.noise = Noise(series, grain.in_a_day if grain.in_a_day > 1 else 7, state.part("noise"))
         self.runs = OpenRuns(series, state.part("runs"))
         self.peaks = CalendarPeaks(context.timeline, state.part("peaks"))
-        self.invariants = Invariants(panel, context.always_after, state)
-        self.extremes = Extremes(panel, self.learned.part("extremes"))
+        self.invariants = Invariants(matrix, context.always_after, state)
+        self.extremes = Extremes(matrix, self.learned.part("extremes"))
         self.first = state.array("first", np.full(series, np.inf))  # the bucket that each series began in
         self.last_strength = state.array("last strength", np.zeros(series))
         self.former = state.array("former", np.full(series, np.nan))  # the way back to the normal before this one
         self.tolerance = np.zeros((2, series))  # from false alarms
-        self.out = Verdicts(panel, policy, self.cells.scale, self.forecaster.wordings)
+        self.out = Verdicts(matrix, policy, self.cells.scale, self.forecaster.wordings)
 
     def run(self) -> Verdicts:
-        rows, review = len(self.panel.indexes), reviewed_after(self.context)
-        if self.panel.earlier or rows <= review:
+        rows, review = len(self.matrix.indexes), reviewed_after(self.context)
+        if self.matrix.earlier or rows <= review:
             self._walk(range(rows))
         else:
             self._walk(range(review))
@@ -112,8 +112,8 @@ class _Walk:
             self._walk(range(review, rows))
         for row, slack in self.cells.slacks.items():
             self.out.young[row] = slack > 0
-        self.out.to_natural_units(self.panel, self.cells)
-        self.out.apply_thresholds(self.panel, self.policy, self.learned)
+        self.out.to_natural_units(self.matrix, self.cells)
+        self.out.apply_thresholds(self.matrix, self.policy, self.learned)
         return self.out
 
     def _forget_early_faults(self, early: int, now: int) -> None:
@@ -135,7 +135,7 @@ class _Walk:
 
     def _walk(self, rows: range) -> None:
         for row in rows:
-            step = self._banded(row, int(self.panel.indexes[row]))
+            step = self._banded(row, int(self.matrix.indexes[row]))
             odd, excused, familiar = self._judged(step)
             self._show(step, excused | familiar)
             if not step.partial:
@@ -153,9 +153,9 @@ class _Walk:
         is_short, is_loading = context.is_pending(index) and residual[0] < 0, context.is_loading(index)
         partial = is_loading or (is_short and residual[0] < -_SHORT_BUCKET)
         known[0] &= not is_short or (self.runs.length[0] > 0 and not is_loading)
-        known &= ~((self.whole_bucket & partial) | unfinished(self.panel, context, index, residual))
+        known &= ~((self.whole_bucket & partial) | unfinished(self.matrix, context, index, residual))
         if (slack := cells.slacks.get(row)) is not None:  # a rate that has yet to mature cannot show a fault to be over
-            is_untouched = (self.runs.length > 0) & (self.panel.values[row] % 1 == 0) & (np.abs(residual) < slack)
+            is_untouched = (self.runs.length > 0) & (self.matrix.values[row] % 1 == 0) & (np.abs(residual) < slack)
             known &= ~((np.isinf(slack) | is_untouched) & self.maturing_rates)
         np.minimum(self.first, index, out=self.first, where=known)
         ready = (noise.seen >= context.kind.least_buckets - 1) & (index - self.first >= self.warm_up)
@@ -222,7 +222,7 @@ class _Walk:
         """By the band's noise, without the smallest change that matters."""
         cells, row = self.cells, step.row
         noise = np.sqrt(np.fmax(step.width**2 - cells.smallest[row] ** 2, 0))
-        is_gross = gross_breaks(self.panel, self.context, cells, row, step.forecast.expected, noise, asked)
+        is_gross = gross_breaks(self.matrix, self.context, cells, row, step.forecast.expected, noise, asked)
         return is_gross | (asked & (np.abs(step.residual) > step.limit))
 
     def _lasted(self, step: _Step, harmful: Flags) -> Flags:
@@ -237,7 +237,7 @@ class _Walk:
         return np.asarray(lasted)
 
     def _was_lived_with(self, place: np.intp) -> bool:
-        column, index = self.panel.keys[place].column, int(self.runs.first[place])
+        column, index = self.matrix.keys[place].column, int(self.runs.first[place])
         answer = self.context.was_lived_with(column, self.context.timeline.start(index))
         self.lived_with[f"{index} {column}"] = column, index, answer
         return answer
@@ -245,7 +245,7 @@ class _Walk:
     def _show(self, step: _Step, allowed: Flags) -> None:
         """The band is stretched to take in a value that was let pass."""
         row, expected, out = step.row, step.forecast.expected, self.out
-        shown = step.ready & np.isfinite(self.panel.values[row]) & np.isfinite(step.width)
+        shown = step.ready & np.isfinite(self.matrix.values[row]) & np.isfinite(step.width)
         passed = np.where(allowed, expected + step.residual, np.nan)
         out.expected[row] = np.where(shown, expected, np.nan)
         out.lower[row] = np.where(shown, np.fmin(expected - step.widths[0], passed), np.nan)
@@ -258,7 +258,7 @@ class _Walk:
         pull = np.where(step.ready & ~excused, np.clip(residual, -most, most), residual)
         self.forecaster.learn(step.forecast.expected + pull, healthy / step.smallness**2)
         errors, was_forecast = self.cells.errors[row], self.first < step.index
-        self.noise.learn(self.panel.earlier + row, residual / step.smallness, errors, healthy, was_forecast)
+        self.noise.learn(self.matrix.earlier + row, residual / step.smallness, errors, healthy, was_forecast)
         self.extremes.learn(row, self.cells.values[row], healthy)
         self.invariants.learn(row, healthy & (self.cells.shifts.get(row, 0) == 0))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from headwater.detect.bands.scales import Scale
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.series import Panel, SeriesKey
+from headwater.detect.series.matrix import SeriesKey, SeriesMatrix
 from headwater.detect.windows import nan_quantile
 from headwater.metrics import catalogue
 from headwater.metrics.metric import Family
@@ -24,25 +24,25 @@ _OF_ANY_AGE = (Family.FORMAT, Family.LENGTH, Family.INVALID, Family.NEW_VALUES) 
 
 
 def youth_of(
-    panel: Panel, context: DetectionContext, scale: Scale, scaled: Floats
+    matrix: SeriesMatrix, context: DetectionContext, scale: Scale, scaled: Floats
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
     """By row: how far each series usually is from its final value at that age, and the doubt, maybe infinite."""
     if context.kind.is_snapshot:
         return {}, {}
     maturing, recent, first = context.maturing, context.now - RECENT_BUCKETS, context.now - YOUNG_BUCKETS
-    own = [its if (its := maturing.get(key.column or "")) and _matures(key, its[1]) else None for key in panel.keys]
-    settled = _settled(panel, scaled, np.array([each[0] if each else first for each in own]))
-    young = np.searchsorted(panel.indexes, [each[0] if each else np.inf for each in own])
-    recent, first = np.searchsorted(panel.indexes, [recent, first]).tolist()
-    columns = np.array([key.column or "" for key in panel.keys])
-    derived = np.array([key.metric.relative for key in panel.keys])
-    derived &= [key.metric is not catalogue.NEW_VALUES or key.column not in maturing for key in panel.keys]
-    is_size = np.array([key.metric.is_level for key in panel.keys])
+    own = [its if (its := maturing.get(key.column or "")) and _matures(key, its[1]) else None for key in matrix.keys]
+    settled = _settled(matrix, scaled, np.array([each[0] if each else first for each in own]))
+    young = np.searchsorted(matrix.indexes, [each[0] if each else np.inf for each in own])
+    recent, first = np.searchsorted(matrix.indexes, [recent, first]).tolist()
+    columns = np.array([key.column or "" for key in matrix.keys])
+    derived = np.array([key.metric.relative for key in matrix.keys])
+    derived &= [key.metric is not catalogue.NEW_VALUES or key.column not in maturing for key in matrix.keys]
+    is_size = np.array([key.metric.is_level for key in matrix.keys])
     growth = np.array([each[1].growth if each else 0 for each in own])
     shifts, slacks, sizes = {}, {}, np.abs([settled, settled])  # the least and the greatest, down to this row's age
-    for row in range(min(first, young.min()), len(panel.indexes)):
+    for row in range(min(first, young.min()), len(matrix.indexes)):
         earlier = range(max(recent, row - _PEERS), row) if row >= first else range(row, row)
-        peers, then = _peers(panel, context, scale, scaled, earlier)
+        peers, then = _peers(matrix, context, scale, scaled, earlier)
         shift = slack = np.zeros(len(columns))
         is_young = young <= row
         if peers:
@@ -71,29 +71,29 @@ def _matures(key: SeriesKey, maturity: Maturity) -> bool:
     return key.metric.family not in _OF_ANY_AGE
 
 
-def _settled(panel: Panel, scaled: Floats, ends: Ints) -> Floats:
+def _settled(matrix: SeriesMatrix, scaled: Floats, ends: Ints) -> Floats:
     """The level of each series just before its first young bucket."""
     levels = np.full(len(ends), np.nan)
     for end in set(ends.tolist()):
-        if len(rows := scaled[slice(*np.searchsorted(panel.indexes, [end - _PEERS, end]))]):
+        if len(rows := scaled[slice(*np.searchsorted(matrix.indexes, [end - _PEERS, end]))]):
             levels[ends == end] = nan_quantile(rows[:, ends == end].T, 0.5)
     return levels
 
 
 def _peers(
-    panel: Panel, context: DetectionContext, scale: Scale, scaled: Floats, earlier: range
+    matrix: SeriesMatrix, context: DetectionContext, scale: Scale, scaled: Floats, earlier: range
 ) -> tuple[list[int], Floats]:
     """The earlier rows that were watched at the age of the one after them, and their values then."""
     history, start, row = context.history, context.timeline.start, earlier.stop
     slack = timedelta(seconds=context.timeline.grain.seconds / 24)  # scans do not run to the minute
-    age = history.buckets[int(panel.indexes[row])].measured_at - start(int(panel.indexes[row])) + slack
+    age = history.buckets[int(matrix.indexes[row])].measured_at - start(int(matrix.indexes[row])) + slack
     peers, values = [], []
     for peer in earlier:
-        index = int(panel.indexes[peer])
+        index = int(matrix.indexes[peer])
         moment, bucket = start(index) + age, history.buckets[index]
         was_absent = next((rows == 0 for until, rows in context.measurements[index].earlier if until > moment), False)
         if history.first_scan <= moment < bucket.measured_at and not was_absent:
-            draft = next((its for until, its in sorted(panel.drafts.get(peer, {}).items()) if until > moment), None)
+            draft = next((its for until, its in sorted(matrix.drafts.get(peer, {}).items()) if until > moment), None)
             peers.append(peer)
             values.append(scaled[peer] if draft is None else scale.at(peer).to(draft))
     return peers, np.array(values)

@@ -10,7 +10,7 @@ from headwater.detect.backtest import Changes, Label
 from headwater.detect.checkpoints import Resumption
 from headwater.detect.context import DetectionContext
 from headwater.detect.detector import Detector
-from headwater.detect.panel.build import panel_of
+from headwater.detect.series.build import matrix_of
 from headwater.detect.state import State
 from headwater.diagnose.grouping import groups
 from headwater.metrics import events
@@ -78,7 +78,7 @@ def _trials(
     any_gap = context.timeline.grain.duration
     every_gap = _gaps(replace(context, tuning=replace(context.tuning, max_silence=any_gap)))
     labels = [_classified(label, every_gap) for label in labels]
-    panel = panel_of(context.measurements.values(), context.spec, State(), context.maturing)
+    matrix = matrix_of(context.measurements.values(), context.spec, State(), context.maturing)
 
     def scored(
         part: str,
@@ -104,7 +104,7 @@ def _trials(
     yield from scored(
         "bands",
         backtest.band_settings(context.tuning),
-        lambda tried: Detector(tried, State()).learn_panel(panel).in_series(),
+        lambda tried: Detector(tried, State()).learn_matrix(matrix).in_series(),
     )
 
 

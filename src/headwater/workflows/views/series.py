@@ -14,8 +14,8 @@ from headwater.config.settings import Settings, TableSettings
 from headwater.detect.bands import walk
 from headwater.detect.bands.verdicts import Verdicts, with_pairs
 from headwater.detect.context import DetectionContext
-from headwater.detect.panel.build import panel_of
-from headwater.detect.panel.series import Panel
+from headwater.detect.series.build import matrix_of
+from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics import catalogue
 from headwater.model.errors import NotFoundError
@@ -50,18 +50,18 @@ class _Replay:
         self.size = sum(len(bucket.numbers) for bucket in context.measurements.values())
 
     @cached_property
-    def panel(self) -> Panel:
-        return panel_of(self.context.measurements.values(), self.context.spec, State(), self.context.maturing)
+    def matrix(self) -> SeriesMatrix:
+        return matrix_of(self.context.measurements.values(), self.context.spec, State(), self.context.maturing)
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        verdicts = walk.judge(self.panel, self.context, State())
+        verdicts = walk.judge(self.matrix, self.context, State())
         verdicts.outside = with_pairs(verdicts.outside, verdicts.paired)
         return verdicts
 
     def places(self, column: str | None, metric: str | None) -> Iterator[int]:
         """A column's series stay together."""
-        keys, has_values = self.panel.keys, np.count_nonzero(~np.isnan(self.panel.values), axis=0)
+        keys, has_values = self.matrix.keys, np.count_nonzero(~np.isnan(self.matrix.values), axis=0)
         order = {name: n for n, name in enumerate(dict.fromkeys(key.column for key in keys))}
         for place in sorted(range(len(keys)), key=lambda n: order[keys[n].column]):
             key = keys[place]
@@ -72,32 +72,32 @@ class _Replay:
     def ranks(self, last: int | None) -> list[int]:
         """The count of rows, what has been anomalous, what describes a column, the rest, and then the segments."""
         if self.context.segment:
-            return [4] * len(self.panel.keys)
+            return [4] * len(self.matrix.keys)
         recent = slice(-(last or 0), None)
-        values, is_plain = self.panel.values[recent], np.array([key.metric.describes for key in self.panel.keys])
+        values, is_plain = self.matrix.values[recent], np.array([key.metric.describes for key in self.matrix.keys])
         varies = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
         ranks = np.select([self.verdicts.outside[recent].any(axis=0), is_plain & varies], [1, 2], 3)
         return [0, *ranks[1:].tolist()]
 
     def series(self, place: int, last: int | None, only_judged: bool) -> Series:
-        panel, verdicts, context = self.panel, self.verdicts, self.context
-        key, rows = panel.keys[place], np.flatnonzero(~np.isnan(panel.values[:, place]))[-(last or 0) :]
-        if only_judged and key.metric.whole_bucket and len(rows) > 1 and context.is_loading(panel.indexes[rows[-1]]):
+        matrix, verdicts, context = self.matrix, self.verdicts, self.context
+        key, rows = matrix.keys[place], np.flatnonzero(~np.isnan(matrix.values[:, place]))[-(last or 0) :]
+        if only_judged and key.metric.whole_bucket and len(rows) > 1 and context.is_loading(matrix.indexes[rows[-1]]):
             rows = rows[:-1]
-        parts = (panel.values, verdicts.expected, verdicts.lower, verdicts.upper)
+        parts = (matrix.values, verdicts.expected, verdicts.lower, verdicts.upper)
         numbers = np.stack([each[rows, place] for each in parts], 1)
         cells = np.where(np.isfinite(numbers), numbers, np.array(None)).tolist()
         starts, odd = self._starts[rows].tolist(), verdicts.outside[rows, place].tolist()
         points = [Point(at, its[0], its[1], its[2], its[3], o) for at, its, o in zip(starts, cells, odd, strict=True)]
         if key.metric is catalogue.ROW_COUNT:
             points = sorted([*points, *_empty(context)], key=lambda point: point.start)[-(last or 0) :]
-        model = verdicts.wordings[verdicts.models[-1, place]] if len(panel.indexes) else None
+        model = verdicts.wordings[verdicts.models[-1, place]] if len(matrix.indexes) else None
         shown = key.detail, context.segment, key.metric.is_share, model, tuple(points)
         return Series(key.column, key.metric.name, *shown)
 
     @cached_property
     def _starts(self) -> NDArray[np.object_]:
-        return np.array([self.context.timeline.start(index) for index in self.panel.indexes.tolist()], dtype=object)
+        return np.array([self.context.timeline.start(index) for index in self.matrix.indexes.tolist()], dtype=object)
 
 
 def metrics(connection: Connection, table: str, everything: Settings, wanted: Selection) -> Metrics:

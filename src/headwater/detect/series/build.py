@@ -1,4 +1,4 @@
-"""Makes the panel of some buckets, going on from those before them."""
+"""Makes the matrix of some buckets, going on from those before them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -6,9 +6,9 @@ from datetime import datetime
 
 import numpy as np
 
-from headwater.detect.panel.categories import Category
-from headwater.detect.panel.numbers import Measure
-from headwater.detect.panel.series import Panel, Series, SeriesKey, Stats
+from headwater.detect.series.categories import Category
+from headwater.detect.series.matrix import Series, SeriesKey, SeriesMatrix, Stats
+from headwater.detect.series.numbers import Measure
 from headwater.detect.state import State
 from headwater.detect.windows import Windows
 from headwater.metrics import catalogue, matching
@@ -19,7 +19,7 @@ from headwater.model.settling import Maturing
 from headwater.model.spec import Field, TableSpec
 
 
-def panel_of(measured: Iterable[Bucket], spec: TableSpec, state: State, maturing: Maturing) -> Panel:
+def matrix_of(measured: Iterable[Bucket], spec: TableSpec, state: State, maturing: Maturing) -> SeriesMatrix:
     """`measured` are oldest first."""
     stats = Stats(buckets := [bucket for bucket in measured if bucket.rows])
     indexes = np.array([bucket.index for bucket in buckets], dtype=np.int64)
@@ -30,20 +30,20 @@ def panel_of(measured: Iterable[Bucket], spec: TableSpec, state: State, maturing
         series = dict(pair for pairs in by_field for pair in pairs)
         drafts = _drafts(buckets, list(series))
 
-    def matrix(columns: Iterator[Floats | Flags | float]) -> Floats:
+    def stacked(columns: Iterator[Floats | Flags | float]) -> Floats:
         stacked = np.empty((len(series), len(buckets)))
         for place, column in enumerate(columns):
             stacked[place] = column
         return np.ascontiguousarray(np.where(np.isfinite(stacked), stacked, np.nan).T)
 
-    return Panel(
+    return SeriesMatrix(
         indexes=indexes,
         keys=tuple(series),
-        values=matrix(one.values for one in series.values()),
-        counts=matrix(stats.of(key.column or "", key.metric.over) for key in series),
-        errors=np.nan_to_num(matrix(one.errors for one in series.values())),
-        spreads=np.nan_to_num(matrix(one.spreads for one in series.values())),
-        excused=matrix(one.excused for one in series.values()) > 0,
+        values=stacked(one.values for one in series.values()),
+        counts=stacked(stats.of(key.column or "", key.metric.over) for key in series),
+        errors=np.nan_to_num(stacked(one.errors for one in series.values())),
+        spreads=np.nan_to_num(stacked(one.spreads for one in series.values())),
+        excused=stacked(one.excused for one in series.values()) > 0,
         labels={(row, place): label for place, one in enumerate(series.values()) for row, label in one.labels.items()},
         drafts=drafts,
         earlier=earlier,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from headwater.detect.panel.series import Series, Stats
+from headwater.detect.series.matrix import Series, Stats
 from headwater.detect.state import State
 from headwater.detect.windows import Windows
 from headwater.metrics import catalogue

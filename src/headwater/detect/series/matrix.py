@@ -31,7 +31,7 @@ class SeriesKey:
 
 
 @dataclass(frozen=True)
-class Panel:
+class SeriesMatrix:
     """Only buckets with rows are in it. The first series is the row count. NaN is missing."""
 
     indexes: Ints
@@ -56,7 +56,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Series:
-    """One column of a panel."""
+    """One column of a matrix."""
 
     values: Floats
     errors: Floats | float = 0.0

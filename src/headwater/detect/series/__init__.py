@@ -1,0 +1,1 @@
+"""Buckets become a matrix: every series of a table, with what is known beforehand of its noise."""
