@@ -10,7 +10,7 @@ import pytest
 from warehouse import utc
 
 from headwater.model.reconciliations import Figure, Reconciliation
-from headwater.model.timeline import Timeline
+from headwater.model.timeline import Grain, Timeline
 from headwater.relationships.models.changes import Changes
 from headwater.relationships.models.comparison import Comparison, period_of
 from headwater.relationships.models.update import updated
@@ -103,3 +103,14 @@ def test_a_pause_in_which_the_inputs_did_not_change_is_no_reason_to_wait():
         state = replace(updated(changes, lambda _: False), compared_at=utc(day))
         found += [(day, each.is_certain) for each in state.broken]
     assert found == [(16, False), (17, False), (18, False), (19, True), (20, True)]
+
+
+def test_a_figure_that_stands_still_through_two_builds_is_wrong():
+    """The month's newer rows are left out, while the status of its older ones is kept up."""
+    state, month, found = Reconciliation(figures=(Figure(),) * 2), Timeline(Grain.MONTH), []
+    for day, (stored, given) in enumerate([(100.0, 100.0), (110.0, 110.0), (110.0, 118.0), (110.0, 130.0)]):
+        periods = [period_of(month.index(utc(day)), (stored, float(day)), (given, float(day)), [given, day])]
+        changes = Changes(state, Comparison(periods), utc(day), month)
+        state = replace(updated(changes, lambda _: False), compared_at=utc(day))
+        found.append(state.periods[0].standing)
+    assert found == ["agrees", "agrees", "pending", "wrong"]

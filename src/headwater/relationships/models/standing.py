@@ -61,12 +61,11 @@ def _has_changed_by_itself(period: Period, changes: Changes) -> bool:
     if not changes.is_at_rest(period) or (changes.was(period).differing and may_lag):
         return False
     gaps = map(period.difference, _beyond_the_usual(period, changes))
-    # One row more and one fewer in the inputs would leave a count as it was.
-    return changes.is_rewritten(period) and any(gap >= FEW_ROWS or not gap.is_integer() for gap in gaps)
+    return changes.is_rewritten(period) and any(map(_is_no_accident, gaps))
 
 
 def _has_outlasted_a_build(period: Period, changes: Changes) -> bool:
-    """It differed alike after the build before, and by more than its inputs have moved since."""
+    """It differed alike after the build before, and by more than its inputs have moved since, or it has stood still."""
     was = changes.was(period)
     if changes.timeline and changes.found.is_behind:  # it may take only the periods that are well over
         is_its_newest = not any(each.stored[0] for each in changes.periods if each.bucket > period.bucket)
@@ -75,7 +74,14 @@ def _has_outlasted_a_build(period: Period, changes: Changes) -> bool:
             return False
     for place in _beyond_the_usual(period, changes):
         now, then = period.stored[place] - period.expected[place], was.stored[place] - was.at_build[place]
-        if _MARGIN * then / now >= 1 and abs(now) > _MARGIN * changes.movement_nearby(period, place):
+        is_alike = _MARGIN * then / now >= 1 and abs(now) > _MARGIN * changes.movement_nearby(period, place)
+        is_frozen = (
+            period.stored[place] == was.stored[place]
+            and then / now > 0
+            and place in was.differing
+            and _is_no_accident(then)
+        )
+        if is_alike or (is_frozen and not changes.before.is_incremental):
             return True
     return False
 
@@ -118,6 +124,11 @@ def _keeps_old_values(changes: Changes) -> bool:
 
 def _beyond_the_usual(period: Period, changes: Changes) -> list[int]:
     return [e for e in period.differing if period.difference(e) > _MARGIN * changes.usual_movement(period, e)]
+
+
+def _is_no_accident(gap: float) -> bool:
+    """One row more and one fewer would leave a count as it was."""
+    return abs(gap) >= FEW_ROWS or not gap.is_integer()
 
 
 def _is_many_rows_out(period: Period) -> bool:
