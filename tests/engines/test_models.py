@@ -7,7 +7,8 @@ def test_a_model_is_held_to_its_sql_in_the_server(row_store, watch, clock):
     project = watch(row_store, "lineage: {sql: [models]}")
     row_store.load("parcels", as_table(parcels(10)))
     daily = """WITH sent AS (SELECT * FROM parcels)
-        SELECT CAST(sent_at AS DATE) AS day, depot, SUM(fee) AS fees FROM sent GROUP BY 1, 2"""
+        SELECT CAST(sent_at AS DATE) AS day, depot, SUM(fee) AS fees, CURRENT_TIMESTAMP AS built_at
+        FROM sent GROUP BY 1, 2"""
     write_models(project, {"daily": f"TRUNCATE TABLE daily; INSERT INTO daily {daily}"})
     row_store.execute(f"CREATE TABLE daily AS {daily}")
     clock.to(10.1)

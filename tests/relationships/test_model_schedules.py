@@ -114,3 +114,7 @@ def test_a_figure_that_stands_still_through_two_builds_is_wrong():
         state = replace(updated(changes, lambda _: False), compared_at=utc(day))
         found.append(state.periods[0].standing)
     assert found == ["agrees", "agrees", "pending", "wrong"]
+
+
+def test_what_rounding_leaves_of_a_balance_is_no_difference():
+    assert period_of(0, (3.0, 2e-12), (3.0, -4e-12), [3, 4e-12]).is_close(1)

@@ -173,9 +173,10 @@ def test_a_mismatch_from_the_start_blocks_nothing(tmp_path, clock):
 
 def test_an_incremental_model_is_held_to_its_full_build_but_may_keep_old_values(tmp_path, clock):
     select = "SELECT parcel_id, sent_at, fee FROM parcels"
-    insert = f"INSERT INTO log {select} WHERE sent_at > (SELECT MAX(sent) FROM log)"
+    insert = f"INSERT INTO log {select} WHERE (service <> 'test' AND sent_at > (SELECT MAX(sent) FROM log))"
     carrier = Carrier.at(tmp_path, clock, {"log": insert})
-    carrier.load(FIRST_SCAN, f"CREATE TABLE log (id BIGINT, sent TIMESTAMP, paid DOUBLE); INSERT INTO log {select}")
+    first = f"INSERT INTO log {select} WHERE service <> 'test'"
+    carrier.load(FIRST_SCAN, f"CREATE TABLE log (id BIGINT, sent TIMESTAMP, paid DOUBLE); {first}")
     assert not carrier.scan(FIRST_SCAN + 0.1)
     assert carrier.status("log").columns == ("paid",)
     refund = f"UPDATE parcels SET fee = fee / 2 WHERE parcel_id // 1000 = {FIRST_SCAN - 2} AND parcel_id % 30 = 0"
@@ -252,7 +253,7 @@ def test_dbt_models_are_run_through_views_that_are_not_watched(tmp_path, clock):
 def test_in_sqlite(tmp_path, clock):
     models = {
         "daily": "WITH parcels AS (SELECT * FROM main.parcels) "
-        "SELECT date(sent_at) AS day, depot, SUM(fee) AS fees FROM parcels GROUP BY 1, 2"
+        "SELECT date(sent_at) AS day, depot, SUM(fee) AS fees, datetime('now') AS built_at FROM parcels GROUP BY 1, 2"
     }
     carrier = Carrier.at(tmp_path, clock, models, "carrier.sqlite")
     assert not carrier.night(0)
