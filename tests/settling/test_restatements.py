@@ -5,6 +5,8 @@ import pytest
 from claims import between, claims, scanned
 from warehouse import DAYS, anomalies, configure, day, execute, on, orders, save, spoil, utc
 
+from headwater.plan import schedule
+
 
 def scaled(rows, days, factor):
     for row in on(rows, *days):
@@ -212,3 +214,12 @@ def test_rows_may_change_on_their_day_of_the_month(project, shop, clock):
     for now in (150, 151, 152, 153):
         clock.to(now + 0.25)
         assert not [each.summary for each in project.scan(save(shop, loans(now), "loans")).incidents if each.is_open]
+
+
+def test_a_scan_follows_a_restatement_only_as_far_as_its_budget(project, after, monkeypatch):
+    monkeypatch.setattr(schedule, "_VERIFIED_CELLS", 0)
+    monkeypatch.setattr(schedule, "_REWRITTEN_CELLS", 5 * 40 * 6)
+    rows = spoil(orders(), range(15, DAYS - 3), status=None)
+    (partial,) = anomalies(after(rows), "null_rate")
+    (whole,) = anomalies(project.scan(full=True).incidents, "null_rate")
+    assert utc(20) < partial.start and whole.start == utc(15)

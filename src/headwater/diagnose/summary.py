@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from math import isclose
 
 from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
-from headwater.diagnose.ranking import in_order, is_table_wide, leaders
+from headwater.diagnose.ranking import gross_factor, in_order, is_table_wide, leaders
 from headwater.diagnose.symptoms import Symptom
 from headwater.diagnose.wording import clause
 from headwater.metrics import events
@@ -18,6 +19,7 @@ from headwater.model.phrases import conditions, counted, listing
 from headwater.model.pillars import Pillar
 
 _CLAUSES = 3
+_ALIKE = 0.1  # as a share of a factor
 _NAMED = 2  # more side effects than this are only counted
 
 
@@ -73,6 +75,8 @@ def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> l
         told = [lead]  # the gap or the low count that it leaves is the same news
     if lead.metric == events.UNREAD:  # and so are the rows that a file's absence leaves missing
         told = [each for each in ordered if each.metric == events.UNREAD]
+    if factor := gross_factor(lead):  # other columns that were multiplied with it are only named
+        told = [each for each in told if each is lead or not isclose(gross_factor(each) or 0, factor, rel_tol=_ALIKE)]
     runs = groupby(told, lambda each: each.metric if each.pillar is Pillar.SCHEMA else id(each))
     topics = [list(run) for _, run in runs][:_CLAUSES]
     clauses = [clause(topic, dated=topic[0] is lead or topic[0].start != lead.start) for topic in topics]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import accumulate
 
 from headwater.measure import buckets, expired, relationships, updates
 from headwater.measure.request import TableRequest
@@ -27,7 +28,7 @@ def measure_due(
     plan, rows = _checked(relation, plan, request)
     measured, others = _measured(rows, plan, request, plan.due), plan.rows.keys() - plan.due.keys()
     if others and not plan.history.unmeasured and needs_all(measured):
-        measured += _measured(rows, plan, request, others)
+        measured += _measured(rows, plan, request, _nearest(others, measured, plan))
     return plan.history, measured
 
 
@@ -77,6 +78,16 @@ def _checked(relation: Relation, plan: Plan, request: TableRequest) -> tuple[Pla
     more = dict.fromkeys(checker.outdated, Due.VERIFIED) if is_counted else dict.fromkeys(plan.rows, Due.BACKFILLED)
     plan = replace(plan, history=expired.with_checks(history, checks, clock), due={**more, **plan.due})
     return plan, Rows(relation, spec, checker.aggregates)
+
+
+def _nearest(others: Collection[int], measured: Sequence[Bucket], plan: Plan) -> list[int]:
+    """To the oldest bucket that has changed, and as many as can be spared. The rest are verified in their turn."""
+    before = plan.history.buckets.read(each.index for each in measured)
+    changed = (each.index for each in measured if each.index in before and updates.differ(before[each.index], each))
+    oldest = min(changed, default=0)
+    ordered = sorted(others, key=lambda index: abs(index - oldest))
+    totals = accumulate(plan.rows[index] for index in ordered)
+    return [index for index, total in zip(ordered, totals, strict=True) if total <= plan.spare_rows]
 
 
 def _live_after(plan: Plan) -> Collection[int]:

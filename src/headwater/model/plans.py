@@ -46,6 +46,7 @@ class Plan:
     due: Mapping[int, Due] = field(default_factory=dict)
     change_signals: Mapping[int, str | None] = field(default_factory=dict)  # by bucket
     unverified: Collection[int] = ()  # not due, though they may have changed since their rules were counted
+    spare_rows: float = 0  # that may be measured beyond those, if they show that history has been rewritten
     is_unchanged: bool = False  # the source says that no row has changed since the last scan
 
     @property

@@ -43,7 +43,8 @@ def plan(relation: Relation, history: History, request: TableRequest) -> Plan:
     frozen = (each for each in history.buckets.values() if each.expired and each.index in rows)
     rows = {**rows, **{each.index: max(rows[each.index], each.rows) for each in frozen}}
     due = schedule.due(rows, history, signals, request)
-    planned = Plan(history, last_spec, counts, rows, due, is_unchanged=is_unchanged)
+    spare_rows = schedule.spare_rows(relation, spec)
+    planned = Plan(history, last_spec, counts, rows, due, spare_rows=spare_rows, is_unchanged=is_unchanged)
     planned = _grown(relation, columns, replace(planned, due=kind_of(spec).due(relation, planned)), request)
     planned = _with_row_changes(relation, planned, request, signals)
     rules_stand = not settings.rules or (is_unchanged and are_counted(settings.rules, history))

@@ -19,6 +19,7 @@ _PROBED_AGE = 7  # the bucket of this age is verified first, which shows whether
 # updated rows, and the rest.
 _MARKED_CELLS = _UPDATED_CELLS = 10_000_000
 _VERIFIED_CELLS = 1_000_000
+_REWRITTEN_CELLS = 200_000_000  # and on finding how far a change to settled rows reaches
 _ROWS_A_BUCKET = 30  # its statistics cost as much to fetch and compare as this many more rows do to read
 _SERVERS_SHARE = 0.1  # of those: a row store takes ten times as long over a cell
 SMALL_IN_A_SERVER = 200_000  # rows, which can all be counted at each scan
@@ -56,6 +57,10 @@ def due(counts: Mapping[int, int], history: History, signals: ChangeSignals, req
 def updated(indexes: list[int], counts: Mapping[int, int], rows: Rows) -> set[int]:
     """The first of these buckets, which are known to have changed, that a scan can afford."""
     return _within(_UPDATED_CELLS * _rows_a_cell(rows.relation, rows.spec), indexes, counts)
+
+
+def spare_rows(relation: Relation, spec: TableSpec) -> float:
+    return _REWRITTEN_CELLS * _rows_a_cell(relation, spec)
 
 
 def _rows_a_cell(relation: Relation, spec: TableSpec) -> float:

@@ -244,7 +244,7 @@ class Search:
 
     def _over(self, periods: Sequence[RestatedPeriod], stat: str) -> Restatement:
         first, last = periods[0].bucket, periods[-1].bucket
-        covered = sum(first <= index <= last for index in self._pairs) / len(self._pairs)
+        covered = sum(first <= index <= last for index in self._pairs) / max(len(self._history.buckets.live), 1)
         is_throughout = not self._is_snapshot and covered >= _NEARLY_ALL and last >= self._settled[-1]
         pairs = [pair for each in periods if (pair := self._pairs[each.bucket]).is_settled]
         were_still = [self._habit.watched(each) >= _A_WEEK and self._habit.usual(each) < _TRICKLE for each in pairs]
