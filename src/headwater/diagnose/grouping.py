@@ -178,7 +178,7 @@ class _Upstream:
 
     def _way(self, cause: Symptom, effect: Symptom) -> EdgeKind | None:
         reach = self._reach(cause.spreads_from)
-        if not reach.touches(effect.table) or (effect.is_unlike_its_sql and cause.lead.deviation.faint):
+        if not reach.touches(effect.table) or effect.is_unlike_its_sql:  # which was run over those very inputs
             return None
         if cause.hides_lost_rows or (effect.lead.pillar is Pillar.FRESHNESS and _can_stop(cause, effect)):
             return EdgeKind.FILTER
@@ -250,18 +250,25 @@ def _can_stop(cause: Symptom, effect: Symptom) -> bool:
 def _coinciding(found: Sequence[Symptom]) -> Iterator[list[Symptom]]:
     """Those that began together in one table, and the tables of one source that stopped, came or went together.
 
-    All that one scan finds changed in a table's old rows began together.
+    All that one scan finds changed in a table's old rows began together, and so did the models that it finds stale.
     """
     in_table, in_source = defaultdict[object, list[Symptom]](list), defaultdict(list)
+    unbuilt = defaultdict[object, list[Symptom]](list)
     rewrites = {(symptom.table, after) for symptom in found for after in symptom.rewritten_after}
     for symptom in found:
         in_table[symptom.table, symptom.start].append(symptom)
-        undated = symptom.found_after if event_of(symptom.lead).undated or symptom.lead.deviation.rewritten else ()
+        deviation = symptom.lead.deviation
+        undated = (
+            symptom.found_after if event_of(symptom.lead).undated or deviation.rewritten or deviation.drift else ()
+        )
         for after in (each for each in {*symptom.rewritten_after, *undated} if (symptom.table, each) in rewrites):
             in_table[symptom.table, after, "rewritten"].append(symptom)
+        for stale in (each for each in symptom.members if each.metric == events.NOT_REBUILT):
+            unbuilt[source_of(symptom.table), stale.tracking.found_after].append(symptom)
         if symptom.lead.pillar is Pillar.FRESHNESS or symptom.lead.metric in _OF_A_SOURCE:
             in_source[source_of(symptom.table), symptom.lead.metric].append(symptom)
     yield from (sorted(together, key=lambda each: weight(each.lead)) for together in in_table.values())
+    yield from unbuilt.values()
     for alike in in_source.values():
         together: list[Symptom] = []
         for symptom in (each for each in alike if not each.lead.segment):
