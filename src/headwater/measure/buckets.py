@@ -26,6 +26,7 @@ _CHUNK_SAMPLED_CELLS = 8_000_000  # quantiles hold their values in memory
 class Found:
     table: Results = field(default_factory=lambda: defaultdict(Measured))
     segments: Results = field(default_factory=lambda: defaultdict(Measured))
+    key_ranges: dict[int, repeats.Range] = field(default_factory=dict)  # never stored, since a key may be private
 
 
 class Stash(Protocol):
@@ -47,11 +48,11 @@ def _steps(rows: Rows, chunk: Mapping[int, int], clock: datetime, found: Found) 
     """Each query, with where its answer goes."""
     now = rows.spec.timeline.wall(clock)
     whole = partial(rows.select, buckets=chunk, before=now, digests=True)
-    for query in queries.plan(rows, whole, chunk.values(), now, found.table):
+    for query in queries.plan(rows, whole, chunk.values(), now, found.table, repeats.range_aggregates(rows)):
         yield query, found.table
     if rows.spec.segments:
         by_segment = partial(rows.by_segment, buckets=chunk, before=now)
-        for query in queries.plan(rows, by_segment, chunk.values(), now, found.segments):
+        for query in queries.plan(rows, by_segment, chunk.values(), now, found.segments, {}):
             yield query, found.segments
 
 
@@ -73,6 +74,7 @@ def _found(
         for step, (query, results) in enumerate(_steps(rows, chunk, clock, its)):
             query.read(rows.relation.query(query.sql), results)
             progress((done + (step + 1) / (step + 2)) / len(chunks))
+        found.key_ranges.update(repeats.take_ranges(rows, its.table))
         if stash and chunk is not chunks[-1]:
             stash.add(rows, its)
         found.table.update(its.table)
@@ -92,7 +94,7 @@ def measure(
     found = _found(rows, due, clock, progress, stash)
     if found.table and (key := repeats.key_of(rows)):
         now, are_all = rows.spec.timeline.wall(clock), sum(due.values()) == table_rows
-        for index, count in repeats.counted(rows, key, found.table.keys(), now, are_all).items():
+        for index, count in repeats.counted(rows, key, found.table.keys(), found.key_ranges, now, are_all).items():
             found.table[index].stats[key.name, catalogue.DUPLICATE_KEYS.stat] += count
     layouts, absent = Layouts(), _absent_fields(rows)
 

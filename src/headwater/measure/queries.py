@@ -56,13 +56,16 @@ class _Aggregate(NamedTuple):
     from_digests: str | None = None  # or else the part of a `digests.Repeats` that is wanted of it
 
 
-def plan(rows: Rows, item: Item, sizes: Collection[int], now: float, results: Results) -> Iterator[Query]:
-    """The queries for the buckets of a FROM item, which have at most these sizes.
+def plan(
+    rows: Rows, item: Item, sizes: Collection[int], now: float, results: Results, also: Mapping[StatKey, str]
+) -> Iterator[Query]:
+    """The queries for the buckets of a FROM item, which have at most these sizes. `also` has further exact aggregates.
 
     Read each into `results`, at first empty, before taking the next.
     """
     spec, in_memory = rows.spec, "DIGESTS" in rows.dialect.functions
     exact = _aggregates(rows, now, sampled=False, in_memory=in_memory and sum(sizes) <= _MAX_IN_MEMORY)
+    exact |= {key: _Aggregate(sql) for key, sql in also.items()}
     shapes, sample = _aggregates(rows, now, sampled=True, in_memory=in_memory), item
     if max(sizes, default=0) <= rows.sample_rows:
         yield from _batched(rows, item, exact | shapes)
