@@ -54,6 +54,8 @@ FORMAT_TESTS = {name: f"STRPOS(:x, '{mark}') > 0" for name, mark in FORMAT_MARKS
 
 def _count(*tests: str) -> str:
     """Those before the last only spare it: a pattern costs far more than a test that rules most values out."""
+    if len(tests) == 1:
+        return f"COUNT_WHERE({tests[0]})"
     return f"COUNT({''.join(f'CASE WHEN {test} THEN ' for test in tests)}1{' END' * len(tests)})"
 
 
@@ -325,7 +327,7 @@ METRICS = (
         "text",
         "a word for null, such as N/A,",
         "STORED_BYTES(:x) < 12",
-        f"STRPOS('{' '.join(NULL_WORDS)}', LOWER(TRIM(:x))) > 0",
+        f"CONTAINS('{' '.join(NULL_WORDS)}', LOWER(TRIM(:x)))",
         f"LOWER(TRIM(:x)) IN ({_NULL_WORDS})",
     ),
     _wrong("epoch_zero_rate", Family.INVALID, "other time", "1970-01-01", "ABS(:x) < 86400"),

@@ -70,6 +70,8 @@ DUCKDB = Dialect(
         "DIGEST": "hash({0})",
         "MIXED": "hash({0})",  # it only combines the hashes of several values, which leaves some bits biased
         "SHARED_DIGEST": "CAST('0x' || left(md5({0}), 15) AS BIGINT)",
+        "COUNT_WHERE": "COALESCE(count_if({0}), 0)",
+        "CONTAINS": "contains({0}, {1})",
         "DISTINCT_COUNT": "COUNT(DISTINCT CASE WHEN {0} IS NOT NULL THEN hash({0}) END)",
         "DIGESTS": "list(CASE WHEN {0} IS NULL THEN 0 ELSE hash({0}) | 1 END)",  # FILTER would copy every column
         "PACKED": " ORDER BY t, d",

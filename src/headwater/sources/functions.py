@@ -46,6 +46,7 @@ STANDARD: Mapping[str, str | Callable[..., str]] = {
     "UPPER_CASE": "UPPER({0})",
     "LOWER_CASE": "LOWER({0})",
     "HOURS_SEEN": "BIT_OR(1 << CAST({0} AS INTEGER))",
+    "COUNT_WHERE": "COUNT(CASE WHEN {0} THEN 1 END)",
     "DISTINCT_COUNT": "COUNT(DISTINCT {0})",
     "ON_GRID": "({0})[{1}]",  # the place in GRID, from 1
     "TRIED": "{0}",
@@ -68,6 +69,7 @@ STANDARD: Mapping[str, str | Callable[..., str]] = {
 # Written in the other functions. An engine that parses more spellings of time overrides them.
 DERIVED = {
     "EXACT_TEXT": "AS_TEXT(:a)",  # under no collation
+    "CONTAINS": "STRPOS(:a, :b) > 0",
     "IS_NAN": "CASE WHEN :a > 1e308 THEN LOWER(AS_TEXT(:a)) = 'nan' ELSE FALSE END",
     "INSTANT_SECONDS": "SECONDS(:a)",
     "DAY_FIRST_TIME": f"AS_TIMESTAMP(YEAR_MONTH_DAY(:a, {_NUMERIC_DATE}, 3, 2, 1))",
