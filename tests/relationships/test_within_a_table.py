@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 import rentals
 from rentals import FIRST_SCAN, since
-from warehouse import anomalies, configure, day, orders, save, utc
+from warehouse import DAYS, anomalies, configure, day, on, orders, save, utc
 
 
 def tips_left_out(tables):
@@ -257,3 +257,37 @@ def test_one_that_is_no_longer_ignored_is_counted_at_once(hire):
     configure(hire.project, "tables: {}")
     hire.clock.to(FIRST_SCAN + 1.2)
     assert anomalies(hire.project.scan(hire.path).incidents, "wrong_sum")
+
+
+def bookings(days):
+    rows = orders(days)
+    for row in rows:
+        arrival, nights = (
+            row["created_at"].date() + timedelta(days=row["customer_id"] % 50),
+            row["customer_id"] % 13 + 1,
+        )
+        channel, rate = [("agent", 0.15), ("portal", 0.18), ("direct", 0)][row["order_id"] % 3]
+        row |= {"arrival": arrival, "departure": arrival + timedelta(days=nights), "nights": nights}
+        row |= {"channel": channel, "commission": round(row["amount"] * rate, 2)}
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "said"),
+    [
+        ("departure", lambda x: x - timedelta(days=1), "nights was not the days from arrival to departure in 14 rows"),
+        ("commission", lambda x: x + 0.5, "commission was not the share of amount that its channel has in 14 rows"),
+    ],
+)
+def test_a_duration_and_a_rate_for_each_category_are_held(project, shop, clock, column, change, said):
+    project.scan(save(shop, bookings(DAYS)))
+    rows = bookings(DAYS + 1)
+    for row in on(rows, DAYS):
+        row[column] = change(row[column]) if row["channel"] == "agent" else row[column]
+    clock.to(DAYS + 1.1)
+    (incident,) = project.scan(save(shop, rows)).incidents
+    assert said in incident.summary
+    with duckdb.connect(shop, read_only=True) as database:
+        assert len(database.execute(project.explain(incident.id).sql).fetchall()) == 14
+    configure(project, "tables: {orders: {columns: {channel: {private: true}}}}")
+    assert "agent" not in str([project.tables("orders").to_dict(), project.incidents(all=True).to_dict()])

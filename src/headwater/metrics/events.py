@@ -23,7 +23,7 @@ REPEATED_KEY, RESENT, ORPHANS, MISSING_KEYS = "repeated_key", "resent_rows", "or
 COMBINATION, SHIFTED = "odd_combination", "clock_shift"
 RESTATED, VALUE_RENAMED = "values_restated", "value_renamed"
 WRONG_SUM, WRONG_PRODUCT, WRONG_RATIO = "wrong_sum", "wrong_product", "wrong_ratio"
-OUT_OF_ORDER, WRONG_MAPPING = "out_of_order", "wrong_mapping"
+WRONG_DURATION, OUT_OF_ORDER, WRONG_MAPPING = "wrong_duration", "out_of_order", "wrong_mapping"
 SQL_ROWS, SQL_SUM, RATIO_ROWS, RATIO_SUM = "rows_unlike_sql", "sum_unlike_sql", "rows_off_ratio", "sum_off_ratio"
 NOT_REBUILT = "not_rebuilt"
 LEFT_OPEN, NONE_OPEN, WRONG_FLAG = "versions_left_open", "no_open_version", "wrong_current_flag"
@@ -143,6 +143,7 @@ EVENTS = {
     WRONG_SUM: _broken("{column} was not {details} in {rows}"),
     WRONG_PRODUCT: _broken("{column} was not {details} in {rows}"),
     WRONG_RATIO: _broken("{column} was not {details} in {rows}", says_privately="{column} left its fixed ratio"),
+    WRONG_DURATION: _broken("{column} was not {details} in {rows}"),
     OUT_OF_ORDER: _broken("{column} was earlier than {details} in {rows}"),
     WRONG_MAPPING: _broken("{column} was not the one that goes with its {details} in {rows}", least_share=0.04),
     LEFT_OPEN: _broken("{rows} began while an earlier version of the same {details} was still open", fewest_rows=1),

@@ -62,6 +62,7 @@ class LearnedRelationship:
     columns: tuple[str, ...]  # a break is put down to the first
     detail: str = ""  # for its event's sentence
     terms: tuple[float, ...] = ()  # the numbers that its type needs, such as signs and a tolerance
+    labels: tuple[str, ...] = ()  # the values of a category that those are for
     quoted: tuple[str, ...] = ()  # other columns, whose values its examples give
     other: Node | None = None  # for a reference: the column at its other end
     origin: str = "found in the data"

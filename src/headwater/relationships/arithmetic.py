@@ -1,11 +1,11 @@
-"""A number that is a sum, a product or a fixed multiple of others in its row."""
+"""A number that is a sum or a product of others in its row."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations, product
+from itertools import combinations, product
 
 import numpy as np
 
-from headwater.metrics.events import WRONG_PRODUCT, WRONG_RATIO, WRONG_SUM
+from headwater.metrics.events import WRONG_PRODUCT, WRONG_SUM
 from headwater.model.arrays import Floats
 from headwater.model.learned_relationships import LearnedRelationship
 from headwater.model.spec import Role, TableSpec
@@ -13,7 +13,7 @@ from headwater.profile.sample import Sample, Values
 from headwater.relationships.declaration import RowType, Scope
 
 _MOST_COLUMNS, _MOST_FACTORS, _MOST_TERMS = 40, 16, 6
-_FEWEST_ROWS, _FEWEST_VALUES = 30, 10
+FEWEST_ROWS, _FEWEST_VALUES = 30, 10
 _NEARLY_ALL = 0.99  # of the sample
 _TRIES = 3  # slices of the sample that a sum is fitted to, in case one holds an exception
 _PRECISION = 1e-6  # of a single-precision float
@@ -21,16 +21,16 @@ _TELLING = 50  # times the tolerance that a number must vary by, or rounding alo
 _TRIED_ROWS = 16  # which rule out nearly every product
 
 
-def _measures(sample: Sample) -> list[tuple[Values, Floats]]:
+def measures(sample: Sample) -> list[tuple[Values, Floats]]:
     its = ((each, each.numbers) for each in sample.columns if each.field.role is Role.MEASURE)
     return [(each, numbers) for each, numbers in its if numbers is not None and len(each.labels) > 1][:_MOST_COLUMNS]
 
 
-def _tolerance(target: Floats, worked_out: Floats, roundings: float) -> float | None:
+def rounding(target: Floats, worked_out: Floats, roundings: float) -> float | None:
     """What rounding explains, if the two agree within that."""
     both = np.isfinite(target + worked_out)
     target, errors = target[both], np.abs(target - worked_out)[both]
-    if np.count_nonzero(target) < _FEWEST_ROWS:
+    if np.count_nonzero(target) < FEWEST_ROWS:
         return None
     beyond = np.quantile(np.maximum(errors - _PRECISION * np.abs(target), 0), _NEARLY_ALL, method="lower")
     units = (10.0**-places for places in range(7))
@@ -40,18 +40,18 @@ def _tolerance(target: Floats, worked_out: Floats, roundings: float) -> float | 
     return tolerance if beyond <= tolerance and is_telling else None
 
 
-def _differs(target: str, worked_out: str, tolerance: float) -> str:
+def differs(target: str, worked_out: str, tolerance: float) -> str:
     return f"ABS({target} - ({worked_out})) > {tolerance!r} + {_PRECISION:f} * ABS({target})"
 
 
-def _sums(sample: Sample, _: Scope) -> Iterator[LearnedRelationship]:
+def sums(sample: Sample, _: Scope) -> Iterator[LearnedRelationship]:
     """Each column is fitted to those before it, since a total is nearly always the later. A null part counts as 0."""
     parts: list[tuple[Values, Floats]] = []
-    for column, numbers in _measures(sample):
+    for column, numbers in measures(sample):
         matrix = np.nan_to_num(np.column_stack([its for _, its in parts] or [numbers[:0]]))
         for signs in _signs(matrix, numbers) if len(parts) > 1 else ():
             terms = [(each.name, float(sign)) for (each, _), sign in zip(parts, signs, strict=True) if sign]
-            if (tolerance := _tolerance(numbers, matrix @ signs, len(terms) / 2 + 0.5)) is not None:
+            if (tolerance := rounding(numbers, matrix @ signs, len(terms) / 2 + 0.5)) is not None:
                 yield _sum(column.name, terms, tolerance)
                 break
         else:
@@ -88,52 +88,21 @@ def _added(terms: Sequence[str], signs: Sequence[float]) -> str:
 
 def _is_no_sum(relationship: LearnedRelationship, values: Sequence[str]) -> str:
     (total, *parts), (tolerance, *signs) = values, relationship.terms
-    return _differs(total, _added([f"COALESCE({each}, 0)" for each in parts], signs), tolerance)
+    return differs(total, _added([f"COALESCE({each}, 0)" for each in parts], signs), tolerance)
 
 
 def _products(sample: Sample, _: Scope) -> Iterator[LearnedRelationship]:
-    columns, taken = _measures(sample)[:_MOST_FACTORS], set[str]()
+    columns, taken = measures(sample)[:_MOST_FACTORS], set[str]()
     tried = np.array([numbers[:_TRIED_ROWS] for _, numbers in columns])
     for (m, (a, x)), (n, (b, y)) in combinations(enumerate(columns), 2):
         near = np.isclose(tried, tried[m] * tried[n], 0.05, equal_nan=True).mean(axis=1) > 0.8
         for column, numbers in (columns[place] for place in np.flatnonzero(near) if place not in (m, n)):
             varies = min(np.mean(np.isfinite(each) & (each != 1)) for each in (x, y)) > 1 - _NEARLY_ALL**5
-            if column.name not in taken and varies and (tolerance := _tolerance(numbers, x * y, 1)) is not None:
+            if column.name not in taken and varies and (tolerance := rounding(numbers, x * y, 1)) is not None:
                 taken.add(column.name)
                 detail, names = f"{a.name} * {b.name}", (column.name, a.name, b.name)
                 yield LearnedRelationship(WRONG_PRODUCT, f"{column.name} = {detail}", names, detail, (tolerance,))
 
 
-def _ratios(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
-    """A rate may change by decision, so a break of one is soft."""
-    taken = {each.columns[0] for each in _sums(sample, scope)}
-    columns = [(each, numbers) for each, numbers in _measures(sample) if not each.field.private]
-    for (base, x), (column, y) in sorted(permutations(columns, 2), key=lambda two: _is_backwards(sample, *two)):
-        if not taken & {base.name, column.name} and (found := _factor(x, y)):
-            taken.add(column.name)
-            detail = base.name if found[0] == 1 else f"{found[0]:g} * {base.name}"
-            statement, names = f"{column.name} = {detail}", (column.name, base.name)
-            yield LearnedRelationship(WRONG_RATIO, statement, names, detail, found, is_hard=False)
-
-
-def _is_backwards(sample: Sample, base: tuple[Values, Floats], multiple: tuple[Values, Floats]) -> bool:
-    return sample.columns.index(base[0]) > sample.columns.index(multiple[0])
-
-
-def _factor(x: Floats, y: Floats) -> tuple[float, float] | None:
-    """With the fewest digits that fit, and the tolerance."""
-    usable = np.flatnonzero(np.isfinite(x + y) & (x != 0))
-    if len(usable) < _FEWEST_ROWS or np.ptp(np.sort(y[usable[:9]] / x[usable[:9]])[2:7]) > 0.1 * abs(
-        y[usable[4]] / x[usable[4]]
-    ):
-        return None
-    largest = usable[np.argsort(-np.abs(x[usable]))[:15]]  # whose rounding matters least
-    ratio = float(np.median(y[largest] / x[largest]))
-    factors = dict.fromkeys(float(f"{ratio:.{digits}g}") for digits in range(1, 7))
-    fitted = ((each, _tolerance(y, each * x, 1)) for each in factors if each)
-    return next(((factor, tolerance) for factor, tolerance in fitted if tolerance is not None), None)
-
-
-SUM = RowType(WRONG_SUM, _sums, _is_no_sum, _with_a_new_part)
-PRODUCT = RowType(WRONG_PRODUCT, _products, lambda it, x: _differs(x[0], f"{x[1]} * {x[2]}", it.terms[0]))
-RATIO = RowType(WRONG_RATIO, _ratios, lambda it, x: _differs(x[0], f"{it.terms[0]!r} * {x[1]}", it.terms[1]))
+SUM = RowType(WRONG_SUM, sums, _is_no_sum, _with_a_new_part)
+PRODUCT = RowType(WRONG_PRODUCT, _products, lambda it, x: differs(x[0], f"{x[1]} * {x[2]}", it.terms[0]))

@@ -18,6 +18,7 @@ DECLARED, JOINED, NAMED, MATCHED = (
     "found in the data",
 )
 _ORIGINS = (DECLARED, JOINED, NAMED, MATCHED)
+_DLT_KEY = "_dlt_id"  # which is never taken for a table's key, but is what dlt's nested tables refer to
 _LIKE = 0.6
 _LIKELIEST = (Role.REFERENCE, Role.KEY, Role.TEXT, Role.CATEGORY, Role.MEASURE)
 _MOST_SKETCHED = 8  # columns of a table, since each takes a query
@@ -45,7 +46,7 @@ class Search:
         self._tables, self._new, self._graph = tables, new, graph
         specs = {name: each.spec for name, each in tables.items() if each.spec and each.spec.kind.reads_rows}
         self.fields = {Node(name, field.name): field for name, spec in specs.items() for field in spec.fields}
-        self.keys = {node for node, field in self.fields.items() if field.role is Role.KEY}
+        self.keys = {node for node, field in self.fields.items() if field.role is Role.KEY or field.name == _DLT_KEY}
         self.children = [node for node, field in self.fields.items() if self._may_refer(node, field)]
 
     def _may_refer(self, node: Node, field: Field) -> bool:
