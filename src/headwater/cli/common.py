@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-import headwater
-
 if TYPE_CHECKING:
     from headwater import Project
 
@@ -18,4 +16,6 @@ OPTIONS = (
 
 
 def project_at(folder: Path | None) -> "Project":
-    return headwater.Project(folder or ".")
+    from headwater.project.facade import Project
+
+    return Project(folder or ".")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,7 +13,9 @@ from headwater.cli.views import View, grid
 from headwater.model.comparison import Terms
 from headwater.model.phrases import counted
 from headwater.results.base import printable
-from headwater.results.comparison import Comparison
+
+if TYPE_CHECKING:
+    from headwater.results.comparison import Comparison
 
 app = click.Group()
 _SHOWN = 10  # periods, and rows of each kind
@@ -50,7 +53,7 @@ def _names(given: Sequence[str]) -> list[str]:
     return [name.strip() for each in given for name in each.split(",")]
 
 
-def _view(result: Comparison) -> View:
+def _view(result: "Comparison") -> View:
     its = result.outcome
     yield printable(f"A  {result.a}, {counted(its.rows_a, 'row')}")
     yield printable(f"B  {result.b}, {counted(its.rows_b, 'row')}")

@@ -15,10 +15,8 @@ from headwater.model.triage import ActivityKind
 from headwater.results.base import Cells, moment, printable
 from headwater.results.incidents import Explanation, Incidents
 from headwater.results.scan import ScanResult
-from headwater.results.series import Metrics, Series
 from headwater.results.sparkline import sparkline
 from headwater.results.tables import Health, TableInFull, Tables
-from headwater.results.tuning import Trials
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from headwater.results.report import Report
+    from headwater.results.series import Metrics, Series
+    from headwater.results.tuning import Trials
 
 View = Iterator["RenderableType"]
 _NOT_KNOWN_TO_BE_GOOD = {
@@ -158,7 +158,7 @@ def report(result: "Report", html: Path | None) -> View:
         yield printable(f"Wrote {html}.")
 
 
-def trials(result: Trials) -> View:
+def trials(result: "Trials") -> View:
     for (name, detector), together in groupby(
         zip(result, result.cells(), strict=True), lambda p: (p[0].table, p[0].detector)
     ):
@@ -214,7 +214,7 @@ def table(result: TableInFull) -> View:
         yield "Still learning: its history is short, so its bands are wide."
 
 
-def metrics(result: Metrics, its_table: Tables) -> View:
+def metrics(result: "Metrics", its_table: Tables) -> View:
     yield Line(printable(f"{result.caption()}, each with its trend, latest value and band"), "bold")
     if len(result) == 1:
         (series,) = result
@@ -234,7 +234,7 @@ def metrics(result: Metrics, its_table: Tables) -> View:
     yield from _errors(its_table)
 
 
-def _series(found: list[Series], fold: bool) -> View:
+def _series(found: "list[Series]", fold: bool) -> View:
     """Most rates are of something that has never happened. With `fold`, those share one line."""
     from rich.table import Table
     from rich.text import Text

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from headwater.model.errors import NotFoundError, UsageError
@@ -49,6 +48,8 @@ def matches(full_name: str, pattern: str) -> bool:
 
 def nearest(name: str, known: Iterable[str], what: str) -> str:
     """A hint for a name that is not among the known ones."""
+    from difflib import get_close_matches
+
     spellings = {each.casefold(): each for each in known}
     if close := get_close_matches(name.casefold(), spellings, n=1):
         return f"did you mean {spellings[close[0]]}?"

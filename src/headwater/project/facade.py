@@ -21,16 +21,12 @@ from headwater.project import arguments
 from headwater.project.arguments import Folder, Names, real_time
 from headwater.project.client import Client, verdict
 from headwater.results.activity import Alerts, Queries, Scans
-from headwater.results.comparison import Comparison
 from headwater.results.gate import BlockedJobs, Breakers, GateResult
 from headwater.results.incidents import Explanation, Incidents
 from headwater.results.jobs import Jobs, Rules
 from headwater.results.lakes import Commits, Publication, Rollback, Stage
-from headwater.results.overviews import Overview, TableOverview
 from headwater.results.scan import ScanResult
-from headwater.results.series import Metrics
 from headwater.results.tables import Health, Tables
-from headwater.results.tuning import Trials
 from headwater.store import tables
 from headwater.store.local import state_folder
 from headwater.workflows.triage import alerts
@@ -40,9 +36,13 @@ from headwater.workflows.views.tables import listed_commits, listed_jobs, listed
 from headwater.workflows.workspace import GateRequest, Moment, Workspace
 
 if TYPE_CHECKING:
+    from headwater.results.comparison import Comparison
     from headwater.results.lineage import LineageResult
+    from headwater.results.overviews import Overview, TableOverview
     from headwater.results.profiles import Profile
     from headwater.results.report import Report
+    from headwater.results.series import Metrics
+    from headwater.results.tuning import Trials
 
 
 class Project(Client):
@@ -126,7 +126,7 @@ class Project(Client):
 
     # Tables
 
-    def overview(self) -> Overview:
+    def overview(self) -> "Overview":
         """Coverage, open incidents and breakers, and the last scan."""
         from headwater.workflows.views.overview import overview
 
@@ -145,7 +145,7 @@ class Project(Client):
         """Every watched table, or one, with how it is understood and its health."""
         return listed_tables(self._workspace, table, search, health, worst_first, offset, limit)
 
-    def table(self, table: str) -> TableOverview:
+    def table(self, table: str) -> "TableOverview":
         """One table with its calendar of health, incidents, rules and breaker, as of the last scan."""
         from headwater.workflows.views.overview import table_overview
 
@@ -162,7 +162,7 @@ class Project(Client):
         at_a_glance: bool = False,
         offset: int = 0,
         limit: int | None = None,
-    ) -> Metrics:
+    ) -> "Metrics":
         """A table's series, with their bands. `last` keeps only so many buckets of each.
 
         `at_a_glance` puts the most telling first, and leaves out values that mean nothing until a bucket is full.
@@ -180,7 +180,7 @@ class Project(Client):
 
     def tune(
         self, table: str | None = None, labels: Folder | None = None, beta: float = 1, write: bool = False
-    ) -> Trials:
+    ) -> "Trials":
         """Replays stored history under each setting, and scores it against a file of labels or else against marks."""
         from headwater.workflows.triage.tune import tune
 
@@ -214,7 +214,7 @@ class Project(Client):
         lag: str | timedelta | None = None,
         tolerance: float = Terms.tolerance,
         timezone: str | None = None,
-    ) -> Comparison:
+    ) -> "Comparison":
         """An original and its copy: each a table of the project, a path, SOURCE#TABLE or a frame. Nothing is saved."""
         from headwater.workflows.compare import compare
 

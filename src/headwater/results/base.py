@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
-from html import escape
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from headwater.model.timeline import iso
@@ -51,6 +50,8 @@ class Result:
         return type(self).__name__
 
     def _repr_html_(self) -> str:
+        from html import escape
+
         rows = self.cells()
         left = 'style="text-align:left"'
         head = "".join(f"<th {left}>{escape(heading)}</th>" for heading in (rows[0] if rows else ()))

@@ -3,7 +3,6 @@
 import shlex
 from dataclasses import dataclass
 from typing import Any
-from xml.etree import ElementTree
 
 from headwater.model.errors import HeadwaterError
 from headwater.model.phrases import counted
@@ -76,6 +75,8 @@ class GateResult(Result):
 
     def to_junit(self) -> str:
         """A test case for the verdict, so that a CI server shows why it failed."""
+        from xml.etree import ElementTree
+
         counts = {"failures": str(int(self.state is State.OPEN)), "errors": str(int(self.state is State.UNKNOWN))}
         suite = ElementTree.Element("testsuite", {"name": "headwater", "tests": "1", **counts})
         case = ElementTree.SubElement(suite, "testcase", classname="headwater.gate", name=printable(self.subject))

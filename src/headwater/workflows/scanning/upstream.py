@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from headwater.config.settings import Settings
 from headwater.detect import second_look
-from headwater.diagnose.grouping import groups
 from headwater.lineage.graph import Graph
 from headwater.model.errors import SourceError
 from headwater.model.incidents import Anomaly
@@ -17,7 +16,6 @@ from headwater.store.database import Store
 from headwater.workflows.discovery.listing import Listing
 from headwater.workflows.runner.probes import with_probes
 from headwater.workflows.runner.steps import context_of
-from headwater.workflows.triage.neighbourhood import neighbourhood
 
 _TABLES_LOOKED_AT = 20  # upstream of one fault, the nearest first
 
@@ -31,6 +29,9 @@ def look_upstream(store: Store, settings: Settings, listings: Sequence[Listing])
         changed = {each.table for each in queued}
         if not changed or not any(map(Graph(lineage.load(connection, changed)).parents, changed)):
             return
+        from headwater.diagnose.grouping import groups
+        from headwater.workflows.triage.neighbourhood import neighbourhood
+
         near = neighbourhood(connection, queued)
         graph = Graph(lineage.load(connection, near.tables, downstream=True))
         watched = {
