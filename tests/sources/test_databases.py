@@ -132,20 +132,13 @@ def test_a_locked_duckdb_file(project, shop):
         project.scan(shop)
 
 
-def test_a_duckdb_file_that_is_replaced_under_a_scan_is_read_by_the_next(project, shop):
-    newer = save(shop.with_name("newer.duckdb"), orders(4))
-    project.scan(save(shop, orders(3)), progress=lambda table, share: newer.exists() and newer.replace(shop))
-    assert project.scan().tables[0].rows == 160
-
-
-def test_a_duckdb_file_can_be_written_while_another_source_is_scanned(project, shop):
+def test_a_duckdb_file_can_be_written_between_its_tables(project, shop):
     def load(table, share):
-        if table == "refunds":
-            save(shop, orders(4))
+        if (table, share) == ("refunds", 0.5):
+            save(shop, orders(4), "refunds")
 
-    sources = save(shop, orders(3)), save(project.folder / "till.duckdb", orders(3), "refunds")
-    assert not project.scan(*sources, progress=load).errors
-    assert project.scan().tables[0].rows == 160
+    result = project.scan(save(save(shop, orders(3)), orders(3), "refunds"), progress=load)
+    assert [table.rows for table in result.tables] == [120, 160]
 
 
 def test_a_locked_sqlite_file(project, monkeypatch):

@@ -260,8 +260,5 @@ class Source(ABC):
         """How far a replica is behind."""
         return timedelta()
 
-    def keep_open(self) -> None:  # noqa: B027 (for most, connecting is cheap or is pooled anyway)
-        """Says that nothing else will be waited for until `close`, so it need not let go of a file between tables."""
-
     def close(self) -> None:  # noqa: B027 (most hold nothing between tables)
         """Stops what is running, and lets go of any connection."""

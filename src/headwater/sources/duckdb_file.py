@@ -38,21 +38,6 @@ class DuckDBFile(Source):
         self._name = name
         self._path = path
         self._views: dict[TableRef, tuple[str, str]] = {}
-        self._kept = ExitStack()
-        self._kept_signal: str | None = None
-
-    def keep_open(self) -> None:
-        """Loading a database takes longer than measuring a small table. Further connections share the loaded one.
-
-        They go on reading this file if another is moved to its path, so the change signal stays as it is now.
-        """
-        signal = self._signal()
-        self._kept.enter_context(self._connect())
-        self._kept_signal = signal
-
-    def close(self) -> None:
-        self._kept_signal = None
-        self._kept.close()
 
     def tables(self) -> list[TableRef]:
         with self._connect() as connection, engine_errors():
@@ -69,10 +54,7 @@ class DuckDBFile(Source):
 
     def change_signal(self, table: TableRef) -> str | None:
         """A view may read files or the clock, so the database's change signal does not cover it."""
-        return None if table in self._views else self._kept_signal or self._signal()
-
-    def _signal(self) -> str:
-        return file_signal(self._path, self._path.with_name(f"{self._path.name}.wal"))
+        return None if table in self._views else file_signal(self._path, self._path.with_name(f"{self._path.name}.wal"))
 
     @contextmanager
     def open(self, table: TableRef) -> Iterator[Relation]:

@@ -40,8 +40,6 @@ def list_sources(
     listings, failed = [], {}
     for target in targets:
         try:
-            if len(targets) == 1:  # or a file's writer would be locked out while other sources are scanned
-                target.source.keep_open()
             listings.append(_listing(target, target.name in seen, as_of))
         except SourceError as error:
             failed[target.name] = error
