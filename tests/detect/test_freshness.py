@@ -110,3 +110,13 @@ def test_a_weekend_that_is_often_empty_by_chance_does_not_excuse_a_weekday(proje
     frame = visits(np.where(AGE % 7 < 5, 20, AGE % 3 > 0) * (AGE < 70))
     (incident,) = scan(project, frame, 72.25)
     assert (incident.start, incident.severity) == (utc(70), "hard")
+
+
+def test_a_table_of_office_hours_may_be_a_nightly_load_at_its_first_scan(project):
+    frame = visits(1000, 30)
+    assert told(scan(project, frame[frame.created_at.dt.hour.between(8, 17)], 30.65)) == []
+
+
+def test_a_first_load_does_not_make_a_few_rows_a_week_look_like_a_schedule(project):
+    weekly = np.array([190, 2, 1, 2, 1, 1, 2, 1, 3, 2, 1, 2])
+    assert told(scan(project, visits(np.repeat(weekly, 7) * (AGE % 7 == 1)), 100)) == []

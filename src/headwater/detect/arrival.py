@@ -69,8 +69,16 @@ def usual_lag(history: History, timeline: Timeline, now: float, hours: Sequence[
     today = [lag for ago, lag in lags if ago <= DAY]
     if len(today) >= 2:
         return max(today)
-    hour = timeline.wall(latest) % DAY / HOUR if latest else 0
-    return None if hour >= _NIGHT_BATCH[0] or hour < _NIGHT_BATCH[1] else 0
+    return None if not latest or _may_load_nightly(int(timeline.wall(latest) // HOUR), int(now // HOUR), hours) else 0
+
+
+def _may_load_nightly(newest: int, now: int, hours: Sequence[int]) -> bool:
+    """Its newest row is from the night, or from an earlier day that may well have had no later one."""
+    if not _NIGHT_BATCH[1] <= newest % 24 < _NIGHT_BATCH[0]:
+        return True
+    recent, rest = set(hours[-_REMEMBERED * 24 :]), range(newest + 1, newest - newest % 24 + _NIGHT_BATCH[0])
+    was_cut_short = any(all(hour - 24 * 7 * weeks in recent for weeks in (1, 2, 3)) for hour in rest)
+    return newest // 24 < now // 24 and not was_cut_short
 
 
 def _next(ordered: Sequence[int], after: int, default: int) -> int:

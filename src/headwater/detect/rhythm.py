@@ -31,7 +31,7 @@ def expectation(past: Floats, length: int, grain: Grain, least: int) -> Expectat
     is_open = np.where(seen > 0, 4 * empty < 3 * seen, 4 * empty.sum(axis=0) < seen.sum(axis=0))
     # A slot has been seen only a few times, so it borrows from the same time on the other days that are open then.
     # A busy one borrows only from busy ones, since a quiet weekend is often empty by chance.
-    is_plenty = np.nansum(weeks, axis=0) >= _SURELY_BUSY * seen
+    is_plenty = 2 * (weeks >= _SURELY_BUSY).sum(axis=0) >= seen
     pooled, gaps = (
         np.where(is_plenty, (each * is_open * is_plenty).sum(axis=0), (each * is_open).sum(axis=0))
         for each in (seen, empty)
@@ -42,7 +42,8 @@ def expectation(past: Floats, length: int, grain: Grain, least: int) -> Expectat
     # A scheduled load, not rows that come by chance:
     is_even = counts.size > 0 and counts.var() < counts.mean() / 5 and (counts == 0).mean() < 0.03
     if counts.size and not is_even:
-        chance = np.maximum(chance, np.exp(-counts.mean()))
+        usual = np.sort(counts)[: max(len(counts) - 1, 1)]  # without the largest, which may be a first load
+        chance = np.maximum(chance, np.exp(-usual.mean()))
     always = is_open & (empty == 0) & (seen > 1) & (pooled * slots >= least) & (skipped < 0.1) & (is_even | is_plenty)
     edge = is_open & (np.roll(is_open, 1) != np.roll(is_open, -1)) & (slots > 1)
     return Expectation(*(np.resize(each, length) for each in (chance, always, edge)))
