@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Protocol
@@ -215,6 +215,10 @@ class Source(ABC):
     @abstractmethod
     def open(self, table: TableRef) -> AbstractContextManager[Relation]:
         """Holds a connection until the block ends. Raises SourceError."""
+
+    def kept_loaded(self) -> AbstractContextManager[object]:
+        """For tables that are opened back to back, where each would load the whole database. Raises SourceError."""
+        return nullcontext()
 
     def views(self) -> Mapping[TableRef, tuple[str, str]]:
         """Each view's definition and its dialect."""

@@ -1,7 +1,7 @@
 """A DuckDB database file."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -62,6 +62,10 @@ class DuckDBFile(Source):
             (database,) = connection.execute("SELECT current_database()").fetchall()[0]
             item = ".".join(map(DUCKDB.identifier, (database, table.schema, table.name)))
             yield _InDatabase(connection, item, self.change_signal(table), None if table in self._views else "rowid")
+
+    def kept_loaded(self) -> AbstractContextManager[object]:
+        """Further connections share this one's database."""
+        return self._connect()
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:

@@ -17,6 +17,8 @@ def check_across_tables(tables: ScannedTables) -> list[HeadwaterError]:
             raise
         except Exception as bug:  # whatever odd data has set it off, what was found is still worth grouping
             errors.append(unexpected(bug))
+        finally:
+            tables.release()
     return errors
 
 

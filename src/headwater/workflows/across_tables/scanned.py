@@ -1,7 +1,7 @@
 """A scan's tables and their neighbours, for a check that opens several and adds to their histories."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -31,6 +31,7 @@ class ScannedTables:
         self.shrunk = {name for name, each in outcomes.items() if each.has_shrunk}
         self.unlocated = {name for name, each in outcomes.items() if each.has_unlocated}
         self.amended: dict[str, Relationships] = {}  # as this scan has left them, where they were news
+        self._kept, self._kept_source = ExitStack(), ""
 
     def history(self, name: str) -> History | None:
         """Of any table that is watched, has been measured, and is still in its source."""
@@ -46,10 +47,15 @@ class ScannedTables:
 
     @contextmanager
     def open(self, history: History) -> Iterator[Relation]:
-        """Raises SourceError."""
+        """Its source stays loaded until `release`, or until another is opened. Raises SourceError."""
         if history.ref not in self._listed:
             raise SourceError(f"{history.ref.name} was not at hand for the scan")
-        with self.sources[history.ref.source].open(history.ref) as relation:
+        source = self.sources[history.ref.source]
+        if history.ref.source != self._kept_source:
+            self.release()
+            self._kept.enter_context(source.kept_loaded())
+            self._kept_source = history.ref.source
+        with source.open(history.ref) as relation:
             there = {(each.name, each.logical_type) for each in relation.columns}
             fields = history.spec.without(history.unmeasured).fields if history.spec else ()
             if any((each.column, each.logical_type) not in there for each in fields):
@@ -57,6 +63,10 @@ class ScannedTables:
             outcome = self._outcomes.get(str(history.ref))
             relation.on_query = outcome.listener(str(history.ref)) if outcome else None
             yield relation
+
+    def release(self) -> None:
+        self._kept_source = ""
+        self._kept.close()
 
     def amend(self, name: str, is_news: bool, **changes: Any) -> None:
         """Saves these fields of its history. If they are news, the table is judged again."""
