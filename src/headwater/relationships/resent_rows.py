@@ -58,4 +58,4 @@ def _select(relationship: LearnedRelationship, table: Selection) -> str:
     return table.where(f"({content}) IN ({alike})")
 
 
-NO_RESENT_ROWS = TableType(RESENT, _suggest, _count, _select, looks_back=1)
+NO_RESENT_ROWS = TableType(RESENT, _suggest, _count, _select)  # a copy has the same time, and so the same bucket
