@@ -214,7 +214,9 @@ def mysql():
 @contextmanager
 def _mysql_server(installer, installer_options, server, server_options):
     with tempfile.TemporaryDirectory() as folder:
-        shared, port = ["--no-defaults", f"--datadir={folder}", *["--user=root"] * (os.geteuid() == 0)], free_port()
+        # A server that starts deletes the temporary tables that it finds, which may be those of another test's.
+        own = [f"--datadir={folder}/data", f"--tmpdir={folder}"]
+        shared, port = ["--no-defaults", *own, *["--user=root"] * (os.geteuid() == 0)], free_port()
         subprocess.run([*installer, *shared, *installer_options], check=True, capture_output=True)
         options = [
             f"--port={port}",
