@@ -127,7 +127,7 @@ def test_a_mark_ends_it_and_a_look_into_the_past_sends_nothing(watched, hook, lo
     load(DAYS + 1, [DAYS, 20])
     sent = len(hook.requests)
     assert watched.scan(as_of=day(21)).incidents and len(hook.requests) == sent
-    watched.mark(watched.incidents()[-1].id, "false-alarm")  # the first is the damage to day 20
+    watched.mark(watched.incidents()[-1].id, "false-alarm")
     assert "false alarm" in hook.taken()[-1]["text"]
 
 

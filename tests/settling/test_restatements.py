@@ -223,3 +223,12 @@ def test_a_scan_follows_a_restatement_only_as_far_as_its_budget(project, after, 
     (partial,) = anomalies(after(rows), "null_rate")
     (whole,) = anomalies(project.scan(full=True).incidents, "null_rate")
     assert utc(20) < partial.start and whole.start == utc(15)
+
+
+@pytest.mark.parametrize("factor", [1.2, 1], ids=["as it was", "repaired"])
+def test_a_restatement_outlasts_a_scan_in_the_middle_of_a_reload(project, shop, clock, after, factor):
+    assert after(scaled(orders(), range(5, 15), 1.2))
+    clock.to(DAYS + 1.1)
+    project.scan(execute(shop, "DELETE FROM orders"))
+    left = [each.summary[:28] for each in after(scaled(orders(), range(5, 15), factor), 1.2)]
+    assert left == ["orders: amount is 20% higher"] * (factor > 1)

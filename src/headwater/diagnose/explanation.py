@@ -136,4 +136,7 @@ def state(incident: Incident) -> str:
     if lead.pillar is Pillar.SCHEMA and lead.outcome is Outcome.RECOVERED:
         return f"It was undone {period(end, end, lead.grain, year=True)}."
     when, since = (period(end, end, lead.grain, ongoing, year=True) for ongoing in (False, True))
-    return _ENDINGS[lead.outcome or Outcome.RECOVERED].format(when=when, since=since)
+    # What a mark teaches of one anomaly may clear the others.
+    marked = (each.outcome for each in incident.anomalies if each.outcome and each.outcome.value == incident.mark)
+    outcome = next(marked, lead.outcome) if lead.outcome is Outcome.CLEARED else lead.outcome
+    return _ENDINGS[outcome or Outcome.RECOVERED].format(when=when, since=since)

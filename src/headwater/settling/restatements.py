@@ -1,12 +1,12 @@
 """Keeps a table's restatements up to date: it follows those that stand until they are undone, and adds new ones."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from headwater.detect.restatements import is_count, is_hard, is_of_wrong_values
 from headwater.measure import checksums
 from headwater.measure.request import TableRequest
-from headwater.model.buckets import Buckets
+from headwater.model.buckets import Bucket, Buckets
 from headwater.model.history import History
 from headwater.model.incidents import UNREPAIRED, Outcome
 from headwater.model.settling import CHECKSUM, RestatedPeriod, Restatement, Settling
@@ -43,6 +43,20 @@ def updated(columns: Sequence[ColumnChanges], history: History, buckets: Buckets
         edits = habits.with_edits(edits, column, odd.union(*new), request.clock)
         kept += standing
     return replace(history.settling, edits=tuple(edits), restatements=tuple(kept))
+
+
+def reloaded(settling: Settling, buckets: Mapping[int, Bucket]) -> Settling:
+    """Without the periods that have come back as they once were, in a table that a scan had found empty."""
+
+    def stands(each: Restatement, period: RestatedPeriod) -> bool:
+        if not (bucket := buckets.get(period.bucket)):
+            return True
+        counts = bucket.values.get(each.column, {})
+        now = counts.get(each.values[1], 0) if each.values else bucket.figure(each.column, each.figure)
+        return not abs(now - period.before) < abs(now - period.now)
+
+    kept = (replace(e, periods=tuple(p for p in e.periods if stands(e, p))) for e in settling.restatements)
+    return replace(settling, restatements=tuple(each for each in kept if each.periods))
 
 
 def _faulty(column: ColumnChanges, history: History, request: TableRequest) -> set[int]:

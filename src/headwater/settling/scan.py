@@ -40,6 +40,10 @@ def measure_due(relation: Relation, plan: Plan, request: TableRequest) -> tuple[
         from headwater.settling import restatements
 
         settling = restatements.updated(columns, history, buckets, request)
+    if settling.restatements and not history.buckets.live and plan.spec.bucket_field:
+        from headwater.settling import restatements
+
+        settling = restatements.reloaded(settling, {each.index: each for each in measured})
     if plan.spec.bucket_field and buckets.filled:
         settling = _matured(settling, columns, buckets, plan, request.clock)
     return replace(history, settling=_watched(settling, plan, request.clock)), measured
@@ -105,6 +109,7 @@ def _changes(plan: Plan, measured: Sequence[Bucket]) -> list["ColumnChanges"]:
 
 
 def _of_rows_still_there(plan: Plan) -> Settling:
-    settling, field = plan.history.settling, plan.spec.field
-    kept = (replace(e, periods=tuple(p for p in e.periods if p.bucket in plan.rows)) for e in settling.restatements)
+    """A table that is empty is being loaded again, perhaps with the same values."""
+    settling, field, there = plan.history.settling, plan.spec.field, plan.rows or plan.history.buckets
+    kept = (replace(e, periods=tuple(p for p in e.periods if p.bucket in there)) for e in settling.restatements)
     return replace(settling, restatements=tuple(each for each in kept if each.periods and field(each.column)))
