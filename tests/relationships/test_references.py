@@ -4,7 +4,7 @@ import duckdb
 import pytest
 import rentals
 from rentals import FIRST_SCAN, since
-from warehouse import configure, day, execute, save
+from warehouse import anomalies, configure, day, execute, save
 
 
 def without(name, is_gone):
@@ -185,3 +185,8 @@ def test_rows_that_are_flagged_as_deleted_break_nothing(project, clock):
 
     load(FIRST_SCAN, ())
     assert not load(FIRST_SCAN + 1, range(301, 306))
+
+
+def test_rows_that_are_lost_from_every_period_are_no_rolling_window(hire):
+    (incident,) = hire.night(1, without("rides", lambda row, _: row["ride_id"] % 10 == 0))
+    assert anomalies([incident], "missing_keys")

@@ -82,7 +82,7 @@ def _recounted(tables: ScannedTables, before: LearnedRelationship, own: History,
             join = Join(child, parent)
             counted = violations.recounted(before, join.counts(buckets) if buckets != set() else {}, own, buckets)
             unchecked = f"only its new rows are checked, since {too_large}" if too_large else None
-            counted = replace(retention.without_expired(counted, own, other), unchecked=unchecked, sql=join.selecting())
+            counted = retention.without_expired(replace(counted, unchecked=unchecked, sql=join.selecting()), own, other)
             return blame.blamed(before, counted, join)
     except SourceError as error:
         return replace(before, unchecked=error.message)
