@@ -74,3 +74,15 @@ def test_a_total_matures_as_the_column_that_it_is_made_from_does(project, shop):
         at = row["created_at"] + timedelta(days=3)
         row |= {"settled_at": at, "settled": row["amount"]} if at < day(DAYS) else {"settled_at": None, "settled": None}
     assert not project.scan(execute(save(shop, rows), f"CREATE TABLE takings AS {sql}")).incidents
+
+
+def test_one_edited_day_does_not_make_a_trend_a_column_that_matures(project):
+    def growing(now):
+        frame = claims(now)[["claim_id", "filed_at", "amount"]]
+        return frame.assign(amount=frame.amount * np.exp(((frame.filed_at - day(30)).dt.days).clip(lower=0) / 100))
+
+    scanned(project, growing(100), 100)
+    frame = growing(101)
+    frame.loc[between(frame, 90, 91), "amount"] += 1
+    frame.loc[between(frame, 100, 101), "amount"] *= 2.5
+    assert utc(100) in [each.start for each in anomalies(scanned(project, frame, 101)) if each.column == "amount"]

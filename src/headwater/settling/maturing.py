@@ -33,6 +33,7 @@ _SAME_ROWS = 0.04  # between the gaps of two columns that are filled together
 _TELLING = 14  # buckets of history, in which a column that matures would have shown it
 _PLENTY = 30  # rows that are too young for a later step: if they all have its time, they came complete
 _SOME_ROWS, _SOME_SHARE = 3, 0.01  # of a bucket, that must change for a scan to have seen it mature
+_MANY_AGES = 0.05  # of the young buckets
 _UNBOUNDED = 1e150  # as a standard deviation that is not known, so that all the noise is put down to sampling
 _STATUS = frozenset(("status", "state", "stage", "step", "phase"))
 _UNDER_WAY = frozenset(("pending", "processing", "progress", "queued", "awaiting", "waiting", "provisional", "transit"))
@@ -203,6 +204,15 @@ def _widened(old: Maturity | None, new: Maturity) -> Maturity:
     )
 
 
+def _fits(changed: Mapping[int, float], age: float) -> bool:
+    """Whether the rows that changed, by age, are maturing by about this age: at many ages before it, or at its end.
+
+    A trend has the same shape, and an edit of a few of its periods must not leave all the rest unjudged.
+    """
+    young = {each: rows for each, rows in changed.items() if each <= 2 * age}  # a shape shows only the steepest part
+    return sum(young.values()) >= _SOME_ROWS and (len(young) >= _MANY_AGES * age or max(young) >= _HALF * age)
+
+
 def observed(
     settling: Settling, columns: Sequence[ColumnChanges], buckets: Buckets, spec: TableSpec, clock: datetime
 ) -> Settling:
@@ -217,7 +227,6 @@ def observed(
         changed = {i: c.weight + c.filled for i, c in column.changes.items() if i not in restated}
         now, was = spec.timeline.index(clock), known.get(column.name)
         by_age = {now - i: rows for i, rows in changed.items() if rows >= _SOME_SHARE * column.pairs[i].rows}
-        young = 2 * was.age if was else spec.timeline.buckets_in(7, 2)  # its shape shows only the steepest part
         if was and (was.is_assumed or was.is_seen):
             drained = {value for index in changed for value, step in column.changes[index].moves.items() if step < 0}
             values = (*drained, *(each.values[1] for each in own if each.is_rename))
@@ -227,7 +236,7 @@ def observed(
             known[column.name] = replace(
                 _widened(was, Maturity(column.name, age, clock, (), values)), sightings=sightings
             )
-        elif sum(rows for age, rows in by_age.items() if age <= young) >= _SOME_ROWS:
+        elif _fits(by_age, was.age if was else spec.timeline.buckets_in(7, 2) / 2):
             ages = ages or _Ages(buckets, spec, clock)
             with np.errstate(all="ignore"):
                 figures = ages.figures(column.field)
