@@ -48,9 +48,10 @@ class Measure:
             return replace(series, errors=values * self._log_error * self._chance, excused=excused)
         if metric.family is Family.AVERAGE:
             return replace(series, errors=self._chance * plain.errors)
+        if metric.family is Family.EXTREME and metric.direction is Direction.UP:
+            return replace(series, errors=np.abs(values) * self._tail_index(), excused=self._no_record(metric, values))
         if metric.family is Family.EXTREME:
-            highs = values if metric.direction is Direction.UP else -values
-            return replace(series, excused=self._no_record(metric, highs))
+            return replace(series, excused=self._no_record(metric, -values))
         return series
 
     def _share_of_chance(self, logs: Floats, state: State) -> Floats:
@@ -78,6 +79,12 @@ class Measure:
         """Rain, or errors: mostly one value, and otherwise of any size. Its past range, taken three times, is usual."""
         low, high = (self._windows.quantile(f"sizes {share}", sizes, _RECORD_DAYS, share) for share in (0.05, 0.95))
         return np.asarray((self._commonest > 0.5) & (sizes >= low**2 / high) & (sizes <= high**2 / low))
+
+    def _tail_index(self) -> Floats:
+        """How much a maximum varies on the log scale, if the tail goes on as it does from p95 to p99."""
+        return np.asarray(
+            1.6 * np.nan_to_num(np.log(self._usual[:, 6] / self._usual[:, 5]), posinf=0).clip(0, 2) / np.log(5)
+        )
 
     def _shape_change(self) -> Series:
         """How far the quantiles lie from their usual places on average, as a share of the usual range.
