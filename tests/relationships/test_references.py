@@ -190,3 +190,9 @@ def test_rows_that_are_flagged_as_deleted_break_nothing(project, clock):
 def test_rows_that_are_lost_from_every_period_are_no_rolling_window(hire):
     (incident,) = hire.night(1, without("rides", lambda row, _: row["ride_id"] % 10 == 0))
     assert anomalies([incident], "missing_keys")
+
+
+def test_a_backup_is_no_parent_or_child_of_its_original(project, shop):
+    rides = rentals.rides(FIRST_SCAN)
+    project.scan(rentals.load(shop, {"rides": rides, "rides_backup": rides}))
+    assert not [each for each in project.tables("rides").relationships if "backup" in each.statement]

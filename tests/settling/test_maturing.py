@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 from claims import between, claims, scanned
 from warehouse import DAYS, anomalies, configure, day, execute, orders, save, utc
@@ -86,3 +87,14 @@ def test_one_edited_day_does_not_make_a_trend_a_column_that_matures(project):
     frame.loc[between(frame, 90, 91), "amount"] += 1
     frame.loc[between(frame, 100, 101), "amount"] *= 2.5
     assert utc(100) in [each.start for each in anomalies(scanned(project, frame, 101)) if each.column == "amount"]
+
+
+def test_a_rare_column_that_is_seen_to_be_filled_later_has_not_fallen_empty(project):
+    def with_appeals(now):
+        frame = claims(now)[["claim_id", "filed_at"]]
+        at_once = (frame.claim_id % 7 == 0) & (frame.filed_at < day(100))
+        later = (frame.claim_id % 100 == 1) & (frame.filed_at + pd.Timedelta(days=20) < day(now))
+        return frame.assign(appeal=frame.claim_id.where(at_once | later))
+
+    scanned(project, with_appeals(100), 100)
+    assert ("appeal", "column_emptied") not in found(scanned(project, with_appeals(112), 112))

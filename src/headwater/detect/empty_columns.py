@@ -16,6 +16,7 @@ from headwater.model.pillars import Pillar
 
 _SURELY_SOME = 10  # with this many values expected, none is no accident
 _LONGER_THAN_A_BLIP = 3  # buckets; until then it is a spike of nulls
+_RARE = 0.5  # of the rows
 _USUAL = evidence.KEPT_BEFORE  # buckets, all of which had values
 
 
@@ -60,6 +61,8 @@ def anomalies(matrix: SeriesMatrix, context: DetectionContext, state: State) -> 
             if column in context.spec.closing or is_unfilled[min(start + _LONGER_THAN_A_BLIP, end) - 1]:
                 continue
             usual = float(np.nanmean(shares[max(0, start - _USUAL) : start]))
+            if usual < _RARE and any(each.column == column for each in context.history.settling.edits):
+                continue  # it is filled later in some rows, so the young ones may well have none
             if end - start >= _LONGER_THAN_A_BLIP and usual * rows[start:end].sum() >= _SURELY_SOME:
                 anomaly = context.anomaly(Pillar.SCHEMA, events.FELL_EMPTY, column, *indexes[[start, end - 1]].tolist())
                 shown = evidence.trace(shares, start, end, timeline, indexes)

@@ -46,6 +46,7 @@ class Search:
         self._tables, self._new, self._graph = tables, new, graph
         specs = {name: each.spec for name, each in tables.items() if each.spec and each.spec.kind.reads_rows}
         self.fields = {Node(name, field.name): field for name, spec in specs.items() for field in spec.fields}
+        self._columns = {name: frozenset(field.name for field in spec.fields) for name, spec in specs.items()}
         self.keys = {node for node, field in self.fields.items() if field.role is Role.KEY or field.name == _DLT_KEY}
         self.children = [node for node, field in self.fields.items() if self._may_refer(node, field)]
 
@@ -101,10 +102,10 @@ class Search:
         """The new tables' columns whose values could be those of another's key, with the likeliest of each first."""
         holders, by_table = defaultdict(set), defaultdict(list)
         for key in self.keys:
-            holders[self.fields[key].reading].add(key.table)
+            holders[self.fields[key].reading].add(self._columns[key.table])
         for child in (each for each in self.children if each.table in self._new and each not in matched):
-            field = self.fields[child]
-            if self._looks_like_ids(child) and any(each != child.table for each in holders[field.reading]):
+            field, own = self.fields[child], self._columns[child.table]
+            if self._looks_like_ids(child) and any(each != own for each in holders[field.reading]):
                 by_table[child.table].append((_LIKELIEST.index(field.role), child))
         return [child for its in by_table.values() for _, child in sorted(its, key=itemgetter(0))[:_MOST_SKETCHED]]
 
@@ -132,9 +133,10 @@ class Search:
         return self.best(found)
 
     def _may_join(self, child: Node, key: Node) -> bool:
-        """A table that is made from the child is no parent of it."""
+        """A table that is made from the child is no parent of it. Nor is a copy or a shard, which has its columns."""
         is_new = child.table in self._new or key.table in self._new
-        return is_new and child.table != key.table and key.table not in self._graph.below(child.table)
+        is_alike = self._columns[child.table] == self._columns[key.table]
+        return is_new and not is_alike and key.table not in self._graph.below(child.table)
 
     def best(self, found: Iterable[Candidate]) -> list[Candidate]:
         """Before its copies, the table that a key is named after and that is made from no other."""
