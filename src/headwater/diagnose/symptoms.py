@@ -20,7 +20,7 @@ from headwater.model.pillars import Pillar
 
 STRAGGLES = 3  # buckets by which one anomaly may trail another, because it was just inside its band at first
 LONGEST_PAUSE = 1.5  # buckets between two runs of one fault
-_SETTLED = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.CLEARED)
+_ACCEPTED_OR_REPAIRED = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.CLEARED)
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class Symptom:
         newest = max(self.found_after, default=None)
 
         def is_past(anomaly: Anomaly) -> bool:
-            return bool(newest and anomaly.end and anomaly.outcome in _SETTLED and anomaly.end <= newest)
+            return bool(newest and anomaly.end and anomaly.outcome in _ACCEPTED_OR_REPAIRED and anomaly.end <= newest)
 
         ordered = in_order(self.members)
         return tuple(sorted(ordered, key=lambda each: (is_past(each), bool(self.column) and not each.column)))

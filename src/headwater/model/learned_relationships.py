@@ -31,7 +31,7 @@ class Violations:
     seen: datetime  # the scan that first found more than that
     blame: Blame = Blame.OWN
     examples: tuple[str, ...] = ()  # values of the data, such as an entity's name
-    witness: int | None = None  # of a snapshot's keys that are waited for: a short digest of one
+    key_digest: int | None = None  # of a snapshot's keys that are waited for: a short digest of one
 
     @property
     def excess(self) -> int:

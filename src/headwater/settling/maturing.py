@@ -34,6 +34,7 @@ _TELLING = 14  # buckets of history, in which a column that matures would have s
 _PLENTY = 30  # rows that are too young for a later step: if they all have its time, they came complete
 _SOME_ROWS, _SOME_SHARE = 3, 0.01  # of a bucket, that must change for a scan to have seen it mature
 _MANY_AGES = 0.05  # of the young buckets
+_NEAR_THE_END = 0.6  # of the age, which has a margin
 _UNBOUNDED = 1e150  # as a standard deviation that is not known, so that all the noise is put down to sampling
 _STATUS = frozenset(("status", "state", "stage", "step", "phase"))
 _UNDER_WAY = frozenset(("pending", "processing", "progress", "queued", "awaiting", "waiting", "provisional", "transit"))
@@ -210,7 +211,7 @@ def _fits(changed: Mapping[int, float], age: float) -> bool:
     A trend has the same shape, and an edit of a few of its periods must not leave all the rest unjudged.
     """
     young = {each: rows for each, rows in changed.items() if each <= 2 * age}  # a shape shows only the steepest part
-    return sum(young.values()) >= _SOME_ROWS and (len(young) >= _MANY_AGES * age or max(young) >= _HALF * age)
+    return sum(young.values()) >= _SOME_ROWS and (len(young) >= _MANY_AGES * age or max(young) >= _NEAR_THE_END * age)
 
 
 def observed(

@@ -46,11 +46,14 @@ def _waited_for(before: LearnedRelationship, now: LearnedRelationship, join: Joi
     if not breaks(now, now.violations, own) or (was and was.blame is not Blame.PENDING):
         return now
     assert own.spec
-    (violations,), (witness, is_still_missing) = now.violations, join.witnesses(was.witness if was else None)
+    (violations,), (key_digest, is_still_missing) = (
+        now.violations,
+        join.missing_key_digest(was.key_digest if was else None),
+    )
     if was and is_still_missing:
         return now
     index = own.spec.timeline.index(own.last_scan)
-    return replace(now, violations=(replace(violations, bucket=index, seen=own.last_scan, witness=witness),))
+    return replace(now, violations=(replace(violations, bucket=index, seen=own.last_scan, key_digest=key_digest),))
 
 
 def _culprit(reference: LearnedRelationship, found: Break, own: History, other: History, orphans: Orphans) -> Blame:

@@ -14,7 +14,7 @@ from headwater.relationships.references.candidates import SKETCH_SIZE, Sketch
 from headwater.sources.base import Relation
 
 _GROWTH = 0.1  # of a key's range: numbers further beyond it are not the next ones to come
-_WITNESSES = 1_000_003  # short digests: enough to tell keys apart, and too few to give one away
+_SHORT_DIGESTS = 1_000_003  # enough to tell keys apart, and too few to give one away
 _SPARSE = 3  # times the room that so many new keys would usually take
 
 
@@ -87,9 +87,9 @@ class Join:
         ((unlike, inside),) = own.relation.query(f"SELECT {listed} FROM {lost} AS r")
         return Orphans(rows, distinct, unlike, inside * are_numbers)
 
-    def witnesses(self, earlier: int | None) -> tuple[int | None, bool]:
+    def missing_key_digest(self, earlier: int | None) -> tuple[int | None, bool]:
         """A short digest of one of the values that have no match, and whether an earlier one is still among them."""
-        digest = self.own.rows.dialect.render(f"ABS(DIGEST(AS_TEXT(:k)) % {_WITNESSES})", k=self.lookup.own_key)
+        digest = self.own.rows.dialect.render(f"ABS(DIGEST(AS_TEXT(:k)) % {_SHORT_DIGESTS})", k=self.lookup.own_key)
         lost = f"(SELECT {digest} AS k FROM {self._joined(self.own.scope(None))} AND {self.lookup.key} IS NULL)"
         still = f"COUNT(CASE WHEN k = {-1 if earlier is None else earlier} THEN 1 END)"
         ((least, count),) = self.own.relation.query(f"SELECT MIN(k), {still} FROM {lost} AS r")
