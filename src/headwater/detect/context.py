@@ -149,6 +149,14 @@ class DetectionContext:
         """Whether a soft change may become the new normal then. Time alone releases no block."""
         return not self.tuning.blocks_on_soft or at <= self.history.first_scan
 
+    def as_lasting(self, anomaly: Anomaly, seen: int, end: int | None) -> Anomaly:
+        """A soft state that was seen in one bucket. It goes on until the bucket `end`, or until it is normal."""
+        news, timeline = self.as_news(anomaly, self.timeline.start(seen)), self.timeline
+        if end is not None and (news.end is None or timeline.start(end) <= news.end):
+            news = anomaly.ended(timeline.start(end))
+        last = timeline.index(news.end) - 1 if news.end else self.history.buckets.newest(self.now + 1) - 1
+        return replace(news, last=max(anomaly.start, timeline.start(last)))
+
     def as_news(self, anomaly: Anomaly, seen: datetime, hard: bool = False, undone: datetime | None = None) -> Anomaly:
         """A one-off event is open until it is undone. A soft one is the new normal a week after it is seen."""
         anomaly = replace(anomaly, severity=Severity.HARD) if hard else anomaly

@@ -13,6 +13,9 @@ from headwater.detect import (
     feedback,
     files,
     freshness,
+    id_ranges,
+    missed_peaks,
+    rare_values,
     reconciliations,
     relationships,
     revisions,
@@ -54,6 +57,7 @@ class Detector:
         empty_columns.learn(self.matrix, context, part("empty columns"))
         freshness.learn(buckets, context, part("freshness"))
         if not context.segment:
+            id_ranges.learn(buckets, context, part("id ranges"))
             rules.learn(buckets, self.matrix, context, part("rules"))
         return self
 
@@ -62,6 +66,8 @@ class Detector:
         self.matrix, self.verdicts = matrix, walk.judge(matrix, context, part("bands"))
         runs.learn(matrix, self.verdicts, part("runs"))
         drift.learn(matrix, self.verdicts, context, part("drift"))
+        missed_peaks.learn(matrix, context, part("peaks"))
+        rare_values.learn(matrix, self.verdicts, context, part("rare values"))
         if context.tuning.combinations:
             combinations.learn(matrix, self.verdicts, context, part("combinations"))
         return self
@@ -70,6 +76,9 @@ class Detector:
         return [
             *runs.anomalies(self.matrix, self.verdicts, self.context, self.part("runs")),
             *drift.anomalies(self.matrix, self.verdicts, self.context, self.part("drift")),
+            *missed_peaks.anomalies(self.matrix, self.verdicts, self.context, self.part("peaks")),
+            *rare_values.anomalies(self.context, self.part("rare values")),
+            *id_ranges.anomalies(self.context, self.part("id ranges")),
             *combinations.anomalies(self.context, self.part("combinations")),
         ]
 

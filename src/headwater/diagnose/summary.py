@@ -37,7 +37,7 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
     tables = listing(list(dict.fromkeys(short[each.table] for each in ordered if each.table in origin)))
     segment = root.probe.segment if root.probe and not root.lead.segment else ()
     clauses = _at_the_root([each for each in ordered if each.table == root.table], dict(segment))
-    if segment:
+    if segment and (root.lead.metric != events.VALUE_VANISHED or dict(segment).keys() != {root.column}):
         clauses[0] += f", {_confined(root)} where {conditions(segment)}"
     if cause.kind is CauseKind.SQL_CHANGE:
         clauses[0] += f", after {cause.job} was changed"
@@ -51,7 +51,11 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
         clauses.append(f"downstream, {clause([named], dated=effect.start != root.start)}")
     if reached:
         clauses.append(f"it {'also ' * (clauses[-1].startswith('downstream'))}reached {listing(reached, 3)}")
-    adopted = all(each.outcome is Outcome.ADOPTED for each in ordered) and ordered[0].lower is not None
+    adopted = (
+        all(each.outcome is Outcome.ADOPTED for each in ordered)
+        and ordered[0].lower is not None
+        and ordered[0].left_band
+    )
     return f"{tables}: {'; '.join(clauses)}{'; this is now the normal level' * adopted}"
 
 
@@ -71,7 +75,7 @@ def _confined(root: Symptom) -> str:
 def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> list[str]:
     lead, leading = ordered[0], leaders(ordered)
     told = [each for each in leading if not is_table_wide(lead) or is_table_wide(each) or each.pillar is Pillar.SCHEMA]
-    if lead.metric in (events.DELETED, events.SHIFTED):
+    if lead.metric in (events.DELETED, events.SHIFTED, events.MISSED_PEAK):
         told = [lead]  # the gap or the low count that it leaves is the same news
     if lead.metric == events.UNREAD:  # and so are the rows that a file's absence leaves missing
         told = [each for each in ordered if each.metric == events.UNREAD]

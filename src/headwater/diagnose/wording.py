@@ -9,7 +9,7 @@ from headwater.metrics import events
 from headwater.metrics.catalogue import metric_of
 from headwater.metrics.events import event_of
 from headwater.metrics.metric import Family
-from headwater.model.incidents import Anomaly
+from headwater.model.incidents import Anomaly, Outcome
 from headwater.model.phrases import conditions, counted, listing, number, percent, period, times_its_size
 from headwater.model.pillars import Pillar
 from headwater.model.units import in_other_units
@@ -24,7 +24,9 @@ def clause(alike: Sequence[Anomaly], dated: bool = True) -> str:
         return restatements.clause(anomaly, dated)
     is_event = anomaly.metric in events.EVENTS and not anomaly.left_band
     ongoing = anomaly.end is None and (not is_event or event_of(anomaly).lasts)
-    if anomaly.deviation.drift or (anomaly.metric == events.GAP and anomaly.end and anomaly.end <= anomaly.last):
+    is_adopted = event_of(anomaly).outlasts and anomaly.outcome is Outcome.ADOPTED
+    is_accepted = anomaly.metric == events.GAP and anomaly.end and anomaly.end <= anomaly.last
+    if anomaly.deviation.drift or is_adopted or is_accepted:
         ongoing = True  # it was accepted, though it went on
     when = period(anomaly.start, anomaly.last, anomaly.grain, ongoing, anomaly.metric == events.DORMANT)
     where = f" where {conditions(anomaly.segment)}" if anomaly.segment else ""
@@ -79,27 +81,29 @@ def _unit(anomaly: Anomaly, factor: float) -> str:
 def _event(alike: Sequence[Anomaly], setting: str) -> str:
     anomaly = alike[0]
     names = [each.column or "" for each in alike]
-    says = event_of(anomaly).says.format(
-        count=f"{anomaly.typical or 0:,.0f}",
-        probably="probably " * (anomaly.model != events.BY_FIELD_ID),
-        rows=counted(round(anomaly.typical or 0), "row"),
-        value=number(anomaly.typical or 0),
-        usual=number(anomaly.usual or 0),
-        hours=f"{anomaly.typical or 0:g} hour{'s' * (anomaly.typical != 1)}",
-        found=anomaly.model,
-        column=anomaly.column,
-        examples=listing([f"'{each}'" for each in anomaly.examples] or ["one"]),
-        such_as=f" ({'; '.join(anomaly.examples)})" * bool(anomaly.examples),
-        columns=_columns(names),
-        details=listing([each.detail or "" for each in alike]),
-    )
-    usual = ""
+    blanks = {
+        "count": f"{anomaly.typical or 0:,.0f}",
+        "probably": "probably " * (anomaly.model != events.BY_FIELD_ID),
+        "rows": counted(round(anomaly.typical or 0), "row"),
+        "value": number(anomaly.typical or 0),
+        "usual": number(anomaly.usual or 0),
+        "share": percent(anomaly.usual or 0),
+        "range": f"{anomaly.lower or 0:,.0f} to {anomaly.upper or 0:,.0f}",
+        "updates": counted(round(anomaly.typical or 0), "update"),
+        "hours": f"{anomaly.typical or 0:g} hour{'s' * (anomaly.typical != 1)}",
+        "found": anomaly.model,
+        "column": anomaly.column,
+        "examples": listing([f"'{each}'" for each in anomaly.examples] or ["one"]),
+        "such_as": f" ({'; '.join(anomaly.examples)})" * bool(anomaly.examples),
+        "columns": _columns(names),
+        "details": listing([each.detail or "" for each in alike]),
+    }
+    says, figures = (each.format(**blanks) for each in (event_of(anomaly).says, event_of(anomaly).figures))
+    usual = figures and f" ({figures})"
     if anomaly.pillar is Pillar.JOB and anomaly.metric in (events.GAP, events.DORMANT):
         says = "it did not run"
     elif anomaly.metric == events.GAP and anomaly.expected:
         usual = f" (usually {counted(round(anomaly.expected), 'row')} {_per(anomaly)})"
-    elif anomaly.metric == events.UPDATES_STOPPED:
-        usual = f" ({counted(round(anomaly.typical or 0), 'update')}, usually {number(anomaly.expected or 0)} or more)"
     elif anomaly.metric in (events.EMPTIED, events.SHRANK, events.FLAGGED_UNDATED) and anomaly.expected:
         usual = f" (it had {counted(round(anomaly.expected), 'row')})"
     return f"{says}{setting}{usual}"

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from headwater.measure import checksums
 from headwater.measure.digests import count_repeats
 from headwater.measure.rows import FLAG_AS_TEXT, Rows, batches
-from headwater.metrics import catalogue, matching
+from headwater.metrics import catalogue, matching, support
 from headwater.model.buckets import StatKey
 from headwater.model.spec import Field, Reading
 from headwater.model.timeline import DAY
@@ -118,9 +118,9 @@ def _aggregates(rows: Rows, now: float, sampled: bool, in_memory: bool) -> dict[
                 columns[name, metric.stat] = _Aggregate(digests, from_digests=metric.from_digests)
             elif metric.sql:
                 columns[name, metric.stat] = _Aggregate(render(metric.sql, **symbols), metric.then)
-        for stat, trait, sql, of_sample in catalogue.SUPPORT:
-            if trait in has and of_sample is sampled:
-                columns[name, stat] = _Aggregate(render(sql, **symbols))
+        for stat in support.STATISTICS:
+            if stat.suits in has and stat.sampled is sampled:
+                columns[name, stat.name] = _Aggregate(render(stat.sql, **symbols), stat.then)
     if sampled:
         columns |= {key: _Aggregate(sql) for key, sql in checksums.aggregates(rows)}
     else:

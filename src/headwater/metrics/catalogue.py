@@ -32,6 +32,7 @@ _QUARTER, _DOUBLE, _TENFOLD = 0.22, 0.69, 2.3
 _MIX_CHANGED, _SPREAD_CHANGED = "the mix of {column} changed", "the spread of {column} changed"
 _NULL_WORDS = ", ".join(f"'{word}'" for word in NULL_WORDS)
 QUANTILES = ("p01", "p05", "p25", "median", "p75", "p95", "p99")
+ID_QUANTILES = tuple(f"id {name}" for name in QUANTILES)  # stored for an id that is a number, but no series
 # What a text's format is made of. Each is counted, and together they are its shape.
 FORMAT_MARKS = {
     "a space": " ",
@@ -52,7 +53,7 @@ FORMAT_TESTS = {name: f"STRPOS(:x, '{mark}') > 0" for name, mark in FORMAT_MARKS
 }
 
 
-def _count(*tests: str) -> str:
+def count_of(*tests: str) -> str:
     """Those before the last only spare it: a pattern costs far more than a test that rules most values out."""
     if len(tests) == 1:
         return f"COUNT_WHERE({tests[0]})"
@@ -64,7 +65,7 @@ def _rate(
 ) -> Metric:
     """The share of rows that pass the tests. With none, it is worked out from other figures."""
     says = f"{{column}} was {state} in {{value}} of rows"
-    sql, condition = (_count(*tests), tests[-1]) if tests else (None, None)
+    sql, condition = (count_of(*tests), tests[-1]) if tests else (None, None)
     return Metric(name, family, suits, sql, Noise.RATE, direction, says, smallest, condition=condition)
 
 
@@ -405,19 +406,7 @@ METRICS = (
     *OF_RUNS,
 )
 
-# What is stored but is not a series: (name, trait, aggregate, sampled).
-SUPPORT = (
-    ("filled", "any", "COUNT(:raw)", False),
-    ("finite", "measure", "COUNT(:x)", False),
-    ("sampled", "any", "COUNT(:x)", True),
-    ("log_stddev", "revealed measure", "STDDEV_SAMP(LN(ABS(NULLIF(:x, 0))))", True),
-    ("length_stddev", "words", "STDDEV_SAMP(LENGTH(:x))", True),
-    *((name, "words", _count(test), True) for name, test in FORMAT_TESTS.items()),
-    ("hours", "hourly", "HOURS_SEEN(AS_WHOLE(t / 3600) - 24 * AS_WHOLE(t / 86400))", False),  # with rows
-    ("first", "dated", "MIN(t)", False),
-    ("checksum", "snapshot", "SUM(h % 1000003)", False),
-)
-REVEALING = {metric.stat for metric in METRICS if metric.reveals} | {"log_stddev"}
+REVEALING = {metric.stat for metric in METRICS if metric.reveals} | {"log_stddev", *ID_QUANTILES}
 BY_NAME = {metric.name: metric for metric in METRICS if metric is not DUPLICATE_ROWS}
 
 

@@ -29,6 +29,8 @@ NOT_REBUILT = "not_rebuilt"
 LEFT_OPEN, NONE_OPEN, WRONG_FLAG = "versions_left_open", "no_open_version", "wrong_current_flag"
 OVERLAPPING, VERSION_GAP = "versions_overlap", "versions_gap"
 MISSING_ENTITIES, REPEATED_PERIOD, TOTAL_FELL, JUMPED = "missing_entities", "repeated_period", "total_fell", "jump"
+MISSED_PEAK, MISSED_TOTAL, NEW_RANGE = "missed_peak", "missed_peak_in_total", "new_id_range"
+VALUE_VANISHED, VALUES_STOPPED = "value_vanished", "values_stopped"
 
 BY_FIELD_ID = "its field id"  # as the model of a rename that is certain
 
@@ -37,8 +39,10 @@ BY_FIELD_ID = "its field id"  # as the model of a rename that is certain
 class Event:
     says: str  # a clause; `wording` fills in its blanks
     says_privately: str = ""  # where that would quote the data
+    figures: str = ""  # the same, for what follows its time in brackets
     explains: bool = False  # it happens to the table as a whole, so it explains what happens in the columns
     lasts: bool = False  # it is a state, and not the work of a moment
+    outlasts: bool = False  # and is told as going on even once it is the new normal
     undated: bool = False  # its bad rows are in no particular period
     rewrites: bool = False  # it changed old rows
     breaks_readers: bool = False  # a query that names the column fails
@@ -73,6 +77,12 @@ def _of_entities(says: str, **properties: Any) -> Event:
     return _broken(says, each_counts=True, fewest_rows=0, **properties)
 
 
+def _lasting(says: str, figures: str, says_privately: str = "") -> Event:
+    """A soft state of a column, which becomes the new normal."""
+    return Event(says, says_privately, figures, lasts=True, outlasts=True)
+
+
+_NO_PEAK, _OTHER_IDS = "the peak that usually comes {details} did not come", "{column} had ids from another range"
 # Of those that explain others, the nearest to a cause come first.
 EVENTS = {
     VANISHED: Event("gone from the source", explains=True),
@@ -95,6 +105,7 @@ EVENTS = {
     FLAGGED_UNDATED: Event("{rows} were flagged as deleted in {column}", explains=True, undated=True),
     UPDATES_STOPPED: Event(
         "new rows still arrive, but by {column} the old ones have not been updated",
+        figures="{updates}, usually {usual} or more",
         explains=True,
         lasts=True,
         undated=True,
@@ -136,9 +147,20 @@ EVENTS = {
     ),
     MISSING_ENTITIES: _of_entities("{rows} went missing{such_as}", explains=True, stays=True, pillar=Pillar.VOLUME),
     REPEATED_PERIOD: _of_entities("{rows} repeated the numbers of the period before", explains=True),
+    MISSED_PEAK: Event(_NO_PEAK, figures="{rows}, usually {usual}", explains=True),
     APPEARED: Event("new", explains=True),
     ADDED: Event("{columns} added"),
     COMBINATION: Event("each metric was in its band, but together they were unlike any day before ({details})"),
+    MISSED_TOTAL: Event(
+        _NO_PEAK,
+        "the usual peak in a total did not come",
+        "a total of {value}, usually {usual}",
+    ),
+    VALUE_VANISHED: _lasting(
+        "no row had {column} = '{details}'", "usually {share} of rows do", "{column} lacked one of its usual values"
+    ),
+    VALUES_STOPPED: _lasting("{column} was {details} in every row", "usually {share} of rows are not"),
+    NEW_RANGE: _lasting(_OTHER_IDS, "around {count}, usually {range}", _OTHER_IDS),
     ORPHANS: _broken("{column} had no match in {details} in {rows}"),
     WRONG_SUM: _broken("{column} was not {details} in {rows}"),
     WRONG_PRODUCT: _broken("{column} was not {details} in {rows}"),

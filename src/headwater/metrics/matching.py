@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
+from headwater.metrics import support
 from headwater.metrics.catalogue import COMMONEST, DISTINCT, MAGNITUDE, METRICS, NULL_RATE, custom, of_relationship
 from headwater.metrics.metric import Direction, Metric
 from headwater.model.spec import Field, Reading, Role, TableSpec
@@ -24,6 +25,9 @@ def traits(spec: TableSpec, field: Field | None) -> frozenset[str]:
     is_dated = spec.bucket_field is not None
     is_bucket = is_dated and field.name == spec.time_column
     is_measure = field.role is Role.MEASURE and field.reading.is_number
+    is_id = (
+        field.role in (Role.KEY, Role.REFERENCE) and field.reading.is_number and not spec.follows_entities(field.name)
+    )
     is_category = field.role in (Role.CATEGORY, Role.FLAG)
     is_text = field.reading is Reading.TEXT and field.role is not Role.CALENDAR
     has = {
@@ -35,6 +39,7 @@ def traits(spec: TableSpec, field: Field | None) -> frozenset[str]:
         "revealed measure": is_measure and not field.private,
         "unrevealed number": (is_measure and field.private)
         or (field.role is Role.REFERENCE and field.reading.is_number),
+        support.ID: is_id and is_dated and not field.private and spec.is_business(field),
         "category": is_category,
         "text": is_text,
         "words": is_text and (field.private or not is_category),

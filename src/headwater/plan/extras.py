@@ -7,7 +7,7 @@ from datetime import datetime
 
 from headwater.config.settings import TableSettings
 from headwater.measure.rows import Rows
-from headwater.metrics import catalogue
+from headwater.metrics import catalogue, support
 from headwater.model.errors import ConfigError, QueryError
 from headwater.model.names import nearest
 from headwater.model.spec import Field, Segment, TableSpec
@@ -81,7 +81,7 @@ def _may_be_stored(field: Field, label: str) -> bool:
 
 
 def _check_metric(rows: Rows, name: str, sql: str) -> None:
-    taken = {*catalogue.BY_NAME, *(stat for stat, *_ in catalogue.SUPPORT), "rows"}
+    taken = {*catalogue.BY_NAME, *(each.name for each in support.STATISTICS), "rows"}
     if name.lower() in taken or not re.fullmatch(r"\w+", name):
         raise ConfigError(f"a metric cannot be called {name}", "choose a new name of letters, digits and _")
     try:

@@ -1,51 +1,60 @@
 """Outliers that come by the calendar: a month's first day, its last, its 15th, or every Sunday."""
 
-from datetime import datetime, timedelta
+from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
+from headwater.detect.schedules import Schedule, due_near
 from headwater.detect.state import State
 from headwater.model.arrays import Flags, Floats
 from headwater.model.timeline import Grain, Timeline
 
-_REMEMBERED = 3
+_TURNS = (-1, -2, -3)  # of a schedule, that are looked back on
+_REMEMBERED = 190  # days: two quarters
 _PEAK = 0.7  # a residual of a factor of two stands out, however wide the band still is
-_FRIDAY = 4
 
 
 class CalendarPeaks:
     def __init__(self, timeline: Timeline, state: State) -> None:
         self._timeline, self._state = timeline, state
+        self._days = state.value("days", [None] * _REMEMBERED)  # that each of the remembered figures is of
 
     def explain(self, index: int, offset: Floats, residual: Floats, width: Floats, far: Flags, calm: Flags) -> Flags:
         """Which outliers of the `calm` series are much nearer to such days before, than to their forecast.
 
         A peak may replace the weekly pattern or come on top of it, so both its offset from the level and its residual
         are compared. One precedent is enough at a month's edge. Other days need two, or a fault would excuse another a
-        week later. A month's edge that stands out within its band counts too, so that it is not learned.
+        week later, and a peak that is a little early or late needs three. A month's edge that stands out within its
+        band counts too, so that it is not learned.
         """
         explained = np.zeros_like(far)
         if self._timeline.grain is not Grain.DAY:
             return explained
-        day, size = self._timeline.start(index), np.abs(residual)
-        edges, notable = _edges(day), np.isfinite(offset) & (size > np.minimum(width / 2, _PEAK))
-        ways, places = np.where(notable, [offset, residual], np.nan), np.flatnonzero(far & calm)
-        for slot in edges or [f"weekday {day.weekday()}", f"day {day.day}"]:
-            before = self._state.with_past(slot, ways[None], _REMEMBERED)[:-1]
-            if places.size:
-                alike = (np.abs(ways[:, places] - before[..., places]) < size[places] / 2).any(axis=1).sum(axis=0)
-                explained[places] |= alike >= (1 if edges else 2)
-        return np.asarray(explained | (notable & ~far & bool(edges)))
+        size, places = np.abs(residual), np.flatnonzero(far & calm)
+        notable = np.isfinite(offset) & (size > np.minimum(width / 2, _PEAK))
+        if (past := self._state.get("figures")) is None:
+            past = self._state.array("figures", np.full((_REMEMBERED, 2, len(far)), np.nan, dtype=np.float32))
+        figures, due = np.where(notable, [offset, residual], np.nan), _due_on(index)
+        if places.size:
+            alike = (np.abs(figures[:, places] - past[..., places]) < size[places] / 2).any(axis=1)
+
+            def came(days: Iterable[int]) -> Flags:
+                slots = [day % _REMEMBERED for day in days if self._days[day % _REMEMBERED] == day]
+                return np.asarray(alike[slots].any(axis=0))
+
+            for schedule, days in due:
+                explained[places] |= sum(came([day]) for day in days) >= (1 if schedule.is_at_an_edge else 2)
+                if schedule.every == 1 and not schedule.slides and not schedule.week:
+                    slack = schedule.slack
+                    were_near = np.all([came(range(day - slack, day + slack + 1)) for day in days], axis=0)
+                    explained[places] |= were_near & ~came(range(index - 2 * slack, index))
+        past[index % _REMEMBERED], self._days[index % _REMEMBERED] = figures, index
+        return np.asarray(explained | (notable & ~far & any(schedule.is_at_an_edge for schedule, _ in due)))
 
 
-def _edges(day: datetime) -> list[str]:
-    weekday = day.weekday()
-    is_first_weekday = weekday <= _FRIDAY and day.day <= (3 if weekday == 0 else 1)
-    is_last_weekday = weekday <= _FRIDAY and (day + timedelta(3 if weekday == _FRIDAY else 1)).month != day.month
-    edges = {
-        "first": day.day == 1,
-        "last": (day + timedelta(1)).day == 1,
-        "first weekday": is_first_weekday,
-        "last weekday": is_last_weekday,
-    }
-    return [name for name, holds in edges.items() if holds]
+@lru_cache(maxsize=4096)
+def _due_on(day: int) -> list[tuple[Schedule, list[int]]]:
+    """Each schedule, with the days that it was last due on."""
+    due = (*due_near(day, is_weekly=True), *due_near(day, is_weekly=False))
+    return [(schedule, [schedule.due(period, turn) for turn in _TURNS]) for schedule, period in due]

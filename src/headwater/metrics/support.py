@@ -1,0 +1,29 @@
+"""What is stored of each bucket but is not a series. The SQL is written as in the catalogue."""
+
+from typing import NamedTuple
+
+from headwater.metrics.catalogue import FORMAT_TESTS, ID_QUANTILES, count_of
+
+ID = "revealed id"  # the trait of the fields whose range is watched
+
+
+class Statistic(NamedTuple):
+    name: str
+    suits: str
+    sql: str
+    sampled: bool = False
+    then: str = ":x"  # what is worked out from its aggregate
+
+
+STATISTICS = (
+    Statistic("filled", "any", "COUNT(:raw)"),
+    Statistic("finite", "measure", "COUNT(:x)"),
+    Statistic("sampled", "any", "COUNT(:x)", True),
+    Statistic("log_stddev", "revealed measure", "STDDEV_SAMP(LN(ABS(NULLIF(:x, 0))))", True),
+    Statistic("length_stddev", "words", "STDDEV_SAMP(LENGTH(:x))", True),
+    *(Statistic(name, "words", count_of(test), True) for name, test in FORMAT_TESTS.items()),
+    *(Statistic(name, ID, "SORTED(:x)", True, f"ON_GRID(:x, {n})") for n, name in enumerate(ID_QUANTILES, 1)),
+    Statistic("hours", "hourly", "HOURS_SEEN(AS_WHOLE(t / 3600) - 24 * AS_WHOLE(t / 86400))"),  # with rows
+    Statistic("first", "dated", "MIN(t)"),
+    Statistic("checksum", "snapshot", "SUM(h % 1000003)"),
+)
