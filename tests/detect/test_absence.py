@@ -50,7 +50,7 @@ def test_a_peak_is_missed_the_next_night_and_cleared_if_it_was_only_late(project
 
 
 def test_a_peak_in_a_total_is_missed(project):
-    frame = with_peaks(AGE < 0)
+    frame = visits(80, 230)[["created_at", "amount"]]
     frame.loc[days_of(frame).isin(np.flatnonzero(FIFTEENTH)[:-1]), "amount"] *= 5
     (incident,) = once_learned(scan(project, frame, 230))
     assert told([incident]) == [(LAST_FIFTEENTH, "amount", "missed_peak_in_total")]

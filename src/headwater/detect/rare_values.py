@@ -93,7 +93,7 @@ def _by_day(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext,
     in_a_day = context.timeline.grain.in_a_day
     days, firsts = np.unique(indexes // in_a_day, return_index=True)
     by_bucket = np.stack([hits, np.where(counts | (hits > 0), rows, 0)], axis=1)
-    return days * float(in_a_day), np.add.reduceat(by_bucket, firsts) if len(days) else by_bucket
+    return (days * in_a_day).astype(float), np.add.reduceat(by_bucket, firsts) if len(days) else by_bucket
 
 
 def _is_disturbed(matrix: SeriesMatrix, verdicts: Verdicts, places: Ints) -> Flags:

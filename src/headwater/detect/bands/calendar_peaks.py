@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from headwater.detect.schedules import Schedule, due_near
 from headwater.detect.state import State
@@ -19,6 +20,7 @@ class CalendarPeaks:
     def __init__(self, timeline: Timeline, state: State) -> None:
         self._timeline, self._state = timeline, state
         self._days = state.value("days", [None] * _REMEMBERED)  # that each of the remembered figures is of
+        self._past: NDArray[np.float32] | None = None
 
     def explain(self, index: int, offset: Floats, residual: Floats, width: Floats, far: Flags, calm: Flags) -> Flags:
         """Which outliers of the `calm` series are much nearer to such days before, than to their forecast.
@@ -33,11 +35,11 @@ class CalendarPeaks:
             return explained
         size, places = np.abs(residual), np.flatnonzero(far & calm)
         notable = np.isfinite(offset) & (size > np.minimum(width / 2, _PEAK))
-        if (past := self._state.get("figures")) is None:
-            past = self._state.array("figures", np.full((_REMEMBERED, 2, len(far)), np.nan, dtype=np.float32))
+        if self._past is None:
+            self._past = self._state.array("figures", np.full((_REMEMBERED, 2, len(far)), np.nan, dtype=np.float32))
         figures, due = np.where(notable, [offset, residual], np.nan), _due_on(index)
         if places.size:
-            alike = (np.abs(figures[:, places] - past[..., places]) < size[places] / 2).any(axis=1)
+            alike = np.asarray((np.abs(figures[:, places] - self._past[..., places]) < size[places] / 2).any(axis=1))
 
             def came(days: Iterable[int]) -> Flags:
                 slots = [day % _REMEMBERED for day in days if self._days[day % _REMEMBERED] == day]
@@ -49,7 +51,7 @@ class CalendarPeaks:
                     slack = schedule.slack
                     were_near = np.all([came(range(day - slack, day + slack + 1)) for day in days], axis=0)
                     explained[places] |= were_near & ~came(range(index - 2 * slack, index))
-        past[index % _REMEMBERED], self._days[index % _REMEMBERED] = figures, index
+        self._past[index % _REMEMBERED], self._days[index % _REMEMBERED] = figures, index
         return np.asarray(explained | (notable & ~far & any(schedule.is_at_an_edge for schedule, _ in due)))
 
 
