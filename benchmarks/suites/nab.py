@@ -1,7 +1,7 @@
 """The Numenta Anomaly Benchmark's standard profile. The data is in $BENCHMARK_DATA/nab.
 
-Each series is scanned as a table at the hourly grain. An incident counts as one detection, at the last point of the
-hour that it began in, which is when a scan could first have raised it.
+Each series is scanned as a table, with no setting but the sensitivity. An incident counts as one detection, at the
+point when a scan could first have raised it, which may be later than its start.
 """
 
 import json
@@ -9,6 +9,7 @@ import math
 import tarfile
 import tempfile
 from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from benchmarks import DATA
 from benchmarks.bench import Bench
 from benchmarks.cost import Cost, of_work
 from headwater import Project
+from headwater.model.incidents import Anomaly
 
 FALSE_POSITIVE = 0.11
 
@@ -42,14 +44,18 @@ def score(times: pd.Series, windows: list[list[str]], detections: list[int]) -> 
     return total
 
 
+def raised_at(anomaly: Anomaly) -> datetime:
+    """A figure of a day is known when that day is over, and a gap within a day after three hours."""
+    wait = timedelta(hours=3) if anomaly.grain.in_a_day > 1 else anomaly.grain.duration
+    return (anomaly.deviation.shown_at or anomaly.start + wait).replace(tzinfo=None)
+
+
 def detections(frame: pd.DataFrame, sensitivity: str) -> list[int]:
     with tempfile.TemporaryDirectory() as folder:
-        settings = f"sensitivity: {sensitivity}\ntables:\n  series: {{grain: hour, columns: {{value: measure}}}}\n"
-        Path(folder, "headwater.yml").write_text(settings)
-        end = frame.timestamp.max().ceil("h") + pd.Timedelta(seconds=1)
-        found = Project(folder).scan({"series": frame}, as_of=end).incidents
-    hours = (pd.Timestamp(incident.start).tz_localize(None) + pd.Timedelta(hours=1) for incident in found)
-    return sorted({int(frame.timestamp.searchsorted(hour)) - 1 for hour in hours})
+        Path(folder, "headwater.yml").write_text(f"sensitivity: {sensitivity}\n")
+        found = Project(folder).scan({"series": frame}, as_of=frame.timestamp.max() + pd.Timedelta(seconds=1)).incidents
+    raised = (min(map(raised_at, incident.anomalies)) for incident in found)
+    return sorted({min(int(frame.timestamp.searchsorted(at)), len(frame) - 1) for at in raised})
 
 
 def run(bench: Bench, size: int) -> None:

@@ -50,6 +50,7 @@ class Detector:
 
     def __init__(self, context: DetectionContext, state: State) -> None:
         self.context, self.part = context, state.part
+        self._has_points = bool(context.spec.interval and not context.segment)
 
     def learn(self, buckets: Sequence[Bucket]) -> "Detector":
         context, part = self.context, self.part
@@ -59,6 +60,13 @@ class Detector:
         if not context.segment:
             id_ranges.learn(buckets, context, part("id ranges"))
             rules.learn(buckets, self.matrix, context, part("rules"))
+        return self.learn_points(buckets)
+
+    def learn_points(self, buckets: Sequence[Bucket]) -> "Detector":
+        if self._has_points:
+            from headwater.detect.points import findings
+
+            findings.learn(buckets, self.context, self.part("points"))
         return self
 
     def learn_matrix(self, matrix: SeriesMatrix) -> "Detector":
@@ -82,9 +90,18 @@ class Detector:
             *combinations.anomalies(self.context, self.part("combinations")),
         ]
 
+    def in_values(self) -> list[Anomaly]:
+        """From its series and its points."""
+        if not self._has_points:
+            return self.in_series()
+        from headwater.detect.points import buckets, findings
+
+        by_point = list(findings.anomalies(self.context, self.part("points")))
+        return [*buckets.beside_the_points(self.in_series(), by_point, self.context), *by_point]
+
     def learned(self) -> list[Anomaly]:
-        """From its series and its rhythm."""
-        return [*self.in_series(), *freshness.gaps(self.context, self.part("freshness"))]
+        """From its values and its rhythm."""
+        return [*self.in_values(), *freshness.gaps(self.context, self.part("freshness"))]
 
 
 def replayed(context: DetectionContext) -> Detector:

@@ -46,7 +46,7 @@ def _has_outgrown(anomaly: Anomaly, marked: Anomaly) -> bool:
         return True
     # A series only stays outside its band after the mark by straying further than the mark allows.
     is_banded = anomaly.left_band and anomaly.model != FIXED_THRESHOLD and not anomaly.deviation.restated
-    return anomaly.last > marked.last and is_banded
+    return anomaly.last > marked.last and is_banded and not anomaly.is_of_points
 
 
 def strays_further(anomaly: Anomaly, marked: Anomaly) -> bool:

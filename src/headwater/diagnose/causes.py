@@ -196,7 +196,8 @@ def _columns(group: Group) -> tuple[str, ...]:
         segment = dict(root.probe.segment if root.probe else ())
         vanished = (each.column for each in root.members if metric_of(each) is catalogue.VANISHED_VALUES)
         return tuple(dict.fromkeys(column for column in vanished if column and column in segment))
-    same_rows = root.probe.same_rows if root.probe and not root.lead.deviation.restated else None
+    is_by_period = root.lead.deviation.restated or root.lead.is_of_points  # so its probe compared no rows
+    same_rows = root.probe.same_rows if root.probe and not is_by_period else None
     peers = (each for each in group.origin if each.table == root.table and each.lead.pillar is root.lead.pillar)
     alike = (each.column for each in peers if each is root or same_rows is None or each.column in same_rows)
     related = () if root.lead.is_rule else root.lead.extent.columns

@@ -15,7 +15,7 @@ from math import isclose
 from operator import attrgetter
 
 from headwater.diagnose.ranking import weight
-from headwater.diagnose.symptoms import LONGEST_PAUSE, STRAGGLES, Symptom, symptoms
+from headwater.diagnose.symptoms import LONGEST_PAUSE, POINTS_APART, STRAGGLES, Symptom, symptoms
 from headwater.lineage.graph import Graph, Reach
 from headwater.metrics import events
 from headwater.metrics.catalogue import family_of, metric_of
@@ -255,8 +255,13 @@ def _coinciding(found: Sequence[Symptom]) -> Iterator[list[Symptom]]:
     in_table, in_source = defaultdict[object, list[Symptom]](list), defaultdict(list)
     unbuilt = defaultdict[object, list[Symptom]](list)
     rewrites = {(symptom.table, after) for symptom in found for after in symptom.rewritten_after}
+    began: dict[str, datetime] = {}  # by table: when its points last began to go wrong
     for symptom in found:
-        in_table[symptom.table, symptom.start].append(symptom)
+        start = symptom.start
+        if symptom.members[0].is_of_points:
+            earlier = began.get(symptom.table, start)
+            start = began[symptom.table] = earlier if start - earlier <= POINTS_APART else start
+        in_table[symptom.table, start].append(symptom)
         deviation = symptom.lead.deviation
         undated = (
             symptom.found_after if event_of(symptom.lead).undated or deviation.rewritten or deviation.drift else ()

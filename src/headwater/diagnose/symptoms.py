@@ -20,6 +20,7 @@ from headwater.model.pillars import Pillar
 
 STRAGGLES = 3  # buckets by which one anomaly may trail another, because it was just inside its band at first
 LONGEST_PAUSE = 1.5  # buckets between two runs of one fault
+POINTS_APART = timedelta(hours=1)  # by which one column's points may trail another's
 _ACCEPTED_OR_REPAIRED = (Outcome.EXPECTED, Outcome.FALSE_ALARM, Outcome.CLEARED)
 
 
@@ -193,6 +194,8 @@ def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta, copied: Contai
         return first.needs_maintenance and second.needs_maintenance and earlier.start == later.start
     if earlier.deviation.drift or later.deviation.drift:
         return earlier.column == later.column and earlier.deviation.drift
+    if earlier.is_of_points or later.is_of_points:
+        return _is_with_points(earlier, later)
     if any(a.metric == SHIFTED and is_left_by_a_shift(b) for a, b in ((earlier, later), (later, earlier))):
         return True
     if later.grain is not earlier.grain and later.start < earlier.last + bucket:  # hours missing from an odd day
@@ -209,6 +212,14 @@ def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta, copied: Contai
         return overlaps and (is_early or rank(later) > rank(earlier))
     wide, other = (earlier, later) if is_table_wide(earlier) else (later, earlier)
     return overlaps and is_early and is_table_wide(wide) and _explains(wide, other, (wide.table, wide.start) in copied)
+
+
+def _is_with_points(earlier: Anomaly, later: Anomaly) -> bool:
+    """Points say exactly when, so it has to be the same column at that time, or a load that died or caught up."""
+    if earlier.column == later.column:
+        return later.start <= earlier.last
+    is_of_a_gap = Pillar.FRESHNESS in (earlier.pillar, later.pillar)
+    return is_of_a_gap and later.start <= (earlier.end or earlier.last) + POINTS_APART
 
 
 def _explains(wide: Anomaly, other: Anomaly, are_copies: bool) -> bool:

@@ -17,15 +17,18 @@ from headwater.metrics.catalogue import ZERO_RATE, metric_of
 from headwater.metrics.events import TOTAL_FELL
 from headwater.model.incidents import Anomaly
 from headwater.model.phrases import listing
-from headwater.model.spec import Field, KindTraits, Role, TableSpec
+from headwater.model.spec import Field, KindTraits, Periods, Role, TableSpec
 
 _BEYOND_A_MONTH = 40  # times its usual size, which no total reaches between the first day of a month and the last
 
 
 def _fitted(sample: TableSample) -> TableSpec | None:
     from headwater.kinds.recognition.periods import panel_in
+    from headwater.kinds.recognition.single_series import interval_of
 
-    if not (found := panel_in(sample)):
+    interval = interval_of(sample)
+    in_a_bucket = interval and sample.spec.timeline.grain.seconds // interval
+    if not (found := ((), Periods(in_a_bucket, interval=interval)) if interval else panel_in(sample)):
         return None
     spec, (entity, periods) = sample.spec, found
     reason = f"it has one row for each {listing([*entity, str(spec.time_column)])}"

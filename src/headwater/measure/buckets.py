@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from typing import Protocol
 
-from headwater.measure import queries, repeats
+from headwater.measure import points, queries, repeats
 from headwater.measure.queries import Measured, Query, Results
 from headwater.measure.rows import Rows, unpacked
 from headwater.metrics import catalogue
@@ -39,7 +39,7 @@ class Stash(Protocol):
 def planned(rows: Rows, due: Mapping[int, int], clock: datetime) -> list[str]:
     """The SQL that `measure` would run, but for the sampling of large buckets."""
     steps = (step for chunk in _chunks(rows, due) for step in _steps(rows, chunk, clock, Found()))
-    sql = [query.sql for query, _ in steps]
+    sql = [*(query.sql for query, _ in steps), *points.queries(rows, due, rows.spec.timeline.wall(clock))]
     key = repeats.key_of(rows) if due else None
     return [*sql, repeats.query(rows, key, due, rows.spec.timeline.wall(clock))] if key else sql
 
@@ -108,7 +108,11 @@ def measure(
     for b, measured in found.segments.items():
         index, place = unpacked(b)
         segments[index][rows.spec.segments[place]] = bucket(index, measured)
-    return [replace(bucket(index, measured), segments=segments[index]) for index, measured in found.table.items()]
+    its_points = points.measure(rows, found.table, rows.spec.timeline.wall(clock))
+    return [
+        replace(bucket(index, measured), segments=segments[index], points=its_points.get(index, {}))
+        for index, measured in found.table.items()
+    ]
 
 
 def _absent_fields(rows: Rows) -> dict[int, set[str]]:

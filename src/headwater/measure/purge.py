@@ -35,8 +35,9 @@ def purged(history: History, private: Collection[str]) -> History:
         values = {name: counts for name, counts in bucket.values.items() if name not in private}
         drafts = {until: cleaned(draft) for until, draft in bucket.drafts.items()}
         segments = {key: cleaned(its) for key, its in bucket.segments.items() if not names_any(key, private)}
-        if (values, drafts, segments) != (bucket.values, bucket.drafts, bucket.segments):
-            bucket = replace(bucket, values=values, drafts=drafts, segments=segments)
+        points = {name: its for name, its in bucket.points.items() if name not in private}
+        if (values, drafts, segments, points) != (bucket.values, bucket.drafts, bucket.segments, bucket.points):
+            bucket = replace(bucket, values=values, drafts=drafts, segments=segments, points=points)
         if hidden.isdisjoint(bucket.layout):
             return bucket
         return bucket.with_stats({key: n for key, n in bucket.stats.items() if key not in hidden}, layouts)

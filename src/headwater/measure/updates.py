@@ -1,5 +1,6 @@
 """Brings a table's history up to date with what a scan has measured."""
 
+from array import array
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -48,7 +49,7 @@ def _after(before: Bucket | None, bucket: Bucket, timeline: Timeline) -> Bucket:
     is_first_this_grain = all(timeline.index(until) < now for until in drafts)
     differs = before.rows != bucket.rows or differ(before, bucket)
     if before.rows and is_first_this_grain and 0 < now - bucket.index <= YOUNG_BUCKETS and differs:
-        drafts[clock] = replace(before, earlier=(), drafts={}, segments={})
+        drafts[clock] = replace(before, earlier=(), drafts={}, segments={}, points={})
     segments = {key: _after(before.segments.get(key), its, timeline) for key, its in bucket.segments.items()}
     since = None if differs else before.changed_at
     return replace(bucket, earlier=earlier, drafts=drafts, segments=segments, since=since)
@@ -82,13 +83,21 @@ def without_repeats(history: History) -> History:
 
 
 def _is_same(a: Bucket, b: Bucket) -> bool:
-    parts = [(each.rows, each.layout, each.values, each.drafts.keys(), each.segments.keys()) for each in (a, b)]
+    parts = [
+        (each.rows, each.layout, each.values, each.points.keys(), each.drafts.keys(), each.segments.keys())
+        for each in (a, b)
+    ]
     if parts[0] != parts[1] or not all(_is_same(its, b.segments[key]) for key, its in a.segments.items()):
         return False
-    pairs = () if a.numbers.tobytes() == b.numbers.tobytes() else zip(a.numbers, b.numbers, strict=True)
-    return all(isclose(x, y, rel_tol=_ROUNDING) or (isnan(x) and isnan(y)) for x, y in pairs) and all(
+    vectors = ((a.numbers, b.numbers), *((its, b.points[name]) for name, its in a.points.items()))
+    return all(_are_close(*pair) for pair in vectors) and all(
         _is_same(its, b.drafts[until]) for until, its in a.drafts.items()
     )
+
+
+def _are_close(a: "array[float]", b: "array[float]") -> bool:
+    pairs = () if a.tobytes() == b.tobytes() else zip(a, b, strict=False)
+    return len(a) == len(b) and all(isclose(x, y, rel_tol=_ROUNDING) or (isnan(x) and isnan(y)) for x, y in pairs)
 
 
 def as_never_written(history: History, indexes: Collection[int]) -> History:

@@ -305,6 +305,24 @@ OF_RUNS: dict[Metric, Callable[[Sequence[Run], Timeline], float]] = {
     replace(_RETRIES, needs_schedule=True): lambda runs, _: max(run.retries for run in runs),
     replace(_of_jobs("rows_written", "it wrote {value} rows {per}", None, _DOUBLE, BOTH), whole_bucket=True): _written,
 }
+# Of a table that has one row an interval. `detect/points` works them out.
+_POINT = Metric("point_value", Family.AVERAGE, "points", None, Noise.LEVEL, BOTH, "{column} was {value}", reveals=True)
+POINT_VALUE = replace(_POINT, is_level=True)
+FLAT_LINE = replace(
+    _POINT,
+    name="flat_line",
+    says="{column} stood still at {value}",
+    says_privately="{column} stood still",
+    relative=True,
+)
+POINT_STEP = replace(
+    _POINT,
+    name="point_step",
+    family=Family.SPREAD,
+    direction=UP,
+    says="{column} moved by about {value} from one row to the next",
+    says_privately="{column} was unusually unsteady",
+)
 HOUR_SHARES = tuple(map(_hours, range(0, 24, 4)))
 METRICS = (
     ROW_COUNT,
@@ -378,6 +396,9 @@ METRICS = (
     FORMAT_CHANGE,
     replace(_length("min_length", "MIN", "least", NEITHER), tail=("<", 0.001)),
     replace(_length("max_length", "MAX", "greatest", NEITHER), tail=(">", 0.001)),
+    FLAT_LINE,
+    POINT_VALUE,
+    POINT_STEP,
     COMMONEST,
     MEDIAN,
     MEAN,

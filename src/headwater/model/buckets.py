@@ -56,6 +56,7 @@ class Bucket(BucketCount):
     layout: Layout = field(default_factory=Layout)
     numbers: "array[float]" = field(default_factory=lambda: array("d"))
     values: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # the commonest values of each category
+    points: Mapping[str, "array[float]"] = field(default_factory=dict)  # in a single series, by field and interval
     drafts: Mapping[datetime, "Bucket"] = field(default_factory=dict)  # as it was while young, by when that changed
     segments: Mapping[Segment, "Bucket"] = field(default_factory=dict)
 

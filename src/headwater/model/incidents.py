@@ -67,6 +67,7 @@ class Deviation:
     rewritten: bool = False  # all its history changed at once; `start` is when, not which rows
     faint: bool = False  # within its band, and found by a second look because of what happened downstream
     restated: float = 0  # rows, where they were compared with what they held before and not with a band
+    shown_at: datetime | None = None  # where single points are judged: the one that showed it
 
     @property
     def is_restatement(self) -> bool:
@@ -139,6 +140,15 @@ class Anomaly:
         return bool(self.deviation.strength)
 
     @property
+    def is_of_points(self) -> bool:
+        return self.deviation.shown_at is not None
+
+    @property
+    def _loaded_by(self) -> Grain:
+        """A table's points may come a day at a time."""
+        return Grain.DAY if self.is_of_points else self.grain
+
+    @property
     def usual(self) -> float | None:
         """What `typical` is to be compared with."""
         return self.expected if self.deviation.usual is None else self.deviation.usual
@@ -163,13 +173,13 @@ class Anomaly:
     @property
     def is_of_the_past(self) -> bool:
         """Its periods were long over when it first showed: old rows or the settings had changed."""
-        settled = (self.end or self.last) + _SETTLED * self.grain.duration
+        settled = (self.end or self.last) + _SETTLED * self._loaded_by.duration
         return settled < (self.tracking.found_after or settled)
 
     @property
     def changes_old_rows(self) -> bool:
         """Its first period was long over when it first showed, so it is dated by its rows and not by its cause."""
-        return not self.deviation.drift and is_backdated(self.start, self.grain, self.tracking.found_after)
+        return not self.deviation.drift and is_backdated(self.start, self._loaded_by, self.tracking.found_after)
 
     def overlaps(self, other: "Anomaly") -> bool:
         """Whether the two are one anomaly, as different scans saw it."""

@@ -6,11 +6,12 @@ from enum import StrEnum
 
 from headwater.model.relationships import Relationship
 from headwater.model.tables import LogicalType
-from headwater.model.timeline import Timeline
+from headwater.model.timeline import HOUR, Grain, Timeline
 
 Segment = tuple[tuple[str, str], ...]  # (column, value) for each column that a table is segmented by
 NULL_LABEL = "(null)"  # stands for null among a category's or a segment's values
 MAX_SEGMENTS = 250
+MAX_POINT_FIELDS = 50
 TICK = 1.5  # seconds, at most, by which some tools end a version before the next one begins
 SPEC_VERSION = 2  # rises when kinds, roles or private columns are recognised in a new way
 NULL_WORDS = ("null", "none", "nil", "na", "n/a", "#n/a", "nan", "undefined", "unknown", "\\n", "-", "?")
@@ -125,6 +126,7 @@ class Periods:
 
     in_a_bucket: int = 1  # 24 for hourly readings that are watched by the day
     hold_totals: bool = False  # its numbers may be sums, which are small until their period is over
+    interval: int = 0  # seconds from one row to the next, in a single series whose points are judged
 
     @property
     def are_unfinished(self) -> bool:
@@ -209,6 +211,21 @@ class TableSpec:
         """The entity with its version's start or its period, where a table has a row for each."""
         time = self.validity.start if self.validity else self.periods and self.time_column
         return (*self.entity, time) if time else ()
+
+    @property
+    def interval(self) -> int:
+        """Seconds from one point to the next, or 0 where only whole buckets are judged."""
+        return self.periods.interval if self.periods else 0
+
+    @property
+    def finest_grain(self) -> Grain:
+        return (Grain.MINUTE if self.interval % HOUR else Grain.HOUR) if self.interval else self.timeline.grain
+
+    @property
+    def point_fields(self) -> tuple[Field, ...]:
+        """Those whose points are kept and judged."""
+        measures = (f for f in self.business_fields if f.role is Role.MEASURE and f.reading.is_number and not f.private)
+        return tuple(measures)[:MAX_POINT_FIELDS] if self.interval else ()
 
     def without(self, columns: Container[str]) -> "TableSpec":
         return replace(self, fields=tuple(field for field in self.fields if field.column not in columns))

@@ -93,7 +93,9 @@ def _surveyed(
     history = _on_its_basis(history, spec)
     # Only what is still watched in the open keeps its values: not a dropped or ignored column.
     history = purged(history, measured_fields(history) - {field.name for field in spec.fields if not field.private})
-    request = replace(request, full=request.full or not old or old.fields != spec.fields)
+    request = replace(
+        request, full=request.full or not old or (old.fields, old.interval) != (spec.fields, spec.interval)
+    )
     signals = ChangeSignals(relation, spec, clock)
     return history, signals, counted or row_counts(signals, history, request), request
 

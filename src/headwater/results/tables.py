@@ -61,7 +61,9 @@ class TableStatus:
     sync_time: str | None
     deleted_flag: str | None
     time_column: str | None
-    grain: Grain | None
+    grain: Grain | None  # that its values are judged at
+    bucket: Grain | None  # that its rows are counted by, which is longer in a single series
+    interval_seconds: int | None  # from one row of a single series to the next
     timezone: str | None
     whole: bool  # watched as a whole, scan by scan
     is_lake: bool
@@ -85,6 +87,9 @@ class TableStatus:
     @property
     def watched(self) -> str:
         by = f"{'commits ' * self.by_commit}by {self.grain}"
+        if self.interval_seconds:
+            assert self.grain
+            return f"by {counted(self.interval_seconds // self.grain.seconds, self.grain).removeprefix('1 ')}"
         return "" if not self.grain else "whole" if self.whole else by
 
     def role_of(self, column: ColumnStatus) -> str:

@@ -106,6 +106,7 @@ def _measurements(connection: Connection, table: int, indexes: Collection[int]) 
             layout=by_digest[row.layout],
             numbers=array("d", row.numbers),
             values=row.top_values,
+            points=_points(row.point_fields, row.points) if row.points else {},
             drafts={} if row.draft_until else drafts[row.number, row.segment],
             segments={} if row.draft_until or row.segment else segments[row.number],
         )
@@ -116,6 +117,11 @@ def _measurements(connection: Connection, table: int, indexes: Collection[int]) 
         else:
             found[row.number] = bucket
     return found
+
+
+def _points(fields: Sequence[str], stored: bytes) -> dict[str, "array[float]"]:
+    size = len(stored) // len(fields)
+    return {name: array("d", stored[n * size : (n + 1) * size]) for n, name in enumerate(fields)}
 
 
 def _parts(bucket: Bucket) -> Iterator[tuple[Segment, datetime | None, Bucket]]:
@@ -152,4 +158,6 @@ def _row(
         "layout": digests[id(bucket.layout)],
         "numbers": bucket.numbers.tobytes(),
         "top_values": bucket.values,
+        "point_fields": list(bucket.points),
+        "points": b"".join(each.tobytes() for each in bucket.points.values()) or None,
     }

@@ -119,6 +119,8 @@ buckets = Table(
     Column("layout", Text, nullable=False),
     Column("numbers", LargeBinary, nullable=False),  # little-endian doubles
     Column("top_values", Json, nullable=False),
+    Column("point_fields", Json, nullable=False),
+    Column("points", LargeBinary),  # little-endian doubles, as many for each of those fields
 )
 
 commits = Table(

@@ -10,7 +10,7 @@ import numpy as np
 from headwater.detect.context import DetectionContext
 from headwater.detect.series.matrix import SeriesKey, SeriesMatrix
 from headwater.metrics import catalogue
-from headwater.metrics.metric import Direction
+from headwater.metrics.metric import Direction, Metric
 from headwater.model.arrays import Flags, Floats
 from headwater.model.timeline import DAY
 from headwater.model.tuning import Model, Monitor, Sensitivity
@@ -33,7 +33,7 @@ class Policy:
 
 
 def policy_of(matrix: SeriesMatrix, context: DetectionContext) -> Policy:
-    monitors = [_monitor(key, context.tuning.monitors) for key in matrix.keys]
+    monitors = [monitor_of(key.column, key.metric, context.tuning.monitors) for key in matrix.keys]
     pairs = list(zip(matrix.keys, monitors, strict=True))
     directions = [_direction(key, monitor) for key, monitor in pairs]
     sides = (Direction.DOWN, Direction.UP)
@@ -57,10 +57,10 @@ def _smallest(key: SeriesKey, monitor: Monitor, sensitivity: Sensitivity) -> flo
     return monitor.smallest_change if key.metric.is_share else log1p(monitor.smallest_change)
 
 
-def _monitor(key: SeriesKey, monitors: Sequence[Monitor]) -> Monitor:
+def monitor_of(column: str | None, metric: Metric, monitors: Sequence[Monitor]) -> Monitor:
     merged = _DEFAULT
     for monitor in monitors:
-        if monitor.covers(key.column, key.metric.name):
+        if monitor.covers(column, metric.name):
             merged = replace(merged, **{name: value for name, value in vars(monitor).items() if value is not None})
             if not monitor.model and (monitor.min, monitor.max) != (None, None):
                 merged = replace(merged, model=Model.THRESHOLD)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from headwater.detect.context import DetectionContext
 from headwater.diagnose.symptoms import symptoms
@@ -11,6 +12,7 @@ from headwater.measure.rows import Rows
 from headwater.model.causes import Probe
 from headwater.model.errors import SourceError
 from headwater.model.incidents import Anomaly
+from headwater.model.timeline import Grain
 from headwater.sources.base import Relation
 
 _OCCASIONS_A_SCAN = 30  # the newest; any others are left for later scans
@@ -26,8 +28,8 @@ def with_probes(
     """A probe stands for as long as its symptom is unchanged, or where the rows are no longer to be had."""
     earlier = {(anomaly.series, anomaly.start): anomaly for anomaly in stored if anomaly.probe}
     occasions: defaultdict[object, list[list[Anomaly]]] = defaultdict(list)
-    for symptom in symptoms(found):
-        if with_rows := [each for each in symptom.anomalies if each.left_band]:  # a gap or a new schema has no bad rows
+    for symptom in symptoms(found):  # a gap or a new schema has no bad rows, and those of points are known
+        if with_rows := [each for each in symptom.anomalies if each.left_band and not each.is_of_points]:
             occasions[symptom.start].append(with_rows)
     probes: dict[int, Probe | None] = {}
     budget = _OCCASIONS_A_SCAN
@@ -43,7 +45,7 @@ def with_probes(
         if relation and budget and not is_same and not is_gone:
             budget -= 1
             probes |= zip(map(id, leads), _probed(relation, context, together, found, lookups), strict=False)
-    for each in (e for e in found if e.deviation.restated and not (probes.get(id(e)) or e.probe)):
+    for each in (e for e in found if (e.deviation.restated or e.is_of_points) and not (probes.get(id(e)) or e.probe)):
         was = earlier.get((each.series, each.start))
         probes[id(each)] = _of_its_periods(relation, context, each) if relation else was.probe if was else None
     return [replace(anomaly, probe=probes[id(anomaly)]) if id(anomaly) in probes else anomaly for anomaly in found]
@@ -53,10 +55,14 @@ def _of_its_periods(relation: Relation, context: DetectionContext, anomaly: Anom
     """It selects all that their periods hold, unless the value that the changed rows now have is known."""
     from headwater.diagnose.probes.selection import selecting
 
-    index = context.timeline.index
-    buckets = None if anomaly.deviation.rewritten else range(index(anomaly.start), index(anomaly.last) + 1)
+    spec, last = context.spec, anomaly.last
+    if anomaly.is_of_points:
+        spec = replace(spec, timeline=replace(spec.timeline, grain=Grain.MINUTE))
+        last += timedelta(seconds=spec.interval - 1)
+    index = spec.timeline.index
+    buckets = None if anomaly.deviation.rewritten else range(index(anomaly.start), index(last) + 1)
     now = tuple((str(anomaly.column), value) for value in anomaly.examples[1:])
-    return Probe(selecting(Rows(relation, context.spec), buckets, now, None), quoted=tuple(dict(now)))
+    return Probe(selecting(Rows(relation, spec), buckets, now, None), quoted=tuple(dict(now)))
 
 
 def _probed(

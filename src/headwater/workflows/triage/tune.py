@@ -78,7 +78,7 @@ def _trials(
     any_gap = context.timeline.grain.duration
     every_gap = _gaps(replace(context, tuning=replace(context.tuning, max_silence=any_gap)))
     labels = [_classified(label, every_gap) for label in labels]
-    matrix = matrix_of(context.measurements.values(), context.spec, State(), context.maturing)
+    matrix = matrix_of(buckets := list(context.measurements.values()), context.spec, State(), context.maturing)
 
     def scored(
         part: str,
@@ -104,7 +104,7 @@ def _trials(
     yield from scored(
         "bands",
         backtest.band_settings(context.tuning),
-        lambda tried: Detector(tried, State()).learn_matrix(matrix).in_series(),
+        lambda tried: Detector(tried, State()).learn_matrix(matrix).learn_points(buckets).in_values(),
     )
 
 

@@ -15,7 +15,7 @@ from headwater.detect.bands import walk
 from headwater.detect.bands.verdicts import Verdicts, with_pairs
 from headwater.detect.context import DetectionContext
 from headwater.detect.series.build import matrix_of
-from headwater.detect.series.matrix import SeriesMatrix
+from headwater.detect.series.matrix import SeriesKey, SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics import catalogue
 from headwater.model.errors import NotFoundError
@@ -47,7 +47,7 @@ class _Replay:
 
     def __init__(self, context: DetectionContext) -> None:
         self.context = context
-        self.size = sum(len(bucket.numbers) for bucket in context.measurements.values())
+        self.size = sum(len(each) for b in context.measurements.values() for each in (b.numbers, *b.points.values()))
 
     @cached_property
     def matrix(self) -> SeriesMatrix:
@@ -59,14 +59,20 @@ class _Replay:
         verdicts.outside = with_pairs(verdicts.outside, verdicts.paired)
         return verdicts
 
+    @cached_property
+    def keys(self) -> list[SeriesKey]:
+        """The matrix's, and then those of the points of a single series."""
+        fields = () if self.context.segment else self.context.spec.point_fields
+        return [*self.matrix.keys, *(SeriesKey(field.name, catalogue.POINT_VALUE) for field in fields)]
+
     def places(self, column: str | None, metric: str | None) -> Iterator[int]:
-        """A column's series stay together."""
-        keys, has_values = self.matrix.keys, np.count_nonzero(~np.isnan(self.matrix.values), axis=0)
+        """A column's series stay together, with its points first."""
+        keys, is_empty = self.keys, np.flatnonzero(np.isnan(self.matrix.values).all(axis=0))
         order = {name: n for n, name in enumerate(dict.fromkeys(key.column for key in keys))}
-        for place in sorted(range(len(keys)), key=lambda n: order[keys[n].column]):
+        for place in sorted(range(len(keys)), key=lambda n: (order[keys[n].column], n < len(self.matrix.keys))):
             key = keys[place]
             is_wanted = column in (None, key.column) and metric in (None, key.metric.name) and not key.is_placeholder
-            if is_wanted and (has_values[place] or (key.metric is catalogue.ROW_COUNT and _empty(self.context))):
+            if is_wanted and (place not in is_empty or (key.metric is catalogue.ROW_COUNT and _empty(self.context))):
                 yield place
 
     def ranks(self, last: int | None) -> list[int]:
@@ -77,11 +83,15 @@ class _Replay:
         values, is_plain = self.matrix.values[recent], np.array([key.metric.describes for key in self.matrix.keys])
         varies = np.fmax.reduce(values, initial=-np.inf) > np.fmin.reduce(values, initial=np.inf)
         ranks = np.select([self.verdicts.outside[recent].any(axis=0), is_plain & varies], [1, 2], 3)
-        return [0, *ranks[1:].tolist()]
+        return [0, *ranks[1:].tolist(), *[0] * (len(self.keys) - len(ranks))]
 
     def series(self, place: int, last: int | None, only_judged: bool) -> Series:
         matrix, verdicts, context = self.matrix, self.verdicts, self.context
-        key, rows = matrix.keys[place], np.flatnonzero(~np.isnan(matrix.values[:, place]))[-(last or 0) :]
+        if (key := self.keys[place]).metric is catalogue.POINT_VALUE:
+            from headwater.workflows.views.points import series_of_points
+
+            return series_of_points(context, str(key.column), last)
+        rows = np.flatnonzero(~np.isnan(matrix.values[:, place]))[-(last or 0) :]
         if only_judged and key.metric.whole_bucket and len(rows) > 1 and context.is_loading(matrix.indexes[rows[-1]]):
             rows = rows[:-1]
         parts = (matrix.values, verdicts.expected, verdicts.lower, verdicts.upper)

@@ -15,6 +15,8 @@ def upgrade() -> None:
     op.add_column("tables", sa.Column("row_changes", sa.Text(), nullable=False, server_default="{}"))
     op.add_column("tables", sa.Column("reconciliations", sa.Text(), nullable=False, server_default="[]"))
     op.add_column("tables", sa.Column("clock_shifts", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("buckets", sa.Column("point_fields", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("buckets", sa.Column("points", sa.LargeBinary()))
     for table in ("anomalies", "regroup_queue"):
         op.add_column(table, sa.Column("found_after", sa.Double()))
     connection = op.get_bind()

@@ -1,0 +1,42 @@
+"""The figures of a whole bucket often show what its points do, later and less exactly."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from headwater.detect.context import DetectionContext
+from headwater.detect.feedback import FIXED_THRESHOLD
+from headwater.metrics.catalogue import metric_of
+from headwater.metrics.metric import Family
+from headwater.model.incidents import Anomaly, Severity
+
+_WHOLE = 0.9  # of a bucket's usual rows
+
+
+def beside_the_points(
+    by_bucket: Sequence[Anomaly], by_point: Sequence[Anomaly], context: DetectionContext
+) -> Iterator[Anomaly]:
+    """A soft anomaly gives way to them. A hard one stays, and begins when they do."""
+    for anomaly in by_bucket:
+        end = anomaly.last + anomaly.grain.duration
+        same = (e for e in by_point if e.column == anomaly.column and e.start < end and anomaly.start <= e.last)
+        if not _is_shown_by_points(anomaly, context):
+            yield anomaly
+        elif not (first := next(same, None)):
+            yield from () if _is_of_some_hours(anomaly, context) else (anomaly,)
+        elif anomaly.severity is Severity.HARD:
+            is_in_its_first_bucket = anomaly.start < first.start < anomaly.start + anomaly.grain.duration
+            start = first.start if is_in_its_first_bucket else anomaly.start
+            yield replace(anomaly, start=start, last=max(start, anomaly.last))
+
+
+def _is_shown_by_points(anomaly: Anomaly, context: DetectionContext) -> bool:
+    metric, has_points = metric_of(anomaly), any(field.name == anomaly.column for field in context.spec.point_fields)
+    is_of_numbers = metric.family.is_of_size or metric.family is Family.VARIETY or metric.suits == "number"
+    return has_points and is_of_numbers and anomaly.left_band and anomaly.model != FIXED_THRESHOLD
+
+
+def _is_of_some_hours(anomaly: Anomaly, context: DetectionContext) -> bool:
+    """A morning is no sample of its day. A value that has always been wrong is so at any hour."""
+    buckets, is_wrong = context.history.buckets, anomaly.severity is Severity.HARD and metric_of(anomaly).invariant
+    counts = (buckets[index].rows for index in context.buckets_of([anomaly]) if index in buckets)
+    return not is_wrong and all(rows < _WHOLE * buckets.usual_rows for rows in counts)
