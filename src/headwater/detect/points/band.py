@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from headwater.detect.points.peaks import REMEMBERED, Spacing, before, lagged, usual_peak
+from headwater.detect.points.peaks import REMEMBERED, Spacing, before, lagged, rolling, usual_peak
 from headwater.detect.windows import nan_quantile
 from headwater.model.arrays import Floats
 
@@ -36,7 +35,10 @@ def band_of(values: Floats, spacing: Spacing, width: float, smallest: float | No
 
     def edge(side: int) -> Floats:
         """Worked out as if it were the upper one."""
-        middle, (days_before, *weeks_before) = side * level, _highest_nearby(side * seasons, spacing.hour)
+        middle, (days_before, *weeks_before) = (
+            side * level,
+            (_highest_nearby(side * each, spacing.hour) for each in seasons),
+        )
         reach, size = width * _FROM_THE_LEVEL * usual_peak(side * values - middle, block), np.abs(middle)
         by_level = middle + np.maximum(np.clip(matters * size, reach, _IF_SLIGHT * reach), least * size)
         # A nightly or weekly batch is a habit, and so is a former level. One spike a week ago is not.
@@ -48,7 +50,7 @@ def band_of(values: Floats, spacing: Spacing, width: float, smallest: float | No
         return np.asarray(side * np.where(is_foreseen, np.fmin(by_level, by_season), by_level))
 
     lower, upper = edge(-1), edge(1)
-    expected = np.where(is_seasonal, nan_quantile(seasons.T, 0.5), level)
+    expected = np.where(is_seasonal, np.fmin(np.fmax(daily, np.fmin(*seasons[1:])), np.fmax(*seasons[1:])), level)
     return Band(np.clip(expected, lower, upper), lower, upper)
 
 
@@ -64,12 +66,11 @@ def _root(values: Floats) -> Floats:
 
 def _highest_nearby(values: Floats, reach: int) -> Floats:
     """A habit may come an hour early or late, as it does when the clocks change."""
-    padded = np.pad(values, ((0, 0), (reach, reach)), constant_values=np.nan)
-    return np.asarray(np.fmax.reduce(sliding_window_view(padded, 2 * reach + 1, axis=1), axis=2))
+    return rolling(np.fmax, np.concatenate([values, np.full(reach, np.nan)]), 2 * reach + 1)[reach:]
 
 
 def averaged(values: Floats, count: int) -> Floats:
     """Each point with those before it, where most of them are there."""
-    windows = sliding_window_view(np.concatenate([np.full(count - 1, np.nan), values]), count)
-    known = np.isfinite(windows).sum(axis=1)
-    return np.asarray(np.where(np.isfinite(values) & (2 * known >= count), np.nansum(windows, axis=1) / known, np.nan))
+    is_known = np.isfinite(values)
+    known, totals = (rolling(np.add, np.where(is_known, each, 0.0), count) for each in (1, values))
+    return np.asarray(np.where(is_known & (2 * known >= count), totals / known, np.nan))

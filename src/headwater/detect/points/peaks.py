@@ -49,6 +49,18 @@ def lagged(values: Floats, count: int) -> Floats:
     return np.concatenate([np.full(count, np.nan), values])[: len(values)]
 
 
+def rolling(combine: np.ufunc, values: Floats, count: int) -> Floats:
+    """Of each value and the `count` - 1 before it. Unlike a running sum, it is the same wherever the values begin."""
+    if count == 1:
+        return values
+    half = count // 2
+    found = rolling(combine, values, half).copy()
+    found[half:] = combine(found[half:], found[:-half])
+    if count % 2:
+        found[count - 1 :] = combine(found[count - 1 :], values[: 1 - count])
+    return found
+
+
 def usual_peak(distances: Floats, block: int) -> Floats:
     """For each point, the height that three in four earlier blocks kept to. It is NaN while there are too few.
 
