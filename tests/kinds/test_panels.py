@@ -56,7 +56,7 @@ def test_one_entity_that_jumps_is_named_and_becomes_normal(project, shop, scan):
     assert f"meter_id '507' went from {was:g} to {10 * was:g}" in incident.summary
     assert (incident.severity, incident.root_cause.columns) == ("soft", ("standing_charge",))
     assert (
-        without_values(incident.anomalies[0]) == "standing_charge was far from its own past in 1 row since 15 February"
+        without_values(incident.anomalies[0]) == "standing_charge was far from its own past for 1 entity on 15 February"
     )
     assert [row[:2] for row in rows_of(project, shop, incident)] == [(day(FIRST_SCAN).date(), 507)]
     assert not night(12)
@@ -68,7 +68,7 @@ def test_totals_that_fall_are_one_incident_until_they_are_repaired(project, shop
     rows = changed(meters(FIRST_SCAN + 2), "kwh_to_date", lambda x: x - 50, meter_id=range(510, 514))
     (incident,) = scan(FIRST_SCAN + 2, rows, "meters")
     assert (incident.severity, incident.root_cause.columns) == ("hard", ("kwh_to_date",))
-    assert "kwh_to_date, a running total, was below its earlier value in 8 rows" in incident.summary
+    assert "kwh_to_date, a running total, fell for 4 entities" in incident.summary
     assert {row[1] for row in rows_of(project, shop, incident)} == {510, 511, 512, 513}
     assert not scan(FIRST_SCAN + 3, meters(FIRST_SCAN + 3), "meters")
     assert project.gate("meters", check=False).state == "closed"
@@ -99,13 +99,13 @@ def test_a_missing_one_of_a_fixed_set_is_reported_until_it_is_expected(project, 
     assert not night(WEEKDAY)
     assert not night(WEEKDAY + 1, hh=WEEKDAY)  # it may yet come
     (incident,) = night(WEEKDAY + 2, hh=WEEKDAY)
-    assert "(hub 'hh')" in incident.summary
+    assert "hub 'hh' went missing since 17 February" in incident.summary
     assert [row[1] for row in rows_of(project, shop, incident)] == ["hh"]
     assert [each.id for each in night(WEEKDAY + 70, hh=WEEKDAY)] == [incident.id]
     project.mark(incident.id, "expected")
     assert not night(WEEKDAY + 74, hh=WEEKDAY)
     (other,) = night(WEEKDAY + 80, hh=WEEKDAY, psv=WEEKDAY + 77)
-    assert "(hub 'psv')" in other.summary
+    assert "hub 'psv' went missing" in other.summary
 
 
 def test_an_inverted_rate_of_a_private_entity_is_only_counted(project, scan):
@@ -116,7 +116,7 @@ def test_an_inverted_rate_of_a_private_entity_is_only_counted(project, scan):
     assert "hub 'nbp' went from" in night(WEEKDAY + 1)[0].summary
     configure(project, "tables: {prices: {columns: {hub: {private: true}}}}")
     (incident,) = night(WEEKDAY + 2)
-    assert incident.summary == "prices: price was far from its own past in 2 rows since 17 February"
+    assert incident.summary == "prices: price was far from its own past for 1 entity on 17 February"
     assert not any(b"nbp" in file.read_bytes() for file in (project.folder / ".headwater").glob("state.db*"))
 
 

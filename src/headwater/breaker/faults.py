@@ -69,7 +69,8 @@ class BreakerInput:
         """Without a period, what ended before monitoring began is history."""
         history = self.histories[anomaly.table]
         periods = self._periods(anomaly, history)
-        is_history = not by_period and not anomaly.extent.periods and predates_monitoring(anomaly, history)
+        is_learned = not anomaly.extent.periods or event_of(anomaly).is_relationship
+        is_history = not by_period and is_learned and predates_monitoring(anomaly, history)
         is_adopted = anomaly.outcome is Outcome.ADOPTED and (anomaly.end or anomaly.last) > history.first_scan
         lasts = periods or anomaly.outcome in (None, Outcome.RESOLVED, Outcome.ADOPTED)
         if (anomaly.outcome in UNREPAIRED or is_adopted) and lasts and not is_history:

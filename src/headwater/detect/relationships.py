@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from headwater.detect.bands.totals import may_be_partial
 from headwater.detect.context import DetectionContext
@@ -102,9 +102,18 @@ def breaks(relationship: LearnedRelationship, violations: Sequence[Violations], 
     if events.EVENTS[relationship.event].each_counts:
         undecided = {each.bucket for each in relationship.violations if each.blame is not Blame.OWN}
         runs = groupby(sorted(rows.keys() - undecided), wrong.__contains__)
-        return [[wrong[index] for index in run] for is_wrong, run in runs if is_wrong]
+        found = [[wrong[index] for index in run] for is_wrong, run in runs if is_wrong]
+        return [
+            part for run in found for part in (_by_onset(run) if events.EVENTS[relationship.event].fades else [run])
+        ]
     excess, share = {index: each.excess for index, each in wrong.items()}, max(_LEAST_SHARE, evidence.usual_share)
     return [[wrong[i] for i in span if i in wrong] for span in dense_spans(excess, rows, share, fewest - 0.5)]
+
+
+def _by_onset(run: Break) -> list[Break]:
+    """Each period in which more entities went wrong begins a break of its own, so that those are named too."""
+    starts = [place for place, each in enumerate(run) if each.began or not place]
+    return [run[first:end] for first, end in pairwise([*starts, len(run)])]
 
 
 def is_hard(relationship: LearnedRelationship, found: Break, history: History) -> bool:
@@ -140,7 +149,7 @@ def _anomaly(relationship: LearnedRelationship, found: Break, segment: Segment, 
         context.anomaly(event.pillar, relationship.event, relationship.columns[0], found[0].bucket, last),
         severity=Severity.HARD if is_hard(relationship, found, history) else Severity.SOFT,
         detail=relationship.detail,
-        observed=found[0].excess,
+        observed=sum(each.began for each in found) or found[0].excess,
         expected=0,
         typical=sum(each.excess for each in found),
         model=f"a relationship ({relationship.statement}) that {relationship.evidence}",
@@ -150,6 +159,9 @@ def _anomaly(relationship: LearnedRelationship, found: Break, segment: Segment, 
     )
     if not is_dated:
         return anomaly
+    assert relationship.evidence
+    if found[0].seen <= relationship.evidence.at and event.each_counts:  # history, as it would have been seen live
+        found = [replace(found[0], seen=min(found[0].seen, context.timeline.start(found[0].bucket + 1))), *found[1:]]
     anomaly = anomaly if relationship.is_hard or event.stays else context.as_news(anomaly, found[0].seen)
     end = None if is_of_old_rows(relationship, found, history) else _recovery(relationship, found, context)
     recovered = context.timeline.start(end) if end else None

@@ -13,8 +13,9 @@ _LEADING = (
     *(name for name, event in events.EVENTS.items() if event.explains),
     catalogue.DUPLICATE_KEYS.name,
     events.ADDED,
-    events.TOTAL_FELL,  # this and the next name the entity behind what its column's bands show
+    events.TOTAL_FELL,  # this and the next two name the entity behind what its column's bands show
     events.JUMPED,
+    events.FROZE,
 )
 _SAID_BETTER = {  # by these events, than by the metric and those after it
     catalogue.VANISHED_VALUES.name: (events.VALUE_VANISHED,),

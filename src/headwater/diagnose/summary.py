@@ -12,10 +12,11 @@ from headwater.diagnose.symptoms import Symptom
 from headwater.diagnose.wording import clause
 from headwater.metrics import events
 from headwater.metrics.catalogue import family_of
+from headwater.metrics.events import event_of
 from headwater.metrics.metric import Family
 from headwater.model.causes import Cause, CauseKind
 from headwater.model.incidents import Anomaly, Outcome
-from headwater.model.phrases import conditions, counted, listing
+from headwater.model.phrases import conditions, counted, listing, period
 from headwater.model.pillars import Pillar
 
 _CLAUSES = 3
@@ -72,8 +73,18 @@ def _confined(root: Symptom) -> str:
     return "with rows missing only" if family_of(lead) is Family.VOLUME or root.hides_lost_rows else "all"
 
 
+def _recurring(anomalies: Sequence[Anomaly]) -> list[str]:
+    """The newest is the news."""
+    starts, newest = {each.start for each in anomalies}, max(anomalies, key=lambda each: each.start)
+    columns = listing(sorted({str(each.column) for each in anomalies}))
+    when = period(min(starts), newest.start, newest.grain)
+    return [clause([newest]), f"the source revised {columns} in {counted(len(starts), 'period')} {when}"]
+
+
 def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> list[str]:
     lead, leading = ordered[0], leaders(ordered)
+    if event_of(lead).recurs and len(ordered) > 1:
+        return _recurring(ordered)
     told = [each for each in leading if not is_table_wide(lead) or is_table_wide(each) or each.pillar is Pillar.SCHEMA]
     if lead.metric in (events.DELETED, events.SHIFTED, events.MISSED_PEAK):
         told = [lead]  # the gap or the low count that it leaves is the same news
@@ -81,6 +92,7 @@ def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> l
         told = [each for each in ordered if each.metric == events.UNREAD]
     if factor := gross_factor(lead):  # other columns that were multiplied with it are only named
         told = [each for each in told if each is lead or not isclose(gross_factor(each) or 0, factor, rel_tol=_ALIKE)]
+    told = [replace(a, examples=a.examples[:1]) if a is not lead and event_of(a).each_counts else a for a in told]
     runs = groupby(told, lambda each: each.metric if each.pillar is Pillar.SCHEMA else id(each))
     topics = [list(run) for _, run in runs][:_CLAUSES]
     clauses = [clause(topic, dated=topic[0] is lead or topic[0].start != lead.start) for topic in topics]

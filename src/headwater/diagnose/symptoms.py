@@ -190,6 +190,8 @@ def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta, copied: Contai
     is_early, overlaps = later.start - earlier.start <= STRAGGLES * bucket, later.start <= earlier.last
     adjoins = later.start - earlier.last < LONGEST_PAUSE * bucket
     first, second = event_of(earlier), event_of(later)
+    if first.recurs or second.recurs:
+        return first is second
     if first.harmless or second.harmless:
         return first.needs_maintenance and second.needs_maintenance and earlier.start == later.start
     if earlier.deviation.drift or later.deviation.drift:

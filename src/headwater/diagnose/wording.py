@@ -29,6 +29,8 @@ def clause(alike: Sequence[Anomaly], dated: bool = True) -> str:
     if anomaly.deviation.drift or is_adopted or is_accepted:
         ongoing = True  # it was accepted, though it went on
     when = period(anomaly.start, anomaly.last, anomaly.grain, ongoing, anomaly.metric == events.DORMANT)
+    if event_of(anomaly).fades:
+        when = period(anomaly.start, anomaly.start, anomaly.grain)
     where = f" where {conditions(anomaly.segment)}" if anomaly.segment else ""
     setting = f"{where} {when}" if dated else where
     return _event(alike, setting) if is_event else _series(anomaly, setting)
@@ -95,6 +97,8 @@ def _event(alike: Sequence[Anomaly], setting: str) -> str:
         "column": anomaly.column,
         "examples": listing([f"'{each}'" for each in anomaly.examples] or ["one"]),
         "such_as": f" ({'; '.join(anomaly.examples)})" * bool(anomaly.examples),
+        "entities": _entities(round(anomaly.observed or 0)),
+        "named": _named(anomaly.examples, round(anomaly.observed or 0)),
         "columns": _columns(names),
         "details": listing([each.detail or "" for each in alike]),
     }
@@ -107,6 +111,16 @@ def _event(alike: Sequence[Anomaly], setting: str) -> str:
     elif anomaly.metric in (events.EMPTIED, events.SHRANK, events.FLAGGED_UNDATED) and anomaly.expected:
         usual = f" (it had {counted(round(anomaly.expected), 'row')})"
     return f"{says}{setting}{usual}"
+
+
+def _entities(count: int, other: str = "") -> str:
+    return f"{count:,} {other}{'entity' if count == 1 else 'entities'}"
+
+
+def _named(names: Sequence[str], count: int) -> str:
+    """So many of a panel's entities, of which these may be named."""
+    others = [_entities(count - len(names), "other " * bool(names))] * (count > len(names) or not names)
+    return listing([*names, *others])
 
 
 def _columns(names: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ from headwater.kinds.kind import TableSample
 from headwater.measure.column_names import is_identifier
 from headwater.metrics.catalogue import ZERO_RATE, metric_of
 from headwater.metrics.events import TOTAL_FELL
-from headwater.model.incidents import Anomaly
+from headwater.model.incidents import Anomaly, Severity
 from headwater.model.phrases import listing
 from headwater.model.spec import Field, KindTraits, Periods, Role, TableSpec
 
@@ -43,9 +43,15 @@ def _as_a_total(field: Field, sample: TableSample) -> Field:
 
 
 def _findings(context: DetectionContext, learned: list[Anomaly]) -> Iterator[Anomaly]:
-    """A total that starts again each month has no level for a band to follow."""
-    totals = (each for each in context.history.relationships.learned if each.event == TOTAL_FELL)
+    """A total that starts again each month has no level for a band to follow. Any other grows at its own pace."""
+    totals = [each for each in context.history.relationships.learned if each.event == TOTAL_FELL]
     resetting = {each.columns[0] for each in totals if each.terms[-1]}
+    growing = {each.columns[0] for each in totals if context.spec.entity}
+
+    def is_its_growth(anomaly: Anomaly) -> bool:
+        metric = metric_of(anomaly)
+        is_of_size = metric.family.is_of_size or metric.relative or (metric is ZERO_RATE and not anomaly.is_high)
+        return anomaly.column in growing and is_of_size and anomaly.severity is Severity.SOFT
 
     def is_its_cycle(anomaly: Anomaly) -> bool:
         metric, is_gross = metric_of(anomaly), (anomaly.typical or 0) > _BEYOND_A_MONTH * abs(anomaly.usual or inf)
@@ -53,7 +59,7 @@ def _findings(context: DetectionContext, learned: list[Anomaly]) -> Iterator[Ano
         is_of_size = (metric.family.is_of_size or metric.relative) and not is_gross
         return anomaly.column in resetting and (is_of_size or is_reset)
 
-    yield from EVENTS.findings(context, [each for each in learned if not is_its_cycle(each)])
+    yield from EVENTS.findings(context, [each for each in learned if not (is_its_cycle(each) or is_its_growth(each))])
 
 
 PANEL = replace(

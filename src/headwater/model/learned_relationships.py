@@ -32,6 +32,7 @@ class Violations:
     blame: Blame = Blame.OWN
     examples: tuple[str, ...] = ()  # values of the data, such as an entity's name
     key_digest: int | None = None  # of a snapshot's keys that are waited for: a short digest of one
+    began: int = 0  # of a panel's entities: those that went wrong in this bucket, and not in an earlier one
 
     @property
     def excess(self) -> int:
@@ -62,7 +63,7 @@ class LearnedRelationship:
     columns: tuple[str, ...]  # a break is put down to the first
     detail: str = ""  # for its event's sentence
     terms: tuple[float, ...] = ()  # the numbers that its type needs, such as signs and a tolerance
-    labels: tuple[str, ...] = ()  # the values of a category that those are for
+    labels: tuple[str, ...] = ()  # the values of a category that those are for, or a column that its type consults
     quoted: tuple[str, ...] = ()  # other columns, whose values its examples give
     other: Node | None = None  # for a reference: the column at its other end
     origin: str = "found in the data"

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from headwater.measure.rows import Rows
+from headwater.metrics.events import EVENTS
 from headwater.model.history import History
 from headwater.model.learned_relationships import LearnedRelationship
 from headwater.relationships.declaration import Reach
@@ -43,9 +44,12 @@ def beyond_reach(reach: Reach, rows: Rows, history: History) -> str | None:
     return too_large(rows.relation, history) if reach is Reach.WHOLE or not rows.spec.bucket_field else None
 
 
-def to_learn_from(rows: Rows, history: History) -> list[int] | None:
-    """The newest buckets, and no fewer than would show the usual lag. None is all of the table."""
-    live, left, taken = history.buckets.live, _limit(rows.relation), list[int]()
+def to_learn_from(rows: Rows, history: History, at_once: bool = False) -> list[int] | None:
+    """The newest buckets, and no fewer than would show the usual lag. None is all of the table.
+
+    `at_once` allows as many rows as are ever read in one query.
+    """
+    live, left, taken = history.buckets.live, _limit(rows.relation) * (_AT_ONCE if at_once else 1), list[int]()
     for index in sorted(live, reverse=True):
         if left <= 0 and len(taken) >= 8:
             return taken if rows.spec.bucket_field else None
@@ -64,10 +68,10 @@ def to_count(rows: Rows, history: History, relationship: LearnedRelationship) ->
 
 
 def since_the_change(history: History, relationship: LearnedRelationship) -> list[int]:
-    """The buckets from the oldest that has changed, or from the start of a break that runs up to it."""
+    """The buckets from the oldest that has changed, or from the start of a break that runs up to it and never fades."""
     live, changed = sorted(history.buckets.live), _changed(history, relationship)
     first, broken = live.index(min(changed)) if changed else len(live), {e.bucket for e in relationship.violations}
-    while first and live[first - 1] in broken:
+    while first and live[first - 1] in broken and not EVENTS[relationship.event].fades:
         first -= 1
     return live[first:]
 

@@ -21,6 +21,7 @@ class Count:
     checked: int  # rows that could have broken it
     failing: int
     examples: tuple[str, ...] = ()
+    began: int = 0  # of a panel's entities that are failing, those that were not in the period before
 
 
 Counts = Mapping[int, Count]  # by bucket. All of a snapshot's rows are in bucket 0
@@ -89,3 +90,5 @@ class TableType:
     # Buckets before those that changed which a count must also read, where a table is too large to read whole.
     looks_back: int = 0
     reach: Reach = Reach.ANY
+    # Whether one is broken so often that its older periods are worth reading, once, as it is adopted.
+    has_a_history: Callable[[LearnedRelationship], bool] = lambda _: False

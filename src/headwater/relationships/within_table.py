@@ -131,7 +131,7 @@ def _counted_in(some: Sequence[LearnedRelationship], scope: Scope, history: Hist
         if _reach(type_) is Reach.EARLIER and not {*budget.since_the_change(history, each)} <= {*(buckets or ())}:
             unchecked = f"only the newest {len(buckets or ()):,} periods were checked"
         counted = violations.recounted(each, counts, history, buckets)
-        yield replace(counted, unchecked=unchecked, sql=_selecting(each, scope))
+        yield replace(counted, unchecked=unchecked, sql=_selecting(counted, scope))
 
 
 def _counts(
@@ -153,6 +153,8 @@ def _counted_together(together: Sequence[LearnedRelationship], scope: Scope, his
     if is_measured(first, rows.spec):
         return [_as_measured(first, scope, history)]
     if isinstance(type_ := TYPES[first.event], TableType):
+        if not first.evidence and type_.has_a_history(first):
+            scope = replace(scope, buckets=budget.to_learn_from(rows, history, at_once=True))
         count = type_.looks_back
         count = min(count, budget.periods(rows.relation, history)) if type_.reach is Reach.EARLIER else count
         return [type_.count(first, replace(scope, buckets=_with_earlier(scope.buckets, history, count)))]

@@ -117,7 +117,10 @@ def _in_full(incident: Incident) -> dict[str, Any]:
             "repaired": incident.is_repaired,
             "causes": [_cause(cause) for cause in incident.causes],
             "rows": _rows(incident),
-            "anomalies": [_anomaly(each) | {"segment": dict(each.segment) or None} for each in incident.anomalies],
+            "anomalies": [
+                _anomaly(each) | {"segment": dict(each.segment) or None, "examples": each.examples}
+                for each in incident.anomalies
+            ],
             "impact": [
                 *(each.table for each in incident.impact.tables),
                 *(each.name for each in incident.impact.consumers),

@@ -23,6 +23,7 @@ _UNCHANGED, _SLIGHT = (
     0.8,
     0.01,
 )  # a balance mostly stays as it was, and a rate moves a little; a day's total does neither
+_FALLING = 0.1  # of a period's totals are below the last, at least, which is more than of running totals
 
 
 def panel_in(sample: TableSample) -> tuple[tuple[str, ...], Periods] | None:
@@ -115,8 +116,8 @@ def _hold_totals(entities: Ints, periods: Floats, measures: Sequence[Floats]) ->
     moves = []
     for values in (each[order] for each in measures):
         with np.errstate(all="ignore"):
-            its = np.abs(values[1:] / values[:-1] - 1)[is_same]
+            its = (values[1:] / values[:-1] - 1)[is_same]
         if (its := its[np.isfinite(its)]).size and np.nanmax(values) > np.nanmin(values):
             moves.append(its)
     is_level = any((each == 0).mean() >= _UNCHANGED for each in moves)
-    return not is_level and any(np.median(each) > _SLIGHT for each in moves)
+    return not is_level and any(np.median(abs(each)) > _SLIGHT and (each < 0).mean() > _FALLING for each in moves)

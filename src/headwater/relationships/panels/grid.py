@@ -1,38 +1,29 @@
 """A panel as the engine reads it: a row for each entity and period, with each entity's own past beside it.
 
-In its SQL, `k` is a digest of the entity and `e0`, `e1` its labels. `p` numbers the buckets that have rows, so a
-weekend with no snapshot is no step.
+In its SQL, `k` is a digest of the entity and `x` its value. `p` numbers the buckets that have rows, so a weekend with
+no snapshot is no step.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
-from math import sqrt
 
+from headwater.measure.rows import batches
 from headwater.measure.selection import Selection
-from headwater.model.phrases import number
 from headwater.model.spec import Field, Role, TableSpec
 from headwater.privacy import is_private_value
-from headwater.relationships.declaration import Count, Counts, Scope
+from headwater.relationships.declaration import Scope
 
 PAST = 35  # periods that an entity is compared with: for days, that takes in the last month's end
-LOOKS_BACK = PAST + 8  # and the week for which one that went wrong is counted
+RECENT = 28  # periods that show what is usual for the table
+_LASTING = 7
+LOOKS_BACK = PAST + RECENT + _LASTING + 1  # all that the count of one period depends on
 _MOST_MEASURES = 8  # each takes a query that sorts the rows
 _NEWEST = 2  # periods that teach nothing, since they may be partial or be the very fault
 _LEAST_PAST, _ENOUGH_PAST = 3, 14
-_WORST, _LABEL_LENGTH = 3, 80
-
-
-@dataclass(frozen=True)
-class Episode:
-    """Entities that went wrong in one period, and were so in a run of periods. All three are places in the grid."""
-
-    since: int
-    first: int
-    last: int
-    entities: int
-    examples: tuple[str, ...]
+_LABEL_LENGTH = 80
+_LONGEST_LIST = 1000  # that every engine takes after IN
 
 
 @dataclass(frozen=True)
@@ -63,10 +54,20 @@ class Grid:
     def measures(self) -> list[Field]:
         return measures_of(self.scope.rows.spec)
 
+    @property
+    def in_a_bucket(self) -> int:
+        """The rows that each entity has."""
+        periods = self.scope.rows.spec.periods
+        return periods.in_a_bucket if periods else 1
+
+    @property
+    def lasting(self) -> int:
+        """For how many more periods an entity that went wrong is counted, after which that is its own past."""
+        return min(self.scope.rows.spec.timeline.buckets_in(7), _LASTING)
+
     def entities(self, place: int) -> float:
         """About how many a period has."""
-        periods = self.scope.rows.spec.periods
-        return self.rows[self.buckets[place]] / (periods.in_a_bucket if periods else 1)
+        return self.rows[self.buckets[place]] / self.in_a_bucket
 
     def quoted(self, measure: Field | None = None) -> tuple[str, ...]:
         """The fields whose values an episode's examples give."""
@@ -74,7 +75,7 @@ class Grid:
         return tuple(field.name for field in named if field and not field.private)
 
     def value(self, field: Field) -> str:
-        return self.scope.rows.symbols(field)["x"]
+        return self.scope.rows.dialect.render("AS_NUMBER(:x)", **self.scope.rows.symbols(field))
 
     def keyed(self, fields: Sequence[Field]) -> str:
         """A FROM item of the table's own rows, with `k` and `p`."""
@@ -84,56 +85,38 @@ class Grid:
         item = self.scope.item([*self.entity, *fields])
         return f"(SELECT r.*, {key} AS k, size AS p FROM {item} AS r JOIN {places} ON b = bucket)"
 
-    def cells(self, item: str, aggregates: str) -> str:
-        """Of such an item, one row for each entity and period, however many it has."""
-        labels = "".join(f", MIN({self.scope.rows.label(field)}) AS e{n}" for n, field in enumerate(self.entity))
-        return f"(SELECT k, p{labels}, {aggregates} FROM {item} AS r GROUP BY k, p)"
+    def cells(self, field: Field, aggregate: str = "AVG") -> str:
+        """A FROM item with one row for each entity and period, however many it has."""
+        return f"(SELECT k, p, {aggregate}({self.value(field)}) AS x FROM {self.keyed([field])} AS r GROUP BY k, p)"
 
-    def episodes(self, item: str, measure: Field | None = None) -> list[Episode]:
-        """Of an item with `since`, `first_p`, `last_p`, `weight`, and for a measure, `was` and `v`."""
-        same = "PARTITION BY since, first_p, last_p"
-        ranked = f"SELECT r.*, COUNT(*) OVER ({same}) AS n, ROW_NUMBER() OVER ({same} ORDER BY weight DESC, k) AS nth"
-        named = len(self.quoted())
-        shown = "".join(f", e{n}" for n in range(named)) + ", was, v" * (len(self.quoted(measure)) - named)
-        sql = f"SELECT since, first_p, last_p, n{shown} FROM ({ranked} FROM {item} AS r) AS r WHERE nth <= {_WORST}"
-        found = defaultdict[tuple[int, int, int, int], list[str]](list)
-        for since, first, last, count, *values in self.scope.query(f"{sql} ORDER BY since, first_p, last_p, nth"):
-            said = self._example(values[:named], values[named:]) if first == since else ""
-            found[int(since), int(first), int(last), int(count)] += [said] if said else []
-        return [Episode(*key, tuple(examples)) for key, examples in found.items()]
+    def readings(self, fields: Sequence[Field]) -> str:
+        """A FROM item of `v0`, `v1` and so on, with `at_time`. An entity may have several in a period."""
+        time, same = ("t", "k, p, t") if self.in_a_bucket > 1 else ("p", "k, p")
+        listed = "".join(f", MIN({self.value(field)}) AS v{n}" for n, field in enumerate(fields))
+        return f"(SELECT k, p, {time} AS at_time{listed} FROM {self.keyed(fields)} AS r GROUP BY {same})"
 
-    def lasting(self, item: str, measure: Field) -> list[Episode]:
-        """Of cells in which `was` is set where `v` has left it wrongly, and `mark` is what it must pass to be back.
+    def names(self, keys: Collection[int]) -> dict[int, str]:
+        """Of the entities with these digests, but for those that are private."""
+        if not self.quoted():
+            return {}
+        labels, names = ", ".join(f"MIN({self.scope.rows.label(field)})" for field in self.entity), {}
+        for some in batches(sorted(keys), _LONGEST_LIST):
+            sql = f"SELECT k, {labels} FROM {self.keyed([])} AS r WHERE k IN ({', '.join(map(str, some))}) GROUP BY k"
+            for key, *its in self.scope.query(sql):
+                pairs = list(zip(self.entity, its, strict=True))
+                if not any(is_private_value(label) and not field.public for field, label in pairs):
+                    names[int(key)] = " with ".join(f"{f.name} '{label[:_LABEL_LENGTH]}'" for f, label in pairs)
+        return names
 
-        One that stays where it went is counted for a week, after which that is its own past.
+    def begins_a_month(self, place: int) -> bool:
+        """Where the periods are months, it must begin a year.
+
+        A day to either side will do, since a snapshot may be taken before or after the books are closed.
         """
-        recent = over(self.scope.rows.spec.timeline.buckets_in(7), until="CURRENT ROW")
-        held = f"""SELECT r.*, MAX(CASE WHEN was IS NOT NULL THEN p END) {recent} AS since,
-            MIN(CASE WHEN v > was THEN mark END) {recent} AS above,
-            MAX(CASE WHEN v < was THEN mark END) {recent} AS below FROM {item} AS r"""
-        listed = "r.*, p AS first_p, p AS last_p, ABS(v - was) AS weight"
-        return self.episodes(f"(SELECT {listed} FROM ({held}) AS r WHERE v > above OR v < below)", measure)
-
-    def counts(self, episodes: Collection[Episode], allowed: Mapping[int, float]) -> Counts:
-        """Of the episodes that began with more entities than are `allowed` in that period."""
-        began, failing, examples = onsets(episodes), Counter[int](), defaultdict[int, tuple[str, ...]](tuple)
-        for each in (each for each in episodes if began[each.since] > allowed.get(each.since, 0)):
-            failing.update(dict.fromkeys(range(each.first, each.last + 1), each.entities))
-            examples[each.first] += each.examples
-        return {b: Count(rows, failing[p], examples[p][:_WORST]) for p, (b, rows) in enumerate(self.rows.items())}
-
-    def at_pace(self, entities: float, among: float) -> dict[int, float]:
-        """By period: so many entities, or more where the panel has grown beyond `among` rows."""
-        sizes = list(self.rows.values())
-        return {place: entities * max(before / among, 1) for place, before in enumerate(sizes[:-1], 1)}
-
-    def _example(self, labels: Sequence[str], numbers: Sequence[float | None]) -> str:
-        pairs = list(zip(self.entity, labels, strict=False))
-        if any(is_private_value(label) and not field.public for field, label in pairs):
-            return ""
-        name = " with ".join(f"{field.name} '{label[:_LABEL_LENGTH]}'" for field, label in pairs)
-        moved = " to ".join(number(float(each or 0)) for each in numbers)
-        return f"{name or 'it'} went from {moved}" if moved else name
+        before, now = (self.scope.rows.spec.timeline.start(self.buckets[each]) for each in (max(place - 1, 0), place))
+        if now - before < timedelta(weeks=1):
+            before, now = before - timedelta(1), now + timedelta(1)
+        return now.year != before.year or (now.month != before.month and (now - before).days < 28)
 
 
 def grid_of(scope: Scope) -> Grid | None:
@@ -160,17 +143,3 @@ def in_order(table: Selection, by_entity: bool = True) -> str:
     assert time
     partition = f"PARTITION BY {', '.join(entity)} " * bool(entity)
     return f"{partition}ORDER BY {table.read(time) if time.parsed else table.stored(time)}"
-
-
-def onsets(episodes: Collection[Episode]) -> Counter[int]:
-    """By period, the entities that went wrong in it."""
-    began = Counter[int]()
-    for each in episodes:
-        began[each.since] += each.entities * (each.first == each.since)
-    return began
-
-
-def usual_pace(counts: Sequence[int]) -> float:
-    """The most in one period that is still ordinary, given how many each has had: well past chance and the record."""
-    mean = sum(counts) / max(len(counts), 1)
-    return max(1.5 * max(counts), mean + 4 * sqrt(mean) + 1) if mean else 0

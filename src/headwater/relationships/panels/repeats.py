@@ -20,7 +20,7 @@ def _changes(grid: Grid) -> dict[int, tuple[int, int]]:
     """By bucket: the entities that the one before has too, and those whose numbers differ from it."""
     digest = grid.scope.rows.dialect.call("ROW_DIGEST", list(map(grid.value, grid.measures)))
     own = "OVER (PARTITION BY k ORDER BY p)"
-    cells = grid.cells(grid.keyed(grid.measures), f"MIN({digest}) AS v")
+    cells = f"(SELECT k, p, MIN({digest}) AS v FROM {grid.keyed(grid.measures)} AS r GROUP BY k, p)"
     item = f"(SELECT p, v, LAG(v) {own} AS was, LAG(p) {own} AS last_p FROM {cells} AS r)"
     sql = f"SELECT p, COUNT(*), COUNT(CASE WHEN v <> was THEN 1 END) FROM {item} AS r WHERE last_p = p - 1 GROUP BY p"
     return {grid.buckets[place]: (int(both), int(changed)) for place, both, changed in grid.scope.query(sql)}

@@ -1,0 +1,83 @@
+"""An entity whose number has changed every time goes on changing. One that stands still has a stuck sensor or feed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import floor
+
+from headwater.measure.selection import Selection
+from headwater.metrics.events import FROZE
+from headwater.model.learned_relationships import LearnedRelationship
+from headwater.model.phrases import listing
+from headwater.model.spec import Field
+from headwater.profile.sample import Sample
+from headwater.relationships.declaration import Counts, Reach, Scope, TableType
+from headwater.relationships.panels import episodes
+from headwater.relationships.panels.episodes import Episode
+from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order
+from headwater.relationships.panels.movements import movements
+
+_CHANGING = 0.5  # of a measure's rows differ from the one before
+_DAY_OFF = 0.1  # of the entities, at most, change in a period in which the rest need not
+_FEWEST_REPEATS = 3  # since a local holiday may give two
+_WHOLE_STEP = 10  # whole numbers that move by under half of this repeat by chance
+_MARGIN = 2  # times as long as entities have been standing still
+
+
+def _suggest(_: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
+    if not (grid := grid_of(scope)) or not grid.entity or grid.settled <= grid.least_past:
+        return
+    for field in grid.measures:
+        moved = movements(grid, field).values()
+        if sum(each.rises + each.falls for each in moved) > _CHANGING * sum(each.compared for each in moved):
+            statement = f"{field.name} keeps changing for each {listing(scope.rows.spec.entity)}"
+            yield LearnedRelationship(
+                FROZE, statement, (field.name,), terms=(grid.least_past,), is_hard=False, quoted=grid.quoted(field)
+            )
+
+
+def _standstills(grid: Grid, field: Field, changes: int, days_off: list[int]) -> list[Episode]:
+    """After so many changes running. Each begins at the last of those, and its size is its number of repeats."""
+    own, working = "OVER (PARTITION BY k ORDER BY at_time)", f"p NOT IN ({', '.join(map(str, [-1, *days_off]))})"
+    recent = f"OVER (PARTITION BY k ORDER BY at_time ROWS BETWEEN {changes - 1} PRECEDING AND CURRENT ROW)"
+    numbered = f"""SELECT k, p, at_time, v0 AS x, LAG(v0) {own} AS was, ROW_NUMBER() {own} AS n,
+        COUNT(*) OVER (PARTITION BY k) AS last_n
+        FROM {grid.readings([field])} AS r WHERE {working} AND v0 IS NOT NULL"""
+    changed = f"""SELECT r.*, COALESCE(LEAD(n) {own} - 1, last_n) - n AS size,
+        n - LAG(n, {changes - 1}) {own} AS took,
+        AVG(CASE WHEN x = FLOOR(x) AND was = FLOOR(was) THEN ABS(x - was) ELSE {_WHOLE_STEP} END) {recent} AS step
+        FROM ({numbered}) AS r WHERE x <> was"""
+    is_odd = f"size > 0 AND took < {changes} AND step > {_WHOLE_STEP / 2}"
+    item = f"(SELECT r.*, p AS first_p, p AS last_p FROM ({changed}) AS r WHERE {is_odd})"
+    return episodes.episodes(grid, item)
+
+
+def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
+    """An entity is frozen from the period in which it has stood still for too long."""
+    if not (grid := grid_of(scope)):
+        return {}
+    (field,), changes = scope.fields(relationship), int(relationship.terms[0])
+    moved = movements(grid, field)
+    working = {p: each for p, each in moved.items() if each.rises + each.falls >= _DAY_OFF * each.compared}
+    if all(each.rises + each.falls == each.compared for each in working.values()):
+        return episodes.counts(grid, ())
+    places, still = list(working), _standstills(grid, field, changes, sorted(moved.keys() - working.keys()))
+    longest, frozen = episodes.greatest(still), []
+    for each in still:
+        repeats = max(floor(episodes.ordinary(longest, each.first, _MARGIN)) + 1, _FEWEST_REPEATS)
+        start = places.index(each.first)
+        first, last = (start + int(n // grid.in_a_bucket) for n in (repeats, each.size))
+        is_known = each.first >= min(1.5 * changes, RECENT)
+        if is_known and each.size >= repeats:
+            ends = (places[min(n, len(places) - 1)] for n in (first, min(last, first + grid.lasting)))
+            frozen.append(replace(each, first=next(ends), last=next(ends)))
+    return episodes.counts(grid, frozen, field, lambda name, _, value: f"{name} stayed at {value}")
+
+
+def _select(relationship: LearnedRelationship, table: Selection) -> str:
+    (x,) = (table.read(field) for field in table.spec.fields if field.name in relationship.columns)
+    same = " AND ".join(f"{x} = LAG({x}, {n + 1}) OVER ({in_order(table)})" for n in range(_FEWEST_REPEATS))
+    rows = f"SELECT r.*, CASE WHEN {same} THEN 1 ELSE 0 END AS is_frozen FROM ({table.where()}) AS r"
+    return f"SELECT * FROM ({rows}) AS r WHERE is_frozen = 1{episodes.in_its_periods(relationship, table)}"
+
+
+KEEPS_CHANGING = TableType(FROZE, _suggest, _count, _select, LOOKS_BACK, Reach.EARLIER)
