@@ -37,6 +37,7 @@ _SUITES = (
     Suite("compare", 1_000_000, 1000, "rows", "That server beside DuckDB", scales=False, is_default=False),
     Suite("estate", 20_000, 24, "tables", "Commands about one table, among very many", scales=False, is_default=False),
     Suite("nab", 58, 1, "series", "Accuracy on the Numenta Anomaly Benchmark", scales=False, is_default=False),
+    Suite("series", 7, 1, "series", "Faults planted in real hourly series", scales=False, is_default=False),
     Suite("late_data", 611, 3, "versions", "Incidents in data that is revised", scales=False, is_default=False),
 )
 SUITES = {suite.name: suite for suite in _SUITES}

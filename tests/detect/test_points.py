@@ -158,6 +158,12 @@ def test_a_spike_does_not_hide_another_a_week_later(project):
     assert [each.start for each in scan(project, rows)] == [utc(23.5), utc(30.5)]
 
 
+def test_the_same_hour_going_wrong_day_after_day_is_one_incident(project):
+    rows = traffic()
+    rows.loc[[17.25, 18.25, 19.25], "latency"] *= 3
+    assert [(each.start, each.end) for each in scan(project, rows)] == [(utc(17.25), utc(19.25 + HOUR))]
+
+
 def test_columns_that_go_wrong_within_the_hour_are_one_incident(project):
     rows = traffic(minutes=5)
     rows.loc[during(rows, 17.5, 1), "latency"] *= 5

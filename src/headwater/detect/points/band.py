@@ -12,6 +12,7 @@ _LEVEL_BLOCKS = 8  # two days
 _FROM_THE_LEVEL, _FROM_THE_SEASON = 2.4, 3  # usual peaks
 _SEASONAL = 0.5  # of the peaks around its level are left around its season, in a series that has one
 _MATTERS = 0.25  # of its size, as for any level
+_OF_ITS_SWING = 0.1  # less is nothing beside the season, even in its quiet hours
 _LEAST, _IF_SLIGHT = 0.05, 1.5  # a smaller change, down to this share, has to be so many times as far out
 
 
@@ -28,7 +29,8 @@ def band_of(values: Floats, spacing: Spacing, width: float, smallest: float | No
     daily = nan_quantile(np.stack([lagged(values, days * day) for days in range(1, 8)], axis=1), 0.5)
     seasons = np.stack([daily, lagged(values, week), lagged(values, 2 * week)])
     strays = np.fmin.reduce(np.abs(values - seasons))
-    is_seasonal = usual_peak(strays, block) < _SEASONAL * usual_peak(np.abs(values - level), block)
+    swing = usual_peak(np.abs(values - level), block)
+    is_seasonal = (usual_peak(strays, block) < _SEASONAL * swing) & np.isfinite(seasons).any(axis=0)
     noise = usual_peak(np.fmin.reduce(np.abs(_root(values) - _root(seasons))), block)
     is_foreseen = is_seasonal & np.isfinite(seasons[1:]).any(axis=0)  # or else it may be the first weekend
     least, matters = (_LEAST, _MATTERS) if smallest is None else (smallest, smallest)
@@ -46,7 +48,9 @@ def band_of(values: Floats, spacing: Spacing, width: float, smallest: float | No
         by_level = np.where(2 * habit - middle > by_level, 2 * habit - middle, by_level)
         highest = np.fmax(days_before, np.fmax(*weeks_before))
         root = _root(np.fmax.reduce(side * seasons)) + width * _FROM_THE_SEASON * noise
-        by_season = np.maximum(root * np.abs(root), highest + matters * np.abs(highest))
+        by_season = np.maximum(
+            root * np.abs(root), highest + np.maximum(matters * np.abs(highest), _OF_ITS_SWING * swing)
+        )
         return np.asarray(side * np.where(is_foreseen, np.fmin(by_level, by_season), by_level))
 
     lower, upper = edge(-1), edge(1)

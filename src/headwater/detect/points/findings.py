@@ -1,7 +1,8 @@
 """The anomalies among a table's points. The state holds those that are over, and the last weeks' points."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from math import inf, isfinite
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from headwater.model.arrays import Ints
 from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly, Deviation, Outcome, Trace
 from headwater.model.timeline import MINUTE, Grain, Timeline
+
+_A_DAY, _AN_HOUR = timedelta(days=1), timedelta(hours=1)
 
 
 class _Finding(NamedTuple):
@@ -71,7 +74,6 @@ def _finding(column: Column, metric: Metric, run: Run) -> _Finding:
     furthest = values[its][np.abs(values[its] - expected).argmax()]
     edge = (band.upper if values[first] > expected else band.lower)[first]
     strength = abs(values[first] - expected) / abs(edge - expected)
-    summary = (furthest, expected) if len(its) < column.spacing.block else _over_its_length(column, metric, its)
     end = run.over_at if run.is_adopted or run.over_at is None else run.last + 1
     shown = np.arange(max(first - 2 * evidence.KEPT_BEFORE, 0), min(first + evidence.KEPT_BEFORE, len(values)))
     shown = shown[np.isfinite(values[shown]) & (shown <= (inf if run.over_at is None else run.over_at))]
@@ -84,20 +86,21 @@ def _finding(column: Column, metric: Metric, run: Run) -> _Finding:
         [None if at is None else (column.first + at) * interval for at in (first, run.last, run.shown_at, end)],
         run.is_adopted and end is not None,
         [_known(each[first]) for each in (values, *band)],
-        [_known(each) for each in (*summary, furthest)],
+        [_known(each) for each in (*_summary(column, metric, its), furthest)],
         float(strength) if 0 < strength < inf else 1,
         list(vars(trace).values()),
     )
 
 
-def _over_its_length(column: Column, metric: Metric, places: Ints) -> tuple[float, float]:
-    """A long run's typical value, and what was expected on its first day, before the band began to follow it."""
+def _summary(column: Column, metric: Metric, places: Ints) -> tuple[float, float]:
+    """A shift's typical value, or else the run's furthest, with what was expected before the band began to follow."""
     values, band = column.series(metric)
-    its, lower, upper = values[places], band.lower[places[0]], band.upper[places[0]]
-    typical, usual = np.median(its), np.nanmedian(band.expected[places[: column.spacing.day]])
-    beyond = its[(its < lower) | (its > upper)]
-    is_of_bursts = beyond.size and 4 * abs(typical - usual) < abs(np.median(beyond) - usual)
-    return float(np.median(beyond) if is_of_bursts else typical), float(usual)
+    early = places[: column.spacing.day]
+    typical, usual = np.median(values[places]), np.nanmedian(band.expected[early])
+    distances = np.nan_to_num(np.abs(values - band.expected)[early])
+    if len(places) >= column.spacing.block and abs(typical - usual) >= np.quantile(distances, 0.9) / 2:
+        return float(typical), float(usual)
+    return float(values[early[distances.argmax()]]), float(band.expected[early[distances.argmax()]])
 
 
 def _known(value: float) -> float | None:
@@ -110,11 +113,30 @@ def anomalies(context: DetectionContext, state: State) -> Iterator[Anomaly]:
         its = state.part(field.name)
         stored = (*its.value("found", []), *its.value("unsettled", []))
         found = [_anomaly(_Finding(*each), field.name, context) for each in stored]
-        leaps = [each for each in found if each.metric == catalogue.POINT_VALUE.name]
+        leaps = list(_day_after_day(each for each in found if each.metric == catalogue.POINT_VALUE.name))
+        found = [*leaps, *(each for each in found if each.metric != catalogue.POINT_VALUE.name)]
         for anomaly in sorted(found, key=lambda each: (each.start, each.metric)):
             is_of_steps = anomaly.metric == catalogue.POINT_STEP.name
             if not (is_of_steps and any(each.start <= anomaly.last and anomaly.start <= each.last for each in leaps)):
                 yield anomaly
+
+
+def _day_after_day(anomalies: Iterable[Anomaly]) -> Iterator[Anomaly]:
+    """What goes the same way at the same hour as on the day before is one anomaly with that."""
+    joined, before = None, None
+    for anomaly in anomalies:
+        if (
+            joined
+            and before
+            and anomaly.is_high == before.is_high
+            and abs(anomaly.start - before.start - _A_DAY) <= _AN_HOUR
+        ):
+            joined = replace(joined, last=anomaly.last, end=anomaly.end, outcome=anomaly.outcome)
+        else:
+            yield from filter(None, [joined])
+            joined = anomaly
+        before = anomaly
+    yield from filter(None, [joined])
 
 
 def _anomaly(finding: _Finding, column: str, context: DetectionContext) -> Anomaly:
