@@ -220,3 +220,11 @@ def test_a_contract(engine, watch):
     result = project.scan(as_of=day(3))
     broken = {each.detail for incident in result.incidents for each in incident.anomalies}
     assert (result.errors, broken) == ((), {"mean", "order_id with status is in paid"})
+
+
+def test_the_points_of_a_single_series(agree):
+    start, draw = datetime(2024, 10, 20, tzinfo=UTC), random.Random(1)  # over a change of Berlin's clocks
+    rows = [{"taken_at": start + timedelta(minutes=20 * n), "watts": draw.randrange(900, 1100)} for n in range(720)]
+    rows[650]["watts"] = 5000
+    project = agree({"readings": as_table(rows)}, "timezone: Europe/Berlin", "2024-10-30")
+    assert [each.start for each in project.incidents(all=True)] == [rows[650]["taken_at"]]
