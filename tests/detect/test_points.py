@@ -164,6 +164,12 @@ def test_the_same_hour_going_wrong_day_after_day_is_one_incident(project):
     assert [(each.start, each.end) for each in scan(project, rows)] == [(utc(17.25), utc(19.25 + HOUR))]
 
 
+def test_an_outage_does_not_take_in_a_fault_that_began_hours_before(project):
+    rows = traffic()
+    rows.loc[23.5:, "latency"] *= 100
+    assert [each.anomalies[0].metric for each in scan(project, rows, 27)] == ["point_value", "gap"]
+
+
 def test_columns_that_go_wrong_within_the_hour_are_one_incident(project):
     rows = traffic(minutes=5)
     rows.loc[during(rows, 17.5, 1), "latency"] *= 5

@@ -220,8 +220,9 @@ def _is_with_points(earlier: Anomaly, later: Anomaly) -> bool:
     """Points say exactly when, so it has to be the same column at that time, or a load that died or caught up."""
     if earlier.column == later.column:
         return later.start <= earlier.last
-    is_of_a_gap = Pillar.FRESHNESS in (earlier.pillar, later.pillar)
-    return is_of_a_gap and later.start <= (earlier.end or earlier.last) + POINTS_APART
+    if earlier.pillar is Pillar.FRESHNESS:
+        return later.start <= (earlier.end or earlier.last) + POINTS_APART
+    return later.pillar is Pillar.FRESHNESS and later.start - earlier.start <= POINTS_APART
 
 
 def _explains(wide: Anomaly, other: Anomaly, are_copies: bool) -> bool:
