@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from headwater.diagnose.breakdowns import is_partial, shares
 from headwater.diagnose.causes import WEAK
 from headwater.diagnose.restatements import taken_in
 from headwater.diagnose.wording import clause, shown
@@ -85,7 +86,9 @@ def _rows(incident: Incident) -> Iterator[str]:
     if not anomaly or not (probe := anomaly.probe):
         return
     is_count = family_of(anomaly) is Family.VOLUME  # its figures are the table's, not the segment's
-    only = "with the difference all" if is_count else "only"
+    only = "mostly" if is_partial(probe.breakdown) else "with the difference all" if is_count else "only"
+    if probe.breakdown and probe.breakdown.is_mix_shift:
+        only = f"because a {'larger' if probe.breakdown.weight > probe.breakdown.usual_weight else 'smaller'} share was"
     facts = [f"{only} where {conditions(probe.segment)}"] if probe.segment else []
     if probe.mostly:
         facts.append(f"{only} where {probe.mostly[0][0]} is {' or '.join(repr(value) for _, value in probe.mostly)}")
@@ -98,8 +101,9 @@ def _rows(incident: Incident) -> Iterator[str]:
         subject = ".".join(filter(None, (short_name(anomaly.table), anomaly.column)))
         change = f"went from {shown(anomaly, anomaly.expected)} to {shown(anomaly, anomaly.observed)}"
         where = ", and ".join(facts) or "table-wide: no segment stands out"
-        moved = f"the {anomaly.metric.replace('_', ' ')} of {subject} {change}, " * anomaly.left_band
-        yield f"Which rows: {moved}{where}."
+        name = anomaly.metric if family_of(anomaly) is Family.CUSTOM else f"the {anomaly.metric.replace('_', ' ')}"
+        moved = f"{name} of {subject} {change}, " * anomaly.left_band
+        yield f"Which rows: {moved}{where}.{f' {shares(probe.breakdown)}' if probe.breakdown else ''}"
 
 
 def reaches(impact: Impact) -> Iterator[str]:

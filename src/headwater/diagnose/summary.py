@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from math import isclose
 
+from headwater.diagnose.breakdowns import is_partial, mix_shift
 from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
 from headwater.diagnose.ranking import gross_factor, in_order, is_table_wide, leaders
@@ -39,7 +40,7 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
     segment = root.probe.segment if root.probe and not root.lead.segment else ()
     clauses = _at_the_root([each for each in ordered if each.table == root.table], dict(segment))
     if segment and (root.lead.metric != events.VALUE_VANISHED or dict(segment).keys() != {root.column}):
-        clauses[0] += f", {_confined(root)} where {conditions(segment)}"
+        clauses[0] += f", {_confined(root, conditions(segment))}"
     if cause.kind is CauseKind.SQL_CHANGE:
         clauses[0] += f", after {cause.job} was changed"
     if root.suspect and not root.suspect.others and root.lead.pillar is not Pillar.FRESHNESS:
@@ -65,12 +66,16 @@ def _is_of_rows(anomaly: Anomaly) -> bool:
     return anomaly.pillar is Pillar.VOLUME and not anomaly.left_band
 
 
-def _confined(root: Symptom) -> str:
+def _confined(root: Symptom, where: str) -> str:
     """The figure before it is of the whole table, so a count must not read as that of the segment."""
-    lead = root.lead
+    lead, breakdown = root.lead, root.probe.breakdown if root.probe else None
+    if breakdown and breakdown.is_mix_shift:
+        return f"because {mix_shift(breakdown, where)}"
+    all_, only = ("mostly", "mostly") if is_partial(breakdown) else ("all", "only")
     if family_of(lead) is Family.VOLUME and lead.is_high:
-        return "with the extra rows all"
-    return "with rows missing only" if family_of(lead) is Family.VOLUME or root.hides_lost_rows else "all"
+        return f"with the extra rows {all_} where {where}"
+    is_loss = family_of(lead) is Family.VOLUME or root.hides_lost_rows
+    return f"with rows missing {only} where {where}" if is_loss else f"{all_} where {where}"
 
 
 def _recurring(anomalies: Sequence[Anomaly]) -> list[str]:

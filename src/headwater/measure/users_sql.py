@@ -31,8 +31,13 @@ def users_sql(
     aggregate: bool = False,
 ) -> tuple[str, list[Field]]:
     """One expression on the table's own columns, with the fields that it reads."""
-    tree, by_name = checked(text, called, spec, dialect, aggregate), spec.by_folded_name
-    used = []
+    return over_rows(checked(text, called, spec, dialect, aggregate), spec, dialect, symbols)
+
+
+def over_rows(
+    tree: exp.Expr, spec: TableSpec, dialect: Dialect, symbols: Callable[[Field], dict[str, str]]
+) -> tuple[str, list[Field]]:
+    by_name, used = spec.by_folded_name, []
 
     def replaced(node: exp.Expr) -> exp.Expr:
         if not isinstance(node, exp.Column):

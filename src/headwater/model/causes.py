@@ -9,6 +9,24 @@ from headwater.model.spec import Segment
 
 
 @dataclass(frozen=True)
+class Breakdown:
+    """How much of a change a segment explains. What its two shares leave is due to the other rows."""
+
+    figure: str | None  # what changed: a user's metric, or a column's mean; None for the share of rows that are bad
+    rate_share: float  # of the change: due to the segment's own rate or mean
+    mix_share: float  # and due to its size
+    usual_rate: float
+    rate: float
+    usual_weight: float  # this and the next: its share of the rows, or of a ratio's denominator
+    weight: float
+    is_total: bool = False  # of a sum or a count, whose rate is its mean for a row
+
+    @property
+    def is_mix_shift(self) -> bool:
+        return not self.is_total and self.mix_share > self.rate_share
+
+
+@dataclass(frozen=True)
 class Probe:
     """What a look at the rows behind an anomaly found."""
 
@@ -22,6 +40,7 @@ class Probe:
     same_rows: tuple[str, ...] = ()  # other columns that broke in the same rows
     quoted: tuple[str, ...] = ()  # the columns whose values it quotes
     may_be_joined: bool = False  # it has no segment, and the tables that its own refers to have not been looked at
+    breakdown: Breakdown | None = None  # for the segment, or the few values
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,7 @@ def _rows(incident: Incident) -> list[dict[str, Any]]:
         | {
             "also": [{"column": column, "is": state} for column, state in probe.coincides_with],
             "exactly": probe.exactly,
+            "breakdown": probe.breakdown and vars(probe.breakdown) | {"is_mix_shift": probe.breakdown.is_mix_shift},
         }
         for each in incident.anomalies
         if (probe := each.probe)

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from headwater.diagnose.probes import segments
 from headwater.diagnose.probes.conditions import Condition
-from headwater.diagnose.probes.queries import ProbeQueries, splits_of
-from headwater.diagnose.probes.segments import Cell
+from headwater.diagnose.probes.queries import Fraction, ProbeQueries, splits_of
+from headwater.diagnose.probes.segments import Change
 from headwater.measure.lookups import Lookup
 from headwater.measure.rows import Rows
 from headwater.model.history import History
@@ -20,15 +19,9 @@ def of_failing_rows(
 ) -> Segment:
     """`test` holds of the rows that break it, which lie in these buckets. Its own fields would explain nothing."""
     queries = ProbeQueries(rows, buckets[:_MOST_BUCKETS], [], rows.spec.timeline.wall(history.last_scan), lookups)
-    splits, condition = (
-        splits_of(rows, [e for e in _labels(rows) if e not in fields], lookups),
-        Condition(fields[0], test),
-    )
-
-    def within(segment: Segment) -> list[Cell]:
-        return queries.cells([condition], splits, segment)[0]
-
-    return segments.search(within(()), within, segments.bad_rows(0))[0]
+    splits = splits_of(rows, [each for each in _labels(rows) if each not in fields], lookups)
+    failing = queries.share_of(Condition(fields[0], test))
+    return queries.segment(failing, Change(usual_share=0), splits, queries.cells([failing], splits)[failing]).segment
 
 
 def of_lost_rows(rows: Rows, history: History, first: int, lost: int, lookups: Sequence[Lookup]) -> Segment:
@@ -40,11 +33,8 @@ def of_lost_rows(rows: Rows, history: History, first: int, lost: int, lookups: S
     queries = ProbeQueries(rows, bad[:_MOST_BUCKETS], healthy, rows.spec.timeline.wall(history.last_scan), lookups)
     splits = splits_of(rows, _labels(rows), lookups)
     had, has = (sum(history.buckets[index].rows for index in each) for each in (healthy, bad[:_MOST_BUCKETS]))
-
-    def within(segment: Segment) -> list[Cell]:
-        return queries.cells([], splits, segment)[0]
-
-    return segments.search(within(()), within, segments.changed_rows((has + lost) / had, -1))[0]
+    change = Change(-1, is_total=True, scale=(has + lost) / had)
+    return queries.segment(Fraction(), change, splits, queries.cells([], splits)[Fraction()]).segment
 
 
 def _labels(rows: Rows) -> list[Field]:

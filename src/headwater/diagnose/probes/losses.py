@@ -29,12 +29,12 @@ def were_lost(total: Cell, values: Sequence[Cell], usual: float) -> bool:
     """Whether the table is short by about as many rows as one of a column's values is, and no other has gained them."""
 
     def missing(cell: Cell) -> float:
-        return cell.healthy_rows / total.healthy_rows * usual - cell.rows
+        return cell.healthy_denominator / total.healthy_denominator * usual - cell.denominator
 
     if len(values) < 2:
         return False
     shortest, *others = sorted(values, key=missing, reverse=True)
     # Daily totals are noisy, so the other values are held to their shares among themselves.
-    scale = sum(each.rows for each in others) / max(sum(each.healthy_rows for each in others), 1)
-    moved = max(abs(each.rows - each.healthy_rows * scale) for each in others)
-    return usual - total.rows > _GONE * missing(shortest) and moved < _MOVED * missing(shortest)
+    scale = sum(each.denominator for each in others) / max(sum(each.healthy_denominator for each in others), 1)
+    moved = max(abs(each.denominator - each.healthy_denominator * scale) for each in others)
+    return usual - total.denominator > _GONE * missing(shortest) and moved < _MOVED * missing(shortest)

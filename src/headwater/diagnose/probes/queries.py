@@ -1,17 +1,20 @@
 """The aggregate queries of a probe, over a few bad buckets and the healthy ones before them."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from headwater.diagnose.probes.conditions import Condition
 from headwater.diagnose.probes.cooccurrence import Patterns
-from headwater.diagnose.probes.segments import Cell
+from headwater.diagnose.probes.segments import Cell, Change, Cube, Finding, search, shortlist
 from headwater.measure.lookups import Lookup
 from headwater.measure.rows import Rows, within
 from headwater.model.spec import NULL_LABEL, Field, Segment
 from headwater.privacy import is_private_value
 
-_MOST_CELLS = 5000
+_MOST_PATTERNS = 5000
+_MOST_VALUES = 200  # of a column: the commonest
 _LABEL_LENGTH = 200
 
 
@@ -21,6 +24,13 @@ class Split(NamedTuple):
     name: str
     label: str  # the SQL of its value as text
     is_public: bool
+
+
+class Fraction(NamedTuple):
+    """The SQL of what each row adds to a ratio. As it is, it counts the rows."""
+
+    numerator: str = "1"
+    denominator: str = "1"
 
 
 def splits_of(rows: Rows, fields: Sequence[Field], lookups: Sequence[Lookup]) -> list[Split]:
@@ -37,6 +47,7 @@ class ProbeQueries:
     ) -> None:
         self._rows, self._query, self.lookups = rows, rows.relation.query, lookups
         self._buckets, self._now = [*bad, *healthy], now
+        self._bad_buckets, self._healthy = len(bad), healthy if rows.spec.bucket_field else ()
         self._is_bad = within(bad) if rows.spec.bucket_field else "TRUE"
 
     def _select(self, listed: Sequence[str], where: str) -> str:
@@ -58,41 +69,75 @@ class ProbeQueries:
         ranked = f"(SELECT place, v, ROW_NUMBER() OVER (PARTITION BY place ORDER BY n DESC, v) AS n FROM {counts} AS r)"
         return {fields[n].name: float(v) for n, v in self._query(f"SELECT place, v FROM {ranked} AS r WHERE n = 1")}
 
-    def cells(self, conditions: Sequence[Condition], by: Sequence[Split], segment: Segment = ()) -> list[list[Cell]]:
-        """For each condition, and last for none: its counts in a whole segment, and by each value of each field."""
-        labels, literal = {each.name: each.label for each in by}, self._rows.dialect.literal
-        inside = " AND ".join([f"{labels[name]} = {literal(value)}" for name, value in segment] or ["TRUE"])
-        held = [f"{self._is_bad} AS w", *(f"{label} AS v{n}" for n, label in enumerate(labels.values()))]
-        held += [f"{self._holds(condition)} AS c{n}" for n, condition in enumerate(conditions)]
-        tests = [
-            f"{side} AND {test}"
-            for test in (*(f"c{n}" for n in range(len(conditions))), "TRUE")
-            for side in ("w", "NOT w")
-        ]
-        counts = ", ".join(f"COUNT(CASE WHEN {test} THEN 1 END) AS n{n}" for n, test in enumerate(tests))
-        branches = [
-            f"SELECT -1 AS place, '' AS v, {counts} FROM held",
-            *(f"SELECT {n} AS place, v{n} AS v, {counts} FROM held GROUP BY v{n}" for n in range(len(by))),
-        ]
-        found = self._query(
-            f"WITH held AS {self._select(held, inside)} SELECT * FROM ({' UNION ALL '.join(branches)}) AS r"
-            f" ORDER BY n{len(tests) - 2} DESC, place, v LIMIT {_MOST_CELLS}"
+    def share_of(self, condition: Condition) -> Fraction:
+        return Fraction(f"CASE WHEN {self._holds(condition)} THEN 1 ELSE 0 END")
+
+    def mean_of(self, field: Field) -> Fraction:
+        x = self._rows.symbols(field)["x"]
+        return Fraction(f"COALESCE({x}, 0)", f"CASE WHEN {x} IS NULL THEN 0 ELSE 1 END")
+
+    def _number(self, sql: str) -> str:
+        return self._rows.dialect.call("AS_NUMBER", sql)
+
+    def cells(self, fractions: Sequence[Fraction], by: Sequence[Split]) -> dict[Fraction, list[Cell]]:
+        """For each fraction, and for the count of rows: its sums over all rows, and by each column's values."""
+        fractions = [Fraction(), *fractions]
+        terms = {sql: n for n, sql in enumerate(dict.fromkeys(sql for each in fractions for sql in each))}
+        held = [f"{self._is_bad} AS w", *(f"{each.label} AS v{n}" for n, each in enumerate(by))]
+        held += [f"{self._number(sql)} AS c{n}" for sql, n in terms.items()]
+        sums = ", ".join(
+            f"SUM(CASE WHEN {side} THEN c{n} END) AS {name}{n}"
+            for n in terms.values()
+            for name, side in (("bad", "w"), ("healthy", "NOT w"))
         )
-        found = [row for row in found if row[0] < 0 or _may_quote(by[row[0]], row[1])]
-        return [
-            [
-                Cell(by[row[0]].name if row[0] >= 0 else None, row[1], row[-2], row[2 + 2 * n], row[-1], row[3 + 2 * n])
-                for row in found
-            ]
-            for n in range(len(conditions) + 1)
+        branches = [f"SELECT -1 AS place, '' AS v, {sums} FROM held"] + [
+            f"SELECT * FROM (SELECT {n} AS place, v{n} AS v, {sums} FROM held GROUP BY v{n}"
+            f" ORDER BY COUNT(*) DESC, v{n} LIMIT {_MOST_VALUES}) AS r"
+            for n in range(len(by))
         ]
+        found = self._query(f"WITH held AS {self._select(held, 'TRUE')} {' UNION ALL '.join(branches)}")
+        found = sorted((row for row in found if row[0] < 0 or _may_quote(by[row[0]], row[1])), key=lambda row: row[:2])
+
+        def cell(row: Sequence[Any], fraction: Fraction) -> Cell:
+            figures = (float(row[2 + 2 * terms[sql] + side] or 0) for side in (0, 1) for sql in fraction)
+            return Cell(by[row[0]].name if row[0] >= 0 else None, row[1], *figures)
+
+        return {fraction: [cell(row, fraction) for row in found] for fraction in fractions}
+
+    def segment(self, fraction: Fraction, change: Change, by: Sequence[Split], cells: Sequence[Cell]) -> Finding:
+        """Among these columns, given the fraction's `cells`. It takes one query, or none if no value stands out."""
+        labels = {each.name: each.label for each in by}
+        values = shortlist([cell for cell in cells if cell.column is None or cell.column in labels], change)
+        cube = self._cube(fraction, values, labels) if values else None
+        return search(cube, change) if cube else Finding()
+
+    def _cube(self, fraction: Fraction, values: Segment, labels: Mapping[str, str]) -> Cube | None:
+        literal = self._rows.dialect.literal
+        bits = (f"CASE WHEN {labels[c]} = {literal(v)} THEN {2**n} ELSE 0 END" for n, (c, v) in enumerate(values))
+        periods = "".join(f" WHEN b = {index} THEN {n}" for n, index in enumerate(self._healthy, 1))
+        held = [f"{' + '.join(bits)} AS k", f"CASE WHEN {self._is_bad} THEN 0{periods} END AS p"]
+        held += [f"{self._number(fraction.numerator)} AS n", f"{self._number(fraction.denominator)} AS d"]
+        sums = "COUNT(*), SUM(n), SUM(d), SUM(n * n), SUM(n * d), SUM(d * d)"
+        item = self._select(held, "TRUE")
+        item = self._select(held, "TRUE")
+        found = np.array(self._query(f"SELECT k, p, {sums} FROM {item} AS r GROUP BY k, p"), float)
+        if not found.size or not np.isfinite(found).all():
+            return None
+        keys, places = np.unique(found[:, 0].astype(int), return_inverse=True)
+        present, columns = np.unique(np.append(found[:, 1], 0), return_inverse=True)
+        table = np.zeros((6, len(keys), len(present)))
+        table[:, places, columns[:-1]] = found[:, 2:].T
+        _, n, d, nn, nd, dd = table[:, :, 0]
+        ratio = np.divide(n, d, out=np.zeros_like(n), where=d != 0)
+        scatter = np.maximum(nn - 2 * ratio * nd + ratio**2 * dd, 0)
+        has = (keys[:, None] >> np.arange(len(values))) % 2 == 1
+        return Cube(values, self._bad_buckets, has, table[0], table[1], table[2], scatter)
 
     def patterns(self, conditions: Sequence[Condition]) -> Patterns:
         flagged = self._select([f"{self._holds(each)} AS c{n}" for n, each in enumerate(conditions)], self._is_bad)
         names = ", ".join(f"c{n}" for n in range(len(conditions)))
-        found = self._query(
-            f"SELECT {names}, COUNT(*) FROM {flagged} AS r GROUP BY {names} ORDER BY COUNT(*) DESC LIMIT {_MOST_CELLS}"
-        )
+        counted = f"SELECT {names}, COUNT(*) FROM {flagged} AS r GROUP BY {names}"
+        found = self._query(f"{counted} ORDER BY COUNT(*) DESC LIMIT {_MOST_PATTERNS}")
         return {row[:-1]: row[-1] for row in found}
 
 

@@ -8,7 +8,8 @@ from datetime import timedelta
 from headwater.detect.context import DetectionContext
 from headwater.diagnose.symptoms import symptoms
 from headwater.measure.lookups import Lookup
-from headwater.measure.rows import Rows
+from headwater.measure.rows import Rows, consecutive
+from headwater.metrics.events import OUT_OF_BOUNDS
 from headwater.model.causes import Probe
 from headwater.model.errors import SourceError
 from headwater.model.incidents import Anomaly
@@ -31,6 +32,8 @@ def with_probes(
     for symptom in symptoms(found):  # a gap or a new schema has no bad rows, and those of points are known
         if with_rows := [each for each in symptom.anomalies if each.left_band and not each.is_of_points]:
             occasions[symptom.start].append(with_rows)
+        elif bound := next(filter(_is_beyond_a_bound, symptom.anomalies), None):
+            occasions[_as_series(bound, context).start].append([bound])
     probes: dict[int, Probe | None] = {}
     budget = _OCCASIONS_A_SCAN
     for together in reversed(occasions.values()):
@@ -49,6 +52,23 @@ def with_probes(
         was = earlier.get((each.series, each.start))
         probes[id(each)] = _of_its_periods(relation, context, each) if relation else was.probe if was else None
     return [replace(anomaly, probe=probes[id(anomaly)]) if id(anomaly) in probes else anomaly for anomaly in found]
+
+
+def _is_beyond_a_bound(anomaly: Anomaly) -> bool:
+    return anomaly.metric == OUT_OF_BOUNDS and bool(anomaly.extent.periods)
+
+
+def _as_series(anomaly: Anomaly, context: DetectionContext) -> Anomaly:
+    """A broken bound as an anomaly of the metric that it bounds, over its latest run of bad periods."""
+    if not _is_beyond_a_bound(anomaly):
+        return anomaly
+    name = next((rule.metric for rule in context.tuning.rules if str(rule) == anomaly.detail), None) or ""
+    metric = next((own for own, _ in context.spec.custom if own.lower() == name.lower()), name.lower())
+    first, _ = consecutive(map(context.timeline.index, anomaly.extent.periods))[-1]
+    value = anomaly.typical or 0
+    bound = anomaly.upper if anomaly.upper is not None and value > anomaly.upper else anomaly.lower
+    start = context.timeline.start(first)
+    return replace(anomaly, metric=metric, detail=None, start=start, observed=value, expected=bound)
 
 
 def _of_its_periods(relation: Relation, context: DetectionContext, anomaly: Anomaly) -> Probe:
@@ -76,6 +96,8 @@ def _probed(
 
     history = context.history
     odd = context.buckets_of(anomaly for anomaly in found if anomaly.left_band and not anomaly.deviation.faint)
+    odd.update(context.timeline.index(start) for a in found if _is_beyond_a_bound(a) for start in a.extent.periods)
+    together = [[_as_series(anomaly, context) for anomaly in symptom] for symptom in together]
     try:
         return probe(Rows(relation, context.spec.without(history.unmeasured)), history, together, odd, lookups)
     except SourceError:  # the anomalies stand without it, and the next scan tries again
