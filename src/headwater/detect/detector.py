@@ -23,6 +23,7 @@ from headwater.detect import (
     runs,
     schema,
     segments,
+    turnover,
 )
 from headwater.detect.bands import walk
 from headwater.detect.checkpoints import Resumption
@@ -149,7 +150,8 @@ def _waiting(context: DetectionContext, resumed: Resumption) -> list[Bucket]:
 
 
 def _anomalies(table: Detector, others: Sequence[Detector], findings: Findings) -> list[Anomaly]:
-    context, learned = table.context, table.learned()
+    context = table.context
+    learned = [each for each in table.learned() if not turnover.explains(each, context)]
     in_segments = segments.beside_the_table([a for each in others for a in each.learned()], learned, len(others))
     filled = {e.context.segment: empty_columns.ever_filled(e.matrix, e.part("empty columns")) for e in others}
     in_columns = empty_columns.anomalies(table.matrix, context, table.part("empty columns"))

@@ -130,19 +130,29 @@ def _suspects(hits: Floats, rows: Floats, new: int) -> Iterator[tuple[int, int, 
 
 
 def _surprise(hits: Floats, rows: Floats, without: Floats) -> float:
-    """Minus the log of the chance that the rows of the days `without` it have none, given the days before.
-
-    The count is negative binomial. Its dispersion is that of the days, or of the weeks where it comes in spells.
-    """
+    """Minus the log of the chance that the rows of the days `without` it have none, given the days before."""
     hits, rows = hits[rows > 0], rows[rows > 0]
     if len(rows) < _FEWEST:
         return 0
     rate, silences = hits.sum() / rows.sum(), list(evidence.stretches(hits == 0))
     if np.count_nonzero(without) <= _LONGER * max((end - start for start, end in silences), default=0):
         return 0
-    weeks = np.arange(len(rows) % 7, len(rows), 7)
-    spans = ((hits, rows), (np.add.reduceat(hits, weeks), np.add.reduceat(rows, weeks)))
-    dispersion = max(1.0001, *(((had - rate * n) ** 2 / (rate * n)).sum() / (len(n) - 1) for had, n in spans))
     lately = min(rate, hits[-_LATELY:].sum() / rows[-_LATELY:].sum())
     # The rate is itself known only from so many rows.
-    return float(lately * rows.sum() * log1p(without.sum() / rows.sum()) * log(dispersion) / (dispersion - 1))
+    surprise = lately * rows.sum() * log1p(without.sum() / rows.sum()) / clump_size(hits, rows)
+    # Whatever the clumps are like, a day without it is as likely as such days have been.
+    empty = rows[hits == 0].sum() / rows.sum()
+    return float(min(surprise, -log(empty) * without.sum() / rows.mean()) if empty else surprise)
+
+
+def clump_size(hits: Floats, rows: Floats) -> float:
+    """How many rows with a value come together, as an invoice's lines do, if those numbers are geometric.
+
+    It follows from the dispersion of the buckets, or of sevens of them where the value comes in spells.
+    """
+    rate, weeks = hits.sum() / rows.sum(), np.arange(len(rows) % 7, len(rows), 7)
+    spans = [(hits, rows), (np.add.reduceat(hits, weeks), np.add.reduceat(rows, weeks))]
+    dispersion = max(
+        [1, *(((had - rate * n) ** 2 / (rate * n)).sum() / (len(n) - 1) for had, n in spans if n[1:].size)]
+    )
+    return float(dispersion + 1) / 2

@@ -10,10 +10,10 @@ from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
 from headwater.diagnose.ranking import gross_factor, in_order, is_table_wide, leaders
 from headwater.diagnose.symptoms import Symptom
-from headwater.diagnose.wording import clause
+from headwater.diagnose.wording import clause, in_brief
 from headwater.metrics import events
-from headwater.metrics.catalogue import family_of
 from headwater.metrics.events import event_of
+from headwater.metrics.catalogue import family_of, metric_of
 from headwater.metrics.metric import Family
 from headwater.model.causes import Cause, CauseKind
 from headwater.model.incidents import Anomaly, Outcome
@@ -102,13 +102,10 @@ def _at_the_root(ordered: Sequence[Anomaly], segmented_by: Collection[str]) -> l
     topics = [list(run) for _, run in runs][:_CLAUSES]
     clauses = [clause(topic, dated=topic[0] is lead or topic[0].start != lead.start) for topic in topics]
     said = {each.column for topic in topics for each in topic}
-    others = [
-        str(each.column)
-        for each in leading
-        if each.column not in {None, *said, *segmented_by} and not _is_of_rows(each)
-    ]
-    if len(others) > _NAMED:
-        clauses.append(f"{counted(len(others), 'other column' if said - {None} else 'column')} moved too")
-    elif others:
-        clauses.append(f"{listing(others)} moved too")
-    return clauses
+    rest = [each for each in leading if each.column not in {None, *said, *segmented_by} and not _is_of_rows(each)]
+    if is_table_wide(lead):  # rows that are lost or doubled take their hours with them
+        rest = [each for each in rest if not metric_of(each).is_time_of_day]
+    if len(rest) > _NAMED:
+        return [*clauses, f"{counted(len(rest), 'other column' if said - {None} else 'column')} changed too"]
+    alike = groupby(sorted(rest, key=in_brief), in_brief)
+    return [*clauses, *(f"{listing([str(each.column) for each in its])} {how}" for how, its in alike)]

@@ -8,13 +8,25 @@ from headwater.diagnose.ranking import gross_factor
 from headwater.metrics import events
 from headwater.metrics.catalogue import metric_of
 from headwater.metrics.events import event_of
-from headwater.metrics.metric import Family
+from headwater.metrics.metric import Family, Noise
 from headwater.model.incidents import Anomaly, Outcome
 from headwater.model.phrases import conditions, counted, listing, number, percent, period, times_its_size
 from headwater.model.pillars import Pillar
 from headwater.model.units import in_other_units
 
 _MANY_COLUMNS = 20  # past this, their number is the news
+_NOTHING = 1e-5  # of an extreme: a forecast this small beside it is zero, but for its noise
+_IN_BRIEF = {
+    Family.MISSING: "had more missing values",
+    Family.INVALID: "had more invalid values",
+    Family.DUPLICATES: "had more duplicates",
+    Family.NEW_VALUES: "had new values",
+    Family.MIX: "had another mix of values",
+    Family.FORMAT: "changed format",
+    Family.LENGTH: "changed in length",
+    Family.VARIETY: "had fewer different values",
+    Family.SPREAD: "changed in spread",
+}
 
 
 def clause(alike: Sequence[Anomaly], dated: bool = True) -> str:
@@ -57,7 +69,21 @@ def without_values(anomaly: Anomaly) -> str:
 
 
 def shown(anomaly: Anomaly, value: float | None) -> str:
-    return (percent if metric_of(anomaly).is_share else number)(value or 0)
+    metric, value = metric_of(anomaly), value or 0
+    if metric.is_share:
+        return percent(value)
+    is_nothing = (
+        metric.family is Family.EXTREME and abs(value) < _NOTHING * abs(anomaly.typical or 0) and abs(value) < 0.01
+    )
+    return number(round(value) if is_nothing or (metric.noise is Noise.COUNT and value >= 1) else value)
+
+
+def in_brief(anomaly: Anomaly) -> str:
+    """What follows the names of columns that there is no room to say more of."""
+    if anomaly.metric in events.EVENTS:
+        return "changed too"
+    family, way = metric_of(anomaly).family, "rose" if anomaly.is_high else "fell"
+    return f"{way} too" if family.is_location else f"also {_IN_BRIEF.get(family, 'changed')}"
 
 
 def _series(anomaly: Anomaly, setting: str) -> str:

@@ -18,6 +18,8 @@ from headwater.model.buckets import Bucket
 from headwater.model.settling import Maturing
 from headwater.model.spec import Field, TableSpec
 
+_BATCH_DAYS = 90
+
 
 def matrix_of(measured: Iterable[Bucket], spec: TableSpec, state: State, maturing: Maturing) -> SeriesMatrix:
     """`measured` are oldest first."""
@@ -60,11 +62,14 @@ def _series_of(
     if category and name in maturing:
         category.passes_through(maturing[name][1].values, indexes >= maturing[name][0])
     measure = Measure(name, stats, windows, state) if catalogue.MAXIMUM in metrics else None
+    is_unpunctual = _is_unpunctual_batch(name, stats, windows) if catalogue.HOUR_SHARES[0] in metrics else False
     for metric in metrics:
         if category and metric.suits == "category":
             found = category.series(metric)
         elif metric is catalogue.FORMAT_CHANGE:
             found = [_format_change(name, stats, windows)]
+        elif metric.is_time_of_day:
+            found = [Series(stats.values(name, metric), excused=is_unpunctual, detail=metric.detail)]
         else:
             plain = Series(stats.values(name, metric), _errors(name, metric, stats), detail=metric.detail)
             found = [measure.refined(metric, plain) if measure else plain]
@@ -80,6 +85,14 @@ def _errors(name: str, metric: Metric, stats: Stats) -> Floats | float:
     if metric.stat == catalogue.DISTINCT.stat:
         return np.asarray(stats.values(name, metric) / np.sqrt(stats.of(name, metric.stat)))
     return 0.0
+
+
+def _is_unpunctual_batch(name: str, stats: Stats, windows: Windows) -> Flags:
+    """Rows that share one time move to other hours all at once. Where they have done so lately, that is no news."""
+    is_batch = windows.quantile("commonest", stats.values(name, catalogue.COMMONEST)) > 0.5
+    shares = np.stack([stats.values(name, metric) for metric in catalogue.HOUR_SHARES], axis=1)
+    were_chief = windows.quantile("hours", shares, _BATCH_DAYS, share=1) > 0.5
+    return np.asarray(is_batch & (were_chief.sum(axis=1) > 1))
 
 
 def _format_change(name: str, stats: Stats, windows: Windows) -> Series:

@@ -15,6 +15,7 @@ _RECORD_DAYS = 90
 _NEAR, _FAR = 4, 10  # in swings: how far a wandering level often goes, and how far it hardly ever does
 _RESTLESS = 0.18  # of the spread within a bucket: a level that swings this much from one to the next is like weather
 _UNLIKE_CHANCE = 0.6  # in sampling errors. By chance, one step in four is beyond 1.6
+_NEARLY_ALL = 0.8  # of a change in shape
 _LEAST_STEPS, _LEAST_CHANCE = 10, 0.05
 
 
@@ -93,11 +94,15 @@ class Measure:
         """
         unit = (self._usual[:, 5] - self._usual[:, 1])[:, None] / 8
         now, usual = (np.arcsinh(grid[:, 1:6] / unit) for grid in (self._grid, self._usual))
-        distances = np.log1p(np.abs(now - usual).mean(axis=1) / (usual[:, 4] - usual[:, 0]))
+        moves = np.abs(now - usual)
+        distances = np.log1p(moves.mean(axis=1) / (usual[:, 4] - usual[:, 0]))
+        # Where a tail has a gap, a few rows more in it carry the outer quantile across, to values that are usual.
+        is_inside = (self._grid[:, 1] >= self._usual[:, 0]) & (self._grid[:, 5] <= self._usual[:, 6])
+        is_of_a_tail = is_inside & (moves[:, [0, 4]].max(axis=1) > _NEARLY_ALL * moves.sum(axis=1))
         # In a column of few values, a quantile jumps by a whole step when a share moves a little.
         is_coarse = self._commonest > 0.25
         errors = np.hypot(0.4 / np.sqrt(self._counts), self._swing / (8 * unit[:, 0]))
-        return Series(np.where(is_coarse, np.nan, distances), errors, excused=self._is_restless)
+        return Series(np.where(is_coarse, np.nan, distances), errors, excused=self._is_restless | is_of_a_tail)
 
     def _no_record(self, metric: Metric, highs: Floats) -> Flags:
         """An extreme is news only when it is far beyond those of the last months, apart from their highest tenth."""

@@ -95,6 +95,9 @@ def _is_quantity(name: str, values: Counter[str], dated: Dated) -> bool:
     early, later = (
         [float(value) for _, value in dated[n * len(dated) // 3 :][: len(dated) // 3]] or [0] for n in (0, 1)
     )
+    if has_tails and dated and column_names.is_only_identifier(name):  # newer ids from another range make a tail too
+        least, lower, upper, most = np.quantile([*early, *later], [0.05, 0.25, 0.75, 0.95])
+        has_tails = most - least > _LONG_TAILS * (upper - lower)
     return bool(is_smooth and has_tails and abs(np.median(later) - np.median(early)) <= max((high - low) / 4, 1))
 
 
