@@ -7,7 +7,7 @@ import numpy as np
 
 from headwater.detect import evidence
 from headwater.detect.context import DetectionContext
-from headwater.detect.rare_values import clump_size
+from headwater.detect.rare_values import surprise
 from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import Name, State
 from headwater.metrics import catalogue, events
@@ -65,8 +65,10 @@ def anomalies(matrix: SeriesMatrix, context: DetectionContext, state: State) -> 
             if usual < _RARE and any(each.column == column for each in context.history.settling.edits):
                 continue  # it is filled later in some rows, so the young ones may well have none
             before = slice(max(0, start - _USUAL), start)
-            clump = clump_size(shares[before] * rows[before], rows[before]) if usual < _RARE else 1
-            if end - start >= _LONGER_THAN_A_BLIP and usual * rows[start:end].sum() >= _SURELY_SOME * clump:
+            expected = usual * rows[start:end].sum()
+            if usual < _RARE:  # its values may come in spells
+                expected = surprise((shares[before] * rows[before]).round(), rows[before], rows[start:end])
+            if end - start >= _LONGER_THAN_A_BLIP and expected >= _SURELY_SOME:
                 anomaly = context.anomaly(Pillar.SCHEMA, events.FELL_EMPTY, column, *indexes[[start, end - 1]].tolist())
                 shown = evidence.trace(shares, start, end, timeline, indexes)
                 anomaly = replace(anomaly, severity=Severity.HARD, observed=0, expected=usual, trace=shown)

@@ -96,9 +96,9 @@ def _bounds(figures: Floats, indexes: Ints, context: DetectionContext, state: St
         steps = np.maximum(grid[:, -1] - edge, 0) / elapsed
         limit = edge + _STEPS * most(f"steps {way}", steps, _STEP_DAYS) * pace + new
         if way > 0:  # a reference to a sequence shows that one's gaps too, in its newest ids
-            is_growing = (windows.quantile("growth", steps) > 0) & (middle <= edge)
+            is_growing = (windows.quantile("growth", steps) > 0) & (middle <= edge) & (further - reach <= new)
             limit += _CACHE * (is_sequence | is_growing)
-        margin = np.where(is_sequence & (way > 0), 0, (edge - floor) / 2)  # for a part of the rows
+        margin = np.where(is_sequence & (way > 0), 0, (edge - floor) / 4)  # for a part of the rows
         is_beyond = is_known & ((reach > limit + margin) | (np.minimum(reach, grid[:, 2]) > limit))
         yield way, _Bounds(reach, is_beyond, floor, edge)
 

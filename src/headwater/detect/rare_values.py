@@ -41,8 +41,8 @@ def learn(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext, s
         before, name = slice(max(first - _USUAL, 0), first), list(names[position])
         if any(each["series"] == name and each["first"] == starts[first] for each in found):
             continue
-        surprise = _surprise(hits[before, position], rows[before, position], rows[first : day + 1, position])
-        if surprise > log(rivals / (_SHARE_OF_BUDGET * context.budget / 100)):
+        unlikely = surprise(hits[before, position], rows[before, position], rows[first : day + 1, position])
+        if unlikely > log(rivals / (_SHARE_OF_BUDGET * context.budget / 100)):
             known = np.flatnonzero(rows[: day + 1, position])
             shown = known[known >= first - evidence.SHOWN_BEFORE]
             stop = {"series": name, "first": starts[first], "seen": starts[day], "end": None}
@@ -129,7 +129,7 @@ def _suspects(hits: Floats, rows: Floats, new: int) -> Iterator[tuple[int, int, 
         yield series, first + int(np.argmax(rows[first:, series] > 0)), new + day, int(is_rare[day].sum())
 
 
-def _surprise(hits: Floats, rows: Floats, without: Floats) -> float:
+def surprise(hits: Floats, rows: Floats, without: Floats) -> float:
     """Minus the log of the chance that the rows of the days `without` it have none, given the days before."""
     hits, rows = hits[rows > 0], rows[rows > 0]
     if len(rows) < _FEWEST:
@@ -139,20 +139,18 @@ def _surprise(hits: Floats, rows: Floats, without: Floats) -> float:
         return 0
     lately = min(rate, hits[-_LATELY:].sum() / rows[-_LATELY:].sum())
     # The rate is itself known only from so many rows.
-    surprise = lately * rows.sum() * log1p(without.sum() / rows.sum()) / clump_size(hits, rows)
+    modelled = lately * rows.sum() * log1p(without.sum() / rows.sum()) / _clump_size(hits, rows)
     # Whatever the clumps are like, a day without it is as likely as such days have been.
     empty = rows[hits == 0].sum() / rows.sum()
-    return float(min(surprise, -log(empty) * without.sum() / rows.mean()) if empty else surprise)
+    return float(min(modelled, -log(empty) * without.sum() / rows.mean()) if empty else modelled)
 
 
-def clump_size(hits: Floats, rows: Floats) -> float:
+def _clump_size(hits: Floats, rows: Floats) -> float:
     """How many rows with a value come together, as an invoice's lines do, if those numbers are geometric.
 
     It follows from the dispersion of the buckets, or of sevens of them where the value comes in spells.
     """
     rate, weeks = hits.sum() / rows.sum(), np.arange(len(rows) % 7, len(rows), 7)
     spans = [(hits, rows), (np.add.reduceat(hits, weeks), np.add.reduceat(rows, weeks))]
-    dispersion = max(
-        [1, *(((had - rate * n) ** 2 / (rate * n)).sum() / (len(n) - 1) for had, n in spans if n[1:].size)]
-    )
+    dispersion = max([1, *(((had - rate * n) ** 2 / (rate * n)).sum() / (len(n) - 1) for had, n in spans)])
     return float(dispersion + 1) / 2

@@ -15,6 +15,8 @@ from headwater.metrics import catalogue
 from headwater.model.arrays import Floats, Ints
 from headwater.model.incidents import Anomaly, Deviation, Extent, Outcome, Severity
 
+_A_RATE = 10  # rows, from which their share of zeros can speak for itself
+
 
 class _Cells(NamedTuple):
     """Those that were kept of one series."""
@@ -121,8 +123,10 @@ def _adopted(anomaly: Anomaly, run: _Run, context: DetectionContext, began: int)
 def _fell_to_zero(run: _Run, context: DetectionContext) -> bool:
     """A daily total. Zeros have no typical size and one row makes no rate, so only the mean can tell of it."""
     values, row = run.cells.values, run.rows[0]
-    is_final = run.key.metric is catalogue.MEAN and not context.is_loading(run.start[1])
-    return is_final and bool(values[row] == 0 and values[max(0, row - evidence.SHOWN_BEFORE) : row].all())
+    is_total = run.key.metric is catalogue.MEAN and run.cells.counts[row] < _A_RATE
+    return bool(is_total and not context.is_loading(run.start[1])) and bool(
+        values[row] == 0 and values[max(0, row - evidence.SHOWN_BEFORE) : row].all()
+    )
 
 
 def _runs(indexes: Ints, cells: _Cells) -> Iterator[tuple[list[int], int | None]]:
