@@ -136,3 +136,13 @@ def test_ids_that_only_look_odd(project, column, ids):
 def test_the_range_of_a_private_or_unmonitored_id_is_not_watched(project, setting):
     configure(project, f"tables: {{visits: {{{setting}}}}}")
     assert not scan(project, with_ids("visit_id", lambda frame, late, _: frame.visit_id + 100_000 * late), 50)
+
+
+def test_a_sparse_table_has_no_peaks(project):
+    configure(project, "tables: {visits: {grain: day}}")
+    found = scan(project, visits(0.4, 900)[["visit_id", "created_at", "amount"]], 900)
+    assert not [each for each in told(found) if each[2].startswith("missed")]
+
+
+def test_a_day_without_values_in_a_mostly_zero_column_is_chance(project):
+    assert not scan(project, with_rare((2.5, 0.0), lambda day, draw: (draw < 0.02) & (day != 40)), 90)

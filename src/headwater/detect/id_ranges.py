@@ -83,9 +83,9 @@ def _bounds(figures: Floats, indexes: Ints, context: DetectionContext, state: St
     is_known = windows.total("known", np.isfinite(middle), 0) >= _FEWEST_DAYS * min(windows.in_a_day, 4)
     advance = middle - most("middle", middle, 1)
     is_sequence = windows.quantile("advance", advance, share=_SELDOM) > 0
-    # Ids are used up by rows, or by the time that passes. Each id of a bucket, and each extra row, may be a new one.
+    # Ids are used up by rows, or by the time that passes.
     elapsed, most_rows = days - most("day", days, 1), most("rows", rows)
-    pace, new = np.fmax(elapsed, rows / most_rows), distinct + np.fmax(rows - most_rows, 0)
+    pace, extra = np.fmax(elapsed, rows / most_rows), np.fmax(rows - most_rows, 0)
     outermost = (distinct[:, None] * _BEYOND >= _FEWEST_IDS).sum(axis=1) - 1
     outermost = np.where(is_sequence, np.maximum(outermost, 3), outermost)
     highs, lows = most("highs", quantiles[:, -1]), -most("lows", -quantiles[:, 0])
@@ -94,6 +94,9 @@ def _bounds(figures: Floats, indexes: Ints, context: DetectionContext, state: St
         reach, further = (np.take_along_axis(grid, outermost[:, None] + n, 1)[:, 0] for n in (0, 1))
         reach = np.where(is_sequence | ((outermost >= 0) & (further > reach)), reach, np.nan)
         steps = np.maximum(grid[:, -1] - edge, 0) / elapsed
+        # Each row beyond the range, and each extra row, may bring the next new id.
+        share = np.array([1, *_BEYOND])[(grid[:, :-1] <= edge[:, None]).sum(axis=1)]
+        new = np.minimum(distinct, share * rows) + extra
         limit = edge + _STEPS * most(f"steps {way}", steps, _STEP_DAYS) * pace + new
         if way > 0:  # a reference to a sequence shows that one's gaps too, in its newest ids
             is_growing = (windows.quantile("growth", steps) > 0) & (middle <= edge) & (further - reach <= new)

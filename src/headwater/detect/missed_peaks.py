@@ -55,7 +55,10 @@ def anomalies(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContex
         key = matrix.keys[place]
         if not verdicts.learned[place] or key.column in context.maturing:
             continue
-        both = [_Total(key, first, totals[:, column], *(each[:, column] for each in view)) for view in views]
+        both = [
+            _Total(key, first, totals[:, column], lifts[:, column], noise[:, column], peak[:, column], own[:, column])
+            for lifts, noise, peak, own in views
+        ]
         for row in np.flatnonzero(both[0].is_own | both[1].is_own).tolist():
             for due, anomaly in _missed_after(first + row, both, context):
                 if due not in told:

@@ -89,7 +89,6 @@ def _by_day(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext,
     is_settled = indexes[:, None] < np.minimum(young, context.first_pending)
     counts = verdicts.judged[:, places] & ~verdicts.young[:, places] & ~matrix.excused[:, places] & is_settled
     counts &= ~_is_disturbed(matrix, verdicts, places) & verdicts.learned[places]
-    counts &= [not context.spec.follows_entities(key.column) for key in keys]
     in_a_day = context.timeline.grain.in_a_day
     days, firsts = np.unique(indexes // in_a_day, return_index=True)
     by_bucket = np.stack([hits, np.where(counts | (hits > 0), rows, 0)], axis=1)

@@ -12,8 +12,8 @@ from headwater.diagnose.ranking import gross_factor, in_order, is_table_wide, le
 from headwater.diagnose.symptoms import Symptom
 from headwater.diagnose.wording import clause, in_brief
 from headwater.metrics import events
-from headwater.metrics.events import event_of
 from headwater.metrics.catalogue import family_of, metric_of
+from headwater.metrics.events import event_of
 from headwater.metrics.metric import Family
 from headwater.model.causes import Cause, CauseKind
 from headwater.model.incidents import Anomaly, Outcome

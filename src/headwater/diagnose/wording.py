@@ -115,7 +115,7 @@ def _event(alike: Sequence[Anomaly], setting: str) -> str:
         "rows": counted(round(anomaly.typical or 0), "row"),
         "value": number(anomaly.typical or 0),
         "usual": number(anomaly.usual or 0),
-        "share": percent(anomaly.usual or 0),
+        "usual_rate": percent(anomaly.usual or 0),
         "range": f"{anomaly.lower or 0:,.0f} to {anomaly.upper or 0:,.0f}",
         "updates": counted(round(anomaly.typical or 0), "update"),
         "hours": f"{anomaly.typical or 0:g} hour{'s' * (anomaly.typical != 1)}",

@@ -163,9 +163,11 @@ EVENTS = {
         "a total of {value}, usually {usual}",
     ),
     VALUE_VANISHED: _lasting(
-        "no row had {column} = '{details}'", "usually {share} of rows do", "{column} lacked one of its usual values"
+        "no row had {column} = '{details}'",
+        "usually {usual_rate} of rows do",
+        "{column} lacked one of its usual values",
     ),
-    VALUES_STOPPED: _lasting("{column} was {details} in every row", "usually {share} of rows are not"),
+    VALUES_STOPPED: _lasting("{column} was {details} in every row", "usually {usual_rate} of rows are not"),
     NEW_RANGE: _lasting(_OTHER_IDS, "around {count}, usually {range}", _OTHER_IDS),
     ORPHANS: _broken("{column} had no match in {details} in {rows}"),
     WRONG_SUM: _broken("{column} was not {details} in {rows}"),

@@ -25,9 +25,7 @@ def traits(spec: TableSpec, field: Field | None) -> frozenset[str]:
     is_dated = spec.bucket_field is not None
     is_bucket = is_dated and field.name == spec.time_column
     is_measure = field.role is Role.MEASURE and field.reading.is_number
-    is_id = (
-        field.role in (Role.KEY, Role.REFERENCE) and field.reading.is_number and not spec.follows_entities(field.name)
-    )
+    is_id = field.role in (Role.KEY, Role.REFERENCE) and field.reading.is_number and field.name not in spec.entity
     is_category = field.role in (Role.CATEGORY, Role.FLAG)
     is_text = field.reading is Reading.TEXT and field.role is not Role.CALENDAR
     has = {

@@ -197,10 +197,6 @@ class TableSpec:
         """Whether a re-sync leaves it as it was, and it says more than that a row is deleted."""
         return field.name not in (*self.bookkeeping, self.deleted_flag and self.deleted_flag.column)
 
-    def follows_entities(self, name: str | None) -> bool:
-        """Whether a field's values are settled by which of a panel's entities are present."""
-        return self.periods is not None and name in self.entity
-
     @property
     def closing(self) -> tuple[str, ...]:
         """The fields that change when a version is closed, however old its row is. They never settle."""
