@@ -36,3 +36,11 @@ def test_a_few_more_rows_across_a_gap_in_a_tail_are_no_change_of_shape(project):
     is_early = rng.random(len(frame)) < np.where(days_of(frame) == 40, 0.07, 0.03)
     frame["level"] = np.where(is_early, rng.uniform(10, 60, len(frame)), rng.uniform(800, 2300, len(frame)))
     assert not scan(project, frame, 50)
+
+
+def test_a_small_panel_that_lacks_an_entity_for_a_day_is_still_reported(project):
+    hours = pd.date_range(START, periods=40 * 24, freq="h")
+    frame = pd.DataFrame({"created_at": hours.repeat(12), "station": [f"S{n}" for n in range(12)] * len(hours)})
+    frame["level"] = np.random.default_rng(0).normal(20, 2, len(frame))
+    found = scan(project, frame[(days_of(frame) != 33) | (frame.station != "S4")], 40)
+    assert [each[:2] for each in told(found)] == [(33, "station")]

@@ -5,7 +5,7 @@ from statistics import median
 
 from headwater.detect.context import DetectionContext
 from headwater.detect.windows import USUAL_DAYS
-from headwater.metrics.catalogue import metric_of
+from headwater.metrics.catalogue import VANISHED_VALUES, metric_of
 from headwater.metrics.events import event_of
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.pillars import Pillar
@@ -22,6 +22,8 @@ def explains(anomaly: Anomaly, context: DetectionContext) -> bool:
         return False
     is_learned = anomaly.left_band or anomaly.deviation.drift or event_of(anomaly).outlasts
     if not is_learned or anomaly.severity is Severity.HARD or anomaly.pillar is not Pillar.DISTRIBUTION:
+        return False
+    if metric_of(anomaly) is VANISHED_VALUES:  # it may be all that tells of a missing entity
         return False
     buckets, index = context.history.buckets, context.timeline.index
     place = bisect_left(buckets.filled, index(anomaly.start))
