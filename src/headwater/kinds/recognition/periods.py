@@ -23,12 +23,15 @@ _UNCHANGED, _SLIGHT = (
     0.8,
     0.01,
 )  # a balance mostly stays as it was, and a rate moves a little; a day's total does neither
-_FALLING = 0.1  # of a period's totals are below the last, at least, which is more than of running totals
+_UNLABELLED = 0.05  # of the rows
+_FALLING = 0.15  # of a period's totals are below the last, at least, which is more than of running totals
 
 
 def panel_in(sample: TableSample) -> tuple[tuple[str, ...], Periods] | None:
     spec, rows = sample.spec, Rows(sample.relation, sample.spec)
-    if not spec.bucket_field or spec.kind.is_dated_by_write or rows.is_by_file:
+    if not spec.bucket_field or spec.kind.is_dated_by_write:
+        return None
+    if rows.is_by_file and not sample.is_asked:  # each scan would have to read weeks of old files again
         return None
     times = {each for each in sample.values[spec.bucket_field.name] if each is not None and DAY <= each < sample.now}
     buckets = sorted(set(map(spec.timeline.index_of_wall, times)))
@@ -40,7 +43,7 @@ def panel_in(sample: TableSample) -> tuple[tuple[str, ...], Periods] | None:
     size = max(spec.based_on[0] / len(buckets), 1)
     buckets = buckets[-int(np.clip(DRAWN_ROWS / size, _FEWEST_BUCKETS, _MOST_BUCKETS)) :]
     if (one_in := int(size * len(buckets) / DRAWN_ROWS) or 1) > 1 and labels:
-        lead = max(labels, key=lambda field: variety(sample, field) * (field.role is not Role.MEASURE))
+        lead = max(labels, key=lambda field: variety(sample, field) * _may_lead(sample, field))
         labels, one_in = [lead, *(f for f in labels if f is not lead)], min(one_in, variety(sample, lead) // 3 or 1)
     numbers = ["b" if are_buckets else "t", *(rows.symbols(field)["x"] for field in measures)]
     item = rows.select([*labels, *measures], range(buckets[0], buckets[-1] + 1), sample.now)
@@ -51,6 +54,12 @@ def panel_in(sample: TableSample) -> tuple[tuple[str, ...], Periods] | None:
     others = [each for field, each in zip(measures, values, strict=True) if field not in key]
     in_a_bucket = 1 if are_buckets else max(round(len(np.unique(periods)) / len(buckets)), 2)
     return names_of(sample, key), Periods(in_a_bucket, are_buckets and _hold_totals(entities, periods, others))
+
+
+def _may_lead(sample: TableSample, field: Field) -> bool:
+    """The rows with no value are one group, which would seldom be drawn to show that they repeat."""
+    values = sample.values[field.name]
+    return field.role is not Role.MEASURE and values.count(None) <= _UNLABELLED * len(values)
 
 
 def _labels(sample: TableSample) -> list[Field]:

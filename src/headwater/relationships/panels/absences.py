@@ -59,11 +59,12 @@ class Absences:
         grid, leaving = self.grid, episodes.onsets(episodes.episodes(self.grid, self._item))
         if not (leaving and self.measure):
             return []
-        firsts = f"(SELECT k, MIN(p) AS first_p FROM {grid.keyed([])} AS r GROUP BY k)"
+        whole = f"SELECT k, p FROM {grid.keyed([])} AS r GROUP BY k, p HAVING COUNT(*) >= {grid.in_a_bucket}"
+        firsts = f"(SELECT k, MIN(p) AS first_p FROM ({whole}) AS r GROUP BY k)"
         coming = dict[int, int](grid.scope.query(f"SELECT first_p, COUNT(*) FROM {firsts} AS r GROUP BY first_p"))
         chances, pairs = {}, 0.0  # by period: of a match, for each entity that is as near
-        for place in sorted((each for each in leaving if each in coming), reverse=True):
-            before = range(max(place - RECENT, 1), place)
+        for place in sorted((each for each in leaving if each in coming and each >= 1.5 * self.run), reverse=True):
+            before = range(max(place - RECENT, self.run), place)
             usual = [mean([min(n.get(each, 0), n[place]) for each in before] or [0]) for n in (leaving, coming)]
             others = max(usual[1], coming[place] - leaving[place])  # that are new, and no old one's new name
             unrelated = leaving[place] if others > usual[1] else usual[0]

@@ -80,6 +80,16 @@ def onsets(found: Iterable[Episode]) -> Counter[int]:
     return began
 
 
+def told_once(found: Iterable[Episode]) -> list[Episode]:
+    """Without those in which a named entity only goes further, while it is still counted for an earlier one."""
+    kept, until = [], dict[int, int]()
+    for each in sorted(found, key=lambda each: each.first):
+        if not any(each.first <= until.get(example.key, -1) for example in each.worst):
+            kept.append(each)
+            until |= {example.key: each.last for example in each.worst}
+    return kept
+
+
 def greatest(found: Iterable[Episode]) -> dict[int, float]:
     """By period."""
     return {each.first: each.size for each in sorted(found, key=lambda each: each.size)}

@@ -77,8 +77,8 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
         usual = episodes.ordinary(losses, place, _MARGIN)
         if terms.is_revised and place < terms.past:  # too soon to tell which stand out
             usual = inf
-        if not usual and _follows_a_jump(grid, field, limits_of_a_total(terms.past, terms.is_count), falls):
-            falls = [each for each in falls if not each.tags[0]]
+        if _loss(falls) > max(usual, least[place]):
+            falls = _without_repairs(grid, field, limits_of_a_total(terms.past, terms.is_count), falls)
         large = [each for each in falls if each.size > least[place]]
         if _loss(falls) <= max(usual, least[place]):
             found[TOTAL_REVISED] += (each for each in large if not each.tags[1])
@@ -91,11 +91,13 @@ def _loss(falls: list[Episode]) -> float:
     return sum(each.entities * each.size for each in falls)
 
 
-def _follows_a_jump(grid: Grid, field: Field, limits: Limits, falls: list[Episode]) -> bool:
-    """Whether those of one period that undo a rise are the repair of readings that were reported as too high."""
-    if not any(each.tags[0] for each in falls) or not grid.entity:
-        return False
-    return any(each.first <= falls[0].first <= each.last + 1 for each in jumps(grid, field, limits))
+def _without_repairs(grid: Grid, field: Field, limits: Limits, falls: list[Episode]) -> list[Episode]:
+    """Of one period. Where readings were reported as too high, the fault was the jump, and the fall is its repair."""
+    if not (grid.entity and any(each.tags[0] for each in falls)):
+        return falls
+    high = [each for each in jumps(grid, field, limits) if each.first <= falls[0].first <= each.last + 1]
+    are_all_named, keys = all(each.worst for each in high), {e.key for each in high for e in each.worst}
+    return [e for e in falls if not e.tags[0] or (are_all_named and keys.isdisjoint(its.key for its in e.worst))]
 
 
 def _select(relationship: LearnedRelationship, table: Selection) -> str:

@@ -1,6 +1,6 @@
 """An entity whose number has changed every time goes on changing. One that stands still has a stuck sensor or feed."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from math import floor
 
@@ -14,11 +14,11 @@ from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode
 from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order
-from headwater.relationships.panels.movements import movements
+from headwater.relationships.panels.movements import Movement, movements
 
-_CHANGING = 0.5  # of a measure's rows differ from the one before
+_CHANGING, _NEARLY_ALL = 0.5, 0.97  # of a measure's rows differ from the one before
 _DAY_OFF = 0.1  # of the entities, at most, change in a period in which the rest need not
-_FEWEST_REPEATS = 3  # since a local holiday may give two
+_FEWEST_REPEATS, _FEWEST_IF_ROUNDED = 3, 5  # since a local holiday may give two
 _WHOLE_STEP = 10  # whole numbers that move by under half of this repeat by chance
 _MARGIN = 2  # times as long as entities have been standing still
 
@@ -27,16 +27,20 @@ def _suggest(_: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
     if not (grid := grid_of(scope)) or not grid.entity or grid.settled <= grid.least_past:
         return
     for field in grid.measures:
-        moved = movements(grid, field).values()
-        if sum(each.rises + each.falls for each in moved) > _CHANGING * sum(each.compared for each in moved):
+        if _changing(movements(grid, field).values()) > _CHANGING:
             statement = f"{field.name} keeps changing for each {listing(scope.rows.spec.entity)}"
             yield LearnedRelationship(
                 FROZE, statement, (field.name,), terms=(grid.least_past,), is_hard=False, quoted=grid.quoted(field)
             )
 
 
+def _changing(moved: Collection[Movement]) -> float:
+    """The share of rows that differ from the one before."""
+    return sum(each.rises + each.falls for each in moved) / max(sum(each.compared for each in moved), 1)
+
+
 def _standstills(grid: Grid, field: Field, changes: int, days_off: list[int]) -> list[Episode]:
-    """After so many changes running. Each begins at the last of those, and its size is its number of repeats."""
+    """After so many changes with one repeat at most. Each begins at the last change, and its size is its repeats."""
     own, working = "OVER (PARTITION BY k ORDER BY at_time)", f"p NOT IN ({', '.join(map(str, [-1, *days_off]))})"
     recent = f"OVER (PARTITION BY k ORDER BY at_time ROWS BETWEEN {changes - 1} PRECEDING AND CURRENT ROW)"
     numbered = f"""SELECT k, p, at_time, v0 AS x, LAG(v0) {own} AS was, ROW_NUMBER() {own} AS n,
@@ -46,7 +50,7 @@ def _standstills(grid: Grid, field: Field, changes: int, days_off: list[int]) ->
         n - LAG(n, {changes - 1}) {own} AS took,
         AVG(CASE WHEN x = FLOOR(x) AND was = FLOOR(was) THEN ABS(x - was) ELSE {_WHOLE_STEP} END) {recent} AS step
         FROM ({numbered}) AS r WHERE x <> was"""
-    is_odd = f"size > 0 AND took < {changes} AND step > {_WHOLE_STEP / 2}"
+    is_odd = f"size > 0 AND took <= {changes} AND step > {_WHOLE_STEP / 2}"
     item = f"(SELECT r.*, p AS first_p, p AS last_p FROM ({changed}) AS r WHERE {is_odd})"
     return episodes.episodes(grid, item)
 
@@ -57,13 +61,19 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
         return {}
     (field,), changes = scope.fields(relationship), int(relationship.terms[0])
     moved = movements(grid, field)
-    working = {p: each for p, each in moved.items() if each.rises + each.falls >= _DAY_OFF * each.compared}
-    if all(each.rises + each.falls == each.compared for each in working.values()):
+    working = {p: each for p, each in moved.items() if _changing([each]) >= _DAY_OFF}
+    if not working or _changing(working.values()) == 1:
         return episodes.counts(grid, ())
     places, still = list(working), _standstills(grid, field, changes, sorted(moved.keys() - working.keys()))
     longest, frozen = episodes.greatest(still), []
+
+    def fewest(place: int) -> int:
+        """Readings that are rounded repeat for hours in calm weather, but not for a whole period."""
+        is_rounded = _changing([working[p] for p in range(place - RECENT, place) if p in working]) < _NEARLY_ALL
+        return max(_FEWEST_IF_ROUNDED, grid.in_a_bucket) if is_rounded else _FEWEST_REPEATS
+
     for each in still:
-        repeats = max(floor(episodes.ordinary(longest, each.first, _MARGIN)) + 1, _FEWEST_REPEATS)
+        repeats = max(floor(episodes.ordinary(longest, each.first, _MARGIN)) + 1, fewest(each.first))
         start = places.index(each.first)
         first, last = (start + int(n // grid.in_a_bucket) for n in (repeats, each.size))
         is_known = each.first >= min(1.5 * changes, RECENT)

@@ -78,12 +78,13 @@ class Grid:
         return self.scope.rows.dialect.render("AS_NUMBER(:x)", **self.scope.rows.symbols(field))
 
     def keyed(self, fields: Sequence[Field]) -> str:
-        """A FROM item of the table's own rows, with `k` and `p`."""
+        """A FROM item of the table's own rows, with `k` and `p`. Those with no label at all are of no entity."""
         rows = self.scope.rows
         key = rows.dialect.call("ROW_DIGEST", [rows.symbols(field)["raw"] for field in self.entity] or ["0"])
         places = rows.dialect.call("PAIRS", {index: place for place, index in enumerate(self.buckets)})
         item = self.scope.item([*self.entity, *fields])
-        return f"(SELECT r.*, {key} AS k, size AS p FROM {item} AS r JOIN {places} ON b = bucket)"
+        is_known = " OR ".join(f"{rows.symbols(field)['raw']} IS NOT NULL" for field in self.entity) or "1 = 1"
+        return f"(SELECT r.*, {key} AS k, size AS p FROM {item} AS r JOIN {places} ON b = bucket WHERE {is_known})"
 
     def cells(self, field: Field, aggregate: str = "AVG") -> str:
         """A FROM item with one row for each entity and period, however many it has."""

@@ -9,8 +9,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from headwater.measure.selection import Selection
 from headwater.metrics.events import JUMPED
+from headwater.model.arrays import Floats
 from headwater.model.learned_relationships import LearnedRelationship
 from headwater.model.phrases import listing
 from headwater.model.spec import Field
@@ -28,7 +31,9 @@ _LEAST_STEP = 1.03  # as a factor, like the next six
 _LEAST_JUMP, _LEAST_JUMP_OF_A_RATE = 1.5, 1.1
 _GROSS = 3.5  # above the range, half of the width will then do: weekends make a range wide, and only downwards
 _FAR_RISE, _GROSS_RISE = 3, 10  # of an entity's greatest. No busy day gives the second, even to all of them at once
-_MARGIN = 1.5
+_MARGIN, _MARGIN_OF_AN_UPGRADE = 2, 1.5  # over the steps that are taken: noise has a longer tail than a price list
+_OF_THE_TOTAL = 0.00005  # a smaller change is lost among so many entities
+_SIGNED = 0.1  # of a column's values are negative: more than overdrafts or refunds would be
 _ENOUGH_STEPS = 15  # until then, a number that mostly stands still must move grossly
 # How steps grow with an entity's size: not at all, as with a fixed add-on; as chance does; or in proportion.
 _POWERS: tuple[float, ...] = (1, 0.5, 0)
@@ -45,21 +50,24 @@ class Limits(NamedTuple):
     is_still: float = False  # it mostly stays as it was
     rises_only: float = False  # a running total's falls are judged apart
     is_count: float = False
+    is_signed: float = False  # so that zero is just another value, and ratios mean nothing
+    least: float = 0  # change that shows in the total
 
 
 def limits_of_a_total(past: float, is_count: float) -> Limits:
     return Limits(past, rises_only=True, is_count=is_count)
 
 
-def _ranged(item: str, own: str, past: float, beside: str = "") -> str:
+def _ranged(item: str, own: str, limits: Limits, beside: str = "") -> str:
     """Of an item with `x`: the rows whose entity has a range, with the nearest value of that as `was`.
 
     A range that ends at zero is that of something which only happens now and then.
     """
     ends = f"SELECT r.*, MAX(x) {own} AS highest, MIN(x) {own} AS lowest, COUNT(x) {own} AS seen{beside}"
     was = "CASE WHEN x > highest THEN highest WHEN x < lowest THEN lowest ELSE x END"
-    return f"""(SELECT r.*, {was} AS was, CASE WHEN x > 0 AND lowest > 0 THEN 1 ELSE 0 END AS by_ratio
-        FROM ({ends} FROM {item} AS r) AS r WHERE seen >= {past:.0f} AND lowest <> 0 AND highest <> 0)"""
+    by_ratio = "0" if limits.is_signed else "CASE WHEN x > 0 AND lowest > 0 THEN 1 ELSE 0 END"
+    return f"""(SELECT r.*, {was} AS was, {by_ratio} AS by_ratio
+        FROM ({ends} FROM {item} AS r) AS r WHERE seen >= {limits.past:.0f} AND lowest <> 0 AND highest <> 0)"""
 
 
 def _is_outside(widths: float, factor: float) -> str:
@@ -74,7 +82,8 @@ _SMALLER = "CASE WHEN ABS(x) < ABS(was) THEN ABS(x) ELSE ABS(was) END"
 
 def _is_far(limits: Limits) -> str:
     is_high = f"x > was AND by_ratio = 1 AND {_is_outside(_JUMP / 2, _GROSS)}"
-    return f"({_is_outside(_JUMP, limits.factor)} OR {is_high})" + " AND x > was" * bool(limits.rises_only)
+    change = "x - was" if limits.rises_only else "ABS(x - was)"
+    return f"({_is_outside(_JUMP, limits.factor)} OR {is_high}) AND {change} > {limits.least:g}"
 
 
 def _size(power: float) -> str:
@@ -82,14 +91,14 @@ def _size(power: float) -> str:
     return f"ABS(x - was) / CASE WHEN by_ratio = 1 THEN { {1: _SMALLER, 0.5: 'SQRT(was)', 0: '1'}[power] } ELSE 1 END"
 
 
-def _limits(grid: Grid, field: Field, rises_only: bool) -> Limits | None:
+def _limits(sample: Sample, grid: Grid, field: Field, rises_only: bool) -> Limits | None:
     """The power is the one under which the steps are most alike."""
     is_step = f"by_ratio = 1 AND {_is_outside(_STEP, _LEAST_STEP)}"
     logs = [f"CASE WHEN {is_step} THEN LN({_size(power)}) END" for power in _POWERS]
     listed = ", ".join(f"AVG({each} * {each}) - AVG({each}) * AVG({each})" for each in logs)
     sorts = "x = lowest OR x = highest", f"highest > {_NOISY} * lowest", is_step
     counted = ", ".join(f"COUNT(CASE WHEN {each} THEN 1 END)" for each in sorts)
-    item = f"{_ranged(grid.cells(field), over(PAST), grid.least_past)} AS r WHERE p < {grid.settled}"
+    item = f"{_ranged(grid.cells(field), over(PAST), Limits(grid.least_past))} AS r WHERE p < {grid.settled}"
     ((judged, still, noisy, steps, *variances),) = grid.scope.query(f"SELECT COUNT(x), {counted}, {listed} FROM {item}")
     factor, power, is_still = _LEAST_JUMP, 0.5, 2 * still > judged
     if is_still:
@@ -97,7 +106,16 @@ def _limits(grid: Grid, field: Field, rises_only: bool) -> Limits | None:
         power = min(by_power, key=lambda pair: round(float(pair[1]), 6))[0] if steps >= _ENOUGH_STEPS else 1
     elif 2 * noisy <= judged:
         factor, power = _LEAST_JUMP_OF_A_RATE, 1
-    return Limits(grid.least_past, factor, power, is_still, rises_only) if judged else None
+    numbers = sample[field.name].numbers
+    is_signed = numbers is not None and bool((numbers < 0).sum() > _SIGNED * numbers.size)
+    least = 0 if field.private or numbers is None else _OF_THE_TOTAL * grid.entities(-1) * _usual_size(numbers)
+    return Limits(grid.least_past, factor, power, is_still, rises_only, False, is_signed, least) if judged else None
+
+
+def _usual_size(numbers: Floats) -> float:
+    """Counts add up. Fractions may be rates, of which the greatest would set a mean that the rest never reach."""
+    sizes = np.abs(numbers[np.abs(numbers) > 0])
+    return float(np.exp(np.log(sizes).mean()) if (sizes % 1).any() else sizes.sum() / max(sizes.size, 1))
 
 
 def _suggest(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
@@ -109,7 +127,7 @@ def _suggest(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
         if (total := totals.get(field)) and total.is_busy:
             limits: Limits | None = limits_of_a_total(grid.least_past, total.is_count)
         else:
-            limits = _limits(grid, field, bool(total))
+            limits = _limits(sample, grid, field, bool(total))
         if limits:
             holds = "stays near its own past" if limits.factor else "rises at its own pace"
             statement = f"{field.name} {holds} for each {listing(entity)}"
@@ -119,7 +137,7 @@ def _suggest(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
 
 
 def _steps_of_a_level(grid: Grid, cells: str, limits: Limits) -> list[Episode]:
-    ranged = _ranged(cells, over(PAST), limits.past, f", {episodes.next_values(grid)}")
+    ranged = _ranged(cells, over(PAST), limits, f", {episodes.next_values(grid)}")
     grade = f"CASE WHEN NOT ({_is_far(limits)}) THEN 0 WHEN {_is_outside(0, _GROSS)} THEN 2 ELSE 1 END"
     halfway = "CASE WHEN by_ratio = 1 THEN SQRT(x * was) ELSE (x + was) / 2 END"
     item = f"""(SELECT k, was, x, by_ratio, p AS first_p, p + {episodes.stays(grid, halfway)} AS last_p,
@@ -151,7 +169,7 @@ def jumps(grid: Grid, field: Field, limits: Limits) -> list[Episode]:
     for aggregate in ("AVG", "MAX", "MIN") if grid.in_a_bucket > 1 else ("AVG",):
         told, steps = episodes.onsets(found), _steps_of_a_level(grid, grid.cells(field, aggregate), limits)
         found += [each for each in _standing_out(grid, steps, limits) if each.first not in told]
-    return found
+    return episodes.told_once(found)
 
 
 def _standing_out(grid: Grid, steps: list[Episode], limits: Limits) -> Iterator[Episode]:
@@ -169,11 +187,13 @@ def _standing_out(grid: Grid, steps: list[Episode], limits: Limits) -> Iterator[
         _, by_ratio, grade = step.tags
         if grade < _IS_FAR or not (is_alone(step) or (grade == _IS_GROSS and not limits.factor)):
             continue
-        is_young = step.first < 1.5 * limits.past  # too few periods have shown what steps are taken
+        is_young = step.first < 2 * limits.past  # too few periods have shown what steps are taken
         is_unknown = sum(taken[each] for each in range(step.first - RECENT, step.first)) < _ENOUGH_STEPS
         if is_young or (limits.is_still and is_unknown and grade < _IS_GROSS):
             continue
-        if step.size > episodes.ordinary(sizes[by_ratio], step.first, _MARGIN):
+        if step.size > episodes.ordinary(
+            sizes[by_ratio], step.first, _MARGIN_OF_AN_UPGRADE if limits.is_still else _MARGIN
+        ):
             yield step
 
 
@@ -195,7 +215,7 @@ def _select(relationship: LearnedRelationship, table: Selection) -> str:
     )
     if limits.factor:
         keys = ", ".join(table.named((str(table.spec.time_column), *table.spec.entity)))
-        ranged = _ranged(f"(SELECT {keys}, {x} * 1e0 AS x FROM ({table.where()}) AS r)", own, limits.past)
+        ranged = _ranged(f"(SELECT {keys}, {x} * 1e0 AS x FROM ({table.where()}) AS r)", own, limits)
         return f"SELECT * FROM {ranged} AS r WHERE {_is_far(limits)}{when} ORDER BY {_size(limits.power)} DESC"
     rises = f"SELECT r.*, {x} - LAG({x}) OVER ({order}) AS rise FROM ({table.where()}) AS r"
     paced = f"SELECT r.*, MAX(rise) {own} AS greatest_rise FROM ({rises}) AS r"

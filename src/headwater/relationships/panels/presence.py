@@ -18,7 +18,7 @@ from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.absences import Absences
 from headwater.relationships.panels.episodes import Episode
-from headwater.relationships.panels.grid import LOOKS_BACK, Grid, grid_of, in_order
+from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order
 
 _SURE_AFTER = 31  # periods with no departure, a month's end among them, before a set is taken never to lose any
 _UNTIL_THEN = 0.02  # of the entities
@@ -67,11 +67,12 @@ def _suggest(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
         return
     (grid, draft), periods = found, scope.rows.spec.periods
     began = episodes.onsets(_absences(draft, grid).left())
-    allowed, among = _usual_pace(grid, began, grid.least_past, grid.settled), grid.rows[grid.buckets[grid.settled - 1]]
+    allowed, among = _allowed(grid, began, grid.least_past, grid.settled), grid.rows[grid.buckets[grid.settled - 1]]
     but = f", but for up to {int(allowed):,} that leave in one period" if allowed else ""
     statement = f"each period has every {draft.detail} that comes regularly{but}"
     # A mart has no row where nothing happened, as on a holiday.
-    is_hard = grid.settled - grid.least_past >= _SURE_AFTER and not allowed and not (periods and periods.hold_totals)
+    is_fixed = grid.settled - grid.least_past >= _SURE_AFTER and min(began, default=inf) >= grid.settled
+    is_hard = is_fixed and not (periods and periods.hold_totals)
     terms = *draft.terms[:2], allowed, among, grid.buckets[grid.settled]
     yield replace(draft, statement=statement, terms=terms, is_hard=is_hard)
 
@@ -83,10 +84,15 @@ def _usual_pace(grid: Grid, began: Counter[int], first: int, place: int) -> floa
     """
     *counts, record = sorted([0, 0, *(began[each] for each in range(first, place))])
     monthly = (began[each] for each in range(first, place) if began[each] and grid.begins_a_month(each))
-    record = min(record, max(counts[-1], 1, *monthly))
-    mean, sizes = (sum(counts) + record) / max(place - first, 1), list(grid.rows.values())[:place]
-    allowed = max(_MARGIN * record, mean + 4 * sqrt(mean) + 1) if mean else 0
-    return max(allowed, 1 + _UNTIL_THEN * sizes[-1]) if len(set(sizes)) > 1 and place - first < _SURE_AFTER else allowed
+    record = min(record, max([counts[-1], *monthly]))
+    mean = (sum(counts) + record) / max(place - first, 1)
+    return max(_MARGIN * record, mean + 4 * sqrt(mean) + 1) if mean else 0
+
+
+def _allowed(grid: Grid, began: Counter[int], run: int, place: int) -> float:
+    """A panel whose size changes may well lose some, though none has left yet."""
+    allowed, sizes = _usual_pace(grid, began, run, place), list(grid.rows.values())[: place - 1]
+    return max(allowed, 1 + _UNTIL_THEN * sizes[-1]) if len(set(sizes)) > 1 and place - run < _SURE_AFTER else allowed
 
 
 def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
@@ -99,8 +105,9 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
 
     def allowed(place: int) -> float:
         if grid.buckets[place] >= terms.learned_until:
-            return terms.allowed * max(sizes[place - 1] / terms.among, 1)
-        return _usual_pace(grid, began, int(terms.run), place) if place >= 1.5 * terms.run else inf
+            lately = _usual_pace(grid, began, max(place - RECENT, int(terms.run)), place)
+            return max(terms.allowed * max(sizes[place - 1] / terms.among, 1), lately)
+        return _allowed(grid, began, int(terms.run), place) if place >= 1.5 * terms.run else inf
 
     def is_large(each: Episode) -> bool:
         least = absences.usual_size()[each.first - 1] * max(_LARGE_SHARE * grid.entities(each.first - 1), _LARGE)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import median
 
 from headwater.measure.column_names import word_set
 from headwater.model.names import words
@@ -13,8 +12,9 @@ from headwater.relationships.panels.movements import movements
 
 _FEWEST_RISES = 30
 _FALLS = 0.02  # for each rise, at most: corrections, or meters that are replaced
-_REVISIONS = 0.1  # the same, and as a share of a usual period's gain, in a total that is busy
+_REVISIONS = 0.15  # the same, by number and by amount, in a total that is busy
 _BUSY = 0.03  # of its rows are rises, which is more than upgrades to a plan would be
+_ONE_IN = 20
 _REVISED = 3  # periods with a fall
 _RESET = 0.5  # of the entities
 _OF_A_PERIOD = word_set("ytd qtd mtd")
@@ -42,12 +42,19 @@ def running_totals(sample: Sample, grid: Grid) -> Iterator[Total]:
         if rises < _FEWEST_RISES:
             continue
         is_busy = rises >= _BUSY * sum(each.compared for each in usual)
-        lost = median([each.loss / each.gain for each in usual if each.gain] or [0])
-        if falls <= rises * (_REVISIONS if is_busy and grid.entity and lost <= _REVISIONS else _FALLS):
+        is_mostly_up = _are_few([each.falls for each in usual], rises) and _are_few(
+            [each.loss for each in usual], sum(each.gain for each in usual)
+        )
+        if falls <= _FALLS * rises or (is_busy and grid.entity and is_mostly_up):
             numbers = sample[field.name].numbers
             is_count = numbers is not None and not (numbers % 1 > 0).any()
             resets = len(usual) < len(moved) or not _OF_A_PERIOD.isdisjoint(words(field.name))
             yield Total(field, is_busy, is_count, sum(each.falls > 0 for each in usual) >= _REVISED, resets)
+
+
+def _are_few(falls: list[float], rises: float) -> bool:
+    """But for the worst few periods, which may be faults."""
+    return sum(sorted(falls)[: len(falls) - len(falls) // _ONE_IN]) <= _REVISIONS * rises
 
 
 def is_reset(grid: Grid, place: int, falls: float) -> bool:
