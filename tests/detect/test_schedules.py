@@ -27,8 +27,8 @@ def test_missing_regions_and_a_halved_total_are_no_sampling_noise(project):
     frame = totals(10)
     frame.loc[during(frame, 70), "revenue"] /= 2
     found = scan(project, frame[~(during(frame, 50) & (frame.region > "region 6"))], 90)
-    assert [(day, column) for day, column, _ in told(found)] == [(50, None), (70, "revenue")]
-    assert "there were 7 rows on 25 February (usually 10)" in found[0].summary
+    assert [(day, column) for day, column, _ in told(found)] == [(50, "region"), (70, "revenue")]
+    assert "went missing on 25 February; there were 7 rows (usually 10)" in found[0].summary
 
 
 def test_a_single_daily_total_that_is_zero(project):

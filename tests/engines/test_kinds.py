@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from energy import FIRST_SCAN, contracts, meters, since
+from energy import FIRST_SCAN, contracts, meters, prices, since
 from engines.servers import as_table
 from warehouse import anomalies, day, orders
 
@@ -30,10 +30,17 @@ def test_what_holds_in_versions_and_panels_is_counted_by_each_engine(engine, wat
     for row in since(readings):
         row["standing_charge"] *= 10 if row["meter_id"] == 507 else 1
         row["kwh_to_date"] -= 50 * (row["meter_id"] == 508)
+        row["kwh_to_date"] += 900 * (row["meter_id"] == 509)
+    stuck = next(row["kwh_to_date"] for row in since(readings, FIRST_SCAN - 1) if row["meter_id"] == 510)
+    for row in since(readings):
+        row["kwh_to_date"] = stuck if row["meter_id"] == 510 else row["kwh_to_date"]
+    rates = prices(later)
+    for row in (row for row in since(rates, FIRST_SCAN - 4) if row["hub"] == "ttf"):
+        row["hub"] = "peg"
     readings = [row for row in readings if row["read_on"] < day(FIRST_SCAN).date() or row["meter_id"] > 505]
     for row in calls:
         row["created_at"] -= timedelta(hours=5) * (row["created_at"] >= day(FIRST_SCAN))
-    found = night(later, contracts=flagged(versions), meters=readings, calls=calls)
-    for metric in ("versions_left_open", "jump", "total_fell", "missing_entities", "clock_shift"):
-        (anomaly,) = anomalies(found, metric)
-        assert engine.execute(anomaly.probe.sql)
+    found = night(later, contracts=flagged(versions), meters=readings, calls=calls, prices=rates)
+    once = "versions_left_open", "total_fell", "missing_entities", "renamed_entities", "frozen", "clock_shift"
+    for metric, count in (dict.fromkeys(once, 1) | {"jump": 2}).items():
+        assert [bool(engine.execute(each.probe.sql)) for each in anomalies(found, metric)] == [True] * count, metric

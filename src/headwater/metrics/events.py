@@ -56,7 +56,7 @@ class Event:
     each_counts: bool = False  # what is usual has been allowed for in counting, so one row among millions is a break
     is_of_sizes: bool = False  # a total that is still growing may break it
     stays: bool = False  # even a soft break never becomes the new normal
-    fades: bool = False  # it is told by when it began, and its entities are counted for a week at most
+    fades: bool = False  # it is told by when it began, and its entities are only counted for a while
     recurs: bool = False  # it is a source's habit, so those of a table that follow one another are one incident
 
     @property

@@ -6,7 +6,7 @@ from statistics import mean
 from headwater.model.spec import Field
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode, Example
-from headwater.relationships.panels.grid import RECENT, Grid, over
+from headwater.relationships.panels.grid import RECENT, Grid, is_young, over
 
 _BUSY = 8  # a count that is never below this does not reach zero by chance
 _STEADY = 3  # nor does a total that is this many deviations above it
@@ -25,23 +25,23 @@ class Absences:
 
     @property
     def _cells(self) -> str:
-        grid = self.grid
-        return (
-            grid.cells(self.measure) if self.measure else f"(SELECT DISTINCT k, p, 1 AS x FROM {grid.keyed([])} AS r)"
-        )
+        if self.measure:
+            return self.grid.cells(self.measure)
+        return f"(SELECT DISTINCT k, p, 1 AS x FROM {self.grid.keyed([])} AS r)"
 
     @property
     def _item(self) -> str:
         """A mart has no row where nothing happened, so there an entity must be too large or steady for that."""
         recent, periods = over(self.run - 1, until="CURRENT ROW"), self.grid.scope.rows.spec.periods
         following = f"COALESCE(LEAD(p) OVER (PARTITION BY k ORDER BY p) - 1, {len(self.grid.buckets) - 1})"
-        seen = f"""SELECT r.*, {following} AS last_p, COUNT(*) {recent} AS seen, MIN(x) {recent} AS lowest,
-            AVG(x) {recent} AS usual, AVG(x * x) {recent} AS square FROM {self._cells} AS r"""
+        seen = f"""SELECT r.*, {following} AS last_p, p + 1 - MIN(p) {recent} AS span, COUNT(*) {recent} AS seen,
+            MIN(x) {recent} AS lowest, AVG(x) {recent} AS usual, AVG(x * x) {recent} AS square
+            FROM {self._cells} AS r"""
         is_sure = f"usual * usual >= {_STEADY**2} * (square - usual * usual)" + f" OR lowest >= {_BUSY}" * self.is_count
         is_sure = is_sure if periods and periods.hold_totals and self.measure else "1 = 1"
         return f"""(SELECT k, p + 1 AS first_p, last_p, COALESCE(x, 0) AS was, COALESCE(x, 0) AS x,
             COALESCE(ABS(usual), 0) + 1e-9 AS size, square - usual * usual AS variance
-            FROM ({seen}) AS r WHERE last_p > p AND seen = {self.run} AND ({is_sure}))"""
+            FROM ({seen}) AS r WHERE last_p > p AND seen = {self.run} AND span = seen AND ({is_sure}))"""
 
     def left(self) -> list[Episode]:
         """But for those that were renamed. The size of each is that of its measure."""
@@ -63,12 +63,13 @@ class Absences:
         firsts = f"(SELECT k, MIN(p) AS first_p FROM ({whole}) AS r GROUP BY k)"
         coming = dict[int, int](grid.scope.query(f"SELECT first_p, COUNT(*) FROM {firsts} AS r GROUP BY first_p"))
         chances, pairs = {}, 0.0  # by period: of a match, for each entity that is as near
-        for place in sorted((each for each in leaving if each in coming and each >= 1.5 * self.run), reverse=True):
+        for place in sorted(
+            (each for each in leaving if each in coming and not is_young(each, self.run)), reverse=True
+        ):
             before = range(max(place - RECENT, self.run), place)
-            usual = [mean([min(n.get(each, 0), n[place]) for each in before] or [0]) for n in (leaving, coming)]
-            others = max(usual[1], coming[place] - leaving[place])  # that are new, and no old one's new name
-            unrelated = leaving[place] if others > usual[1] else usual[0]
-            chance, more = unrelated * others / grid.entities(place), leaving[place] * grid.entities(place)
+            go, come = (mean(min(n.get(each, 0), n[place]) for each in before) for n in (leaving, coming))
+            unrelated = max(go * come, leaving[place] * (coming[place] - leaving[place] - come))  # pairs
+            chance, more = unrelated / grid.entities(place), leaving[place] * grid.entities(place)
             if chance <= _BY_CHANCE and pairs + more <= _MOST_PAIRS:
                 chances[place], pairs = chance, pairs + more
         matches = grid.scope.query(self._matches(firsts, sorted(chances))) if chances else []

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import NamedTuple
@@ -15,13 +16,14 @@ from headwater.profile.sample import Sample
 from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode
-from headwater.relationships.panels.grid import LOOKS_BACK, Grid, grid_of, in_order
+from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order
 from headwater.relationships.panels.jumps import Limits, jumps, limits_of_a_total
 from headwater.relationships.panels.movements import ROUNDING, least_that_matters, movements
-from headwater.relationships.panels.running_totals import is_reset, running_totals
+from headwater.relationships.panels.running_totals import REVISIONS, is_reset, running_totals
 
 _MARGIN = 3  # times what a period's revisions have been adding up to
 _SLIGHT = 0.01  # of the entity's own total: a smaller revision is not worth telling
+_FEW = 3  # entities
 _UNDOES = 0.8  # a rise of this share of a fall, just before it, may have been the fault
 
 
@@ -77,11 +79,14 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
         usual = episodes.ordinary(losses, place, _MARGIN)
         if terms.is_revised and place < terms.past:  # too soon to tell which stand out
             usual = inf
+        elif not terms.is_revised and moved[place].falls > max(REVISIONS * grid.entities(place), _FEW):
+            usual = 0  # a fault that goes on is no habit
         if _loss(falls) > max(usual, least[place]):
             falls = _without_repairs(grid, field, limits_of_a_total(terms.past, terms.is_count), falls)
         large = [each for each in falls if each.size > least[place]]
         if _loss(falls) <= max(usual, least[place]):
-            found[TOTAL_REVISED] += (each for each in large if not each.tags[1])
+            # They are one habit for as long as each comes within weeks of the last.
+            found[TOTAL_REVISED] += (replace(each, last=place + RECENT) for each in large if not each.tags[1])
         else:  # the usual small ones are no part of it, unless they are most of it
             found[TOTAL_FELL] += large if usual and 2 * _loss(large) > _loss(falls) else falls
     return episodes.counts(grid, found[relationship.event], field)
@@ -93,7 +98,7 @@ def _loss(falls: list[Episode]) -> float:
 
 def _without_repairs(grid: Grid, field: Field, limits: Limits, falls: list[Episode]) -> list[Episode]:
     """Of one period. Where readings were reported as too high, the fault was the jump, and the fall is its repair."""
-    if not (grid.entity and any(each.tags[0] for each in falls)):
+    if not any(each.tags[0] for each in falls):
         return falls
     high = [each for each in jumps(grid, field, limits) if each.first <= falls[0].first <= each.last + 1]
     are_all_named, keys = all(each.worst for each in high), {e.key for each in high for e in each.worst}

@@ -13,7 +13,7 @@ from headwater.profile.sample import Sample
 from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode
-from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order
+from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order, is_young
 from headwater.relationships.panels.movements import Movement, movements
 
 _CHANGING, _NEARLY_ALL = 0.5, 0.97  # of a measure's rows differ from the one before
@@ -76,8 +76,7 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
         repeats = max(floor(episodes.ordinary(longest, each.first, _MARGIN)) + 1, fewest(each.first))
         start = places.index(each.first)
         first, last = (start + int(n // grid.in_a_bucket) for n in (repeats, each.size))
-        is_known = each.first >= min(1.5 * changes, RECENT)
-        if is_known and each.size >= repeats:
+        if each.size >= repeats and not is_young(each.first, changes):
             ends = (places[min(n, len(places) - 1)] for n in (first, min(last, first + grid.lasting)))
             frozen.append(replace(each, first=next(ends), last=next(ends)))
     return episodes.counts(grid, frozen, field, lambda name, _, value: f"{name} stayed at {value}")

@@ -133,9 +133,14 @@ def measures_of(spec: TableSpec) -> list[Field]:
     return [field for field in fields if field.name not in spec.entity][:_MOST_MEASURES]
 
 
+def is_young(place: int, past: float) -> bool:
+    """Entities are judged once they have such a past. It takes as long again to see what is usual for the table."""
+    return place < 2 * past
+
+
 def over(periods: int, until: str = "1 PRECEDING") -> str:
-    """The window of an entity's own last periods."""
-    return f"OVER (PARTITION BY k ORDER BY p RANGE BETWEEN {periods} PRECEDING AND {until})"
+    """The window of an entity's own last periods. One of rows takes half as long as a range of `p`."""
+    return f"OVER (PARTITION BY k ORDER BY p ROWS BETWEEN {periods} PRECEDING AND {until})"
 
 
 def in_order(table: Selection, by_entity: bool = True) -> str:

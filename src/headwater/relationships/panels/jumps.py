@@ -21,7 +21,7 @@ from headwater.profile.sample import Sample
 from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode
-from headwater.relationships.panels.grid import LOOKS_BACK, PAST, RECENT, Grid, grid_of, in_order, over
+from headwater.relationships.panels.grid import LOOKS_BACK, PAST, RECENT, Grid, grid_of, in_order, is_young, over
 from headwater.relationships.panels.movements import least_that_matters, movements
 from headwater.relationships.panels.running_totals import running_totals
 
@@ -187,9 +187,8 @@ def _standing_out(grid: Grid, steps: list[Episode], limits: Limits) -> Iterator[
         _, by_ratio, grade = step.tags
         if grade < _IS_FAR or not (is_alone(step) or (grade == _IS_GROSS and not limits.factor)):
             continue
-        is_young = step.first < 2 * limits.past  # too few periods have shown what steps are taken
         is_unknown = sum(taken[each] for each in range(step.first - RECENT, step.first)) < _ENOUGH_STEPS
-        if is_young or (limits.is_still and is_unknown and grade < _IS_GROSS):
+        if is_young(step.first, limits.past) or (limits.is_still and is_unknown and grade < _IS_GROSS):
             continue
         if step.size > episodes.ordinary(
             sizes[by_ratio], step.first, _MARGIN_OF_AN_UPGRADE if limits.is_still else _MARGIN

@@ -18,7 +18,7 @@ from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.absences import Absences
 from headwater.relationships.panels.episodes import Episode
-from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order
+from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order, is_young
 
 _SURE_AFTER = 31  # periods with no departure, a month's end among them, before a set is taken never to lose any
 _UNTIL_THEN = 0.02  # of the entities
@@ -107,7 +107,7 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
         if grid.buckets[place] >= terms.learned_until:
             lately = _usual_pace(grid, began, max(place - RECENT, int(terms.run)), place)
             return max(terms.allowed * max(sizes[place - 1] / terms.among, 1), lately)
-        return _allowed(grid, began, int(terms.run), place) if place >= 1.5 * terms.run else inf
+        return inf if is_young(place, terms.run) else _allowed(grid, began, int(terms.run), place)
 
     def is_large(each: Episode) -> bool:
         least = absences.usual_size()[each.first - 1] * max(_LARGE_SHARE * grid.entities(each.first - 1), _LARGE)
@@ -116,9 +116,8 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
     too_many = {place for place in began if began[place] > allowed(place)}
     missing = [each for each in left if each.first in too_many or is_large(each)]
     long_ago = terms.learned_until - timeline.buckets_in(_LIVED_WITH, at_least=3)
-    missing = [
-        _until(each, each.first + grid.lasting) if grid.buckets[each.first] < long_ago else each for each in missing
-    ]
+    for_good = [each for each in missing if grid.buckets[each.first] < long_ago and each.last == len(sizes) - 1]
+    missing = [_until(each, each.first) if each in for_good else each for each in missing]
     for mark in (m for m in scope.marks if m.marking is Marking.EXPECTED and relationship.is_broken_by(m.anomaly)):
         last = sum(each <= timeline.index(mark.anomaly.last) for each in grid.buckets) - 1
         missing = [_until(each, last) if each.first <= last else each for each in missing]

@@ -12,9 +12,9 @@ from headwater.relationships.panels.movements import movements
 
 _FEWEST_RISES = 30
 _FALLS = 0.02  # for each rise, at most: corrections, or meters that are replaced
-_REVISIONS = 0.15  # the same, by number and by amount, in a total that is busy
+REVISIONS = 0.15  # the same, by number and by amount, in a total that is busy
 _BUSY = 0.03  # of its rows are rises, which is more than upgrades to a plan would be
-_ONE_IN = 20
+_ONE_IN = 20  # periods may be a fault
 _REVISED = 3  # periods with a fall
 _RESET = 0.5  # of the entities
 _OF_A_PERIOD = word_set("ytd qtd mtd")
@@ -53,8 +53,8 @@ def running_totals(sample: Sample, grid: Grid) -> Iterator[Total]:
 
 
 def _are_few(falls: list[float], rises: float) -> bool:
-    """But for the worst few periods, which may be faults."""
-    return sum(sorted(falls)[: len(falls) - len(falls) // _ONE_IN]) <= _REVISIONS * rises
+    """But for the worst few periods."""
+    return sum(sorted(falls)[: len(falls) - len(falls) // _ONE_IN]) <= REVISIONS * rises
 
 
 def is_reset(grid: Grid, place: int, falls: float) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
+from headwater.metrics.events import event_of
 from headwater.model.history import History
 from headwater.model.incidents import Anomaly
 from headwater.model.learned_relationships import Blame, LearnedRelationship
@@ -29,10 +30,8 @@ def _status(relationship: LearnedRelationship, history: History, found: Collecti
     elif relationship.dismissals(history.marks):
         state, note = "dropped", "a break of it was marked as a false alarm"
     elif broken := [each for each in found if relationship.is_broken_by(each) and each.awaits_repair]:
-        state, note = (
-            "broken",
-            f"it is now broken by {counted(round(sum(each.typical or 0 for each in broken)), 'row')}",
-        )
+        rows = sum((each.observed if event_of(each).fades else each.typical) or 0 for each in broken)
+        state, note = "broken", f"it is now broken by {counted(round(rows), 'row')}"
     elif relationship.other and any(each.blame is Blame.OTHER for each in relationship.violations):
         state, note = "broken", f"{relationship.other.table} lacks the rows"
     elif relationship.unchecked and (not relationship.counted_at or relationship.counted_at < history.last_scan):
