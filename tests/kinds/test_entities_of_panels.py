@@ -11,7 +11,8 @@ from warehouse import anomalies, configure, day, save
 from headwater import Project
 from headwater.diagnose.wording import without_values
 
-FALLS = {20: (50, 400), 21: (51, 450), 27: (52, 300), 33: (53, 500), 41: (54, 350), 42: (55, 380), 44: (59, 30_000)}
+# By day: the district, and how far it falls.
+FALLS = {at: (44 + n, 400) for n, at in enumerate((6, 8, 10, 20, 21, 27, 33, 41, 42))} | {44: (59, 30_000)}
 
 
 @pytest.fixture
@@ -46,12 +47,12 @@ def test_revisions_are_one_incident_and_a_great_fall_is_another(project, scan, s
     for days in (40, 43, 46):
         found = scan(days, connections(days), "homes")
     revisions, fall = sorted(found, key=lambda each: each.start)
-    named = {(each.start - revisions.start).days + 20: each.examples[0].split("'")[1] for each in revisions.anomalies}
+    named = {(each.start - revisions.start).days + 6: each.examples[0].split("'")[1] for each in revisions.anomalies}
     assert named == {number: f"D{district}" for number, (district, _) in FALLS.items() if number != 44}
-    assert "the source revised cumulative_homes in 6 periods from 26 January to 17 February" in revisions.summary
+    assert "the source revised cumulative_homes in 9 periods from 12 January to 17 February" in revisions.summary
     assert "cumulative_homes, a running total, fell for 1 entity (district 'D59' went from" in fall.summary
     assert (revisions.severity, fall.severity) == ("soft", "soft")
-    assert "district 'D52' went from" in json.dumps(found.to_dict())
+    assert "district 'D49' went from" in json.dumps(found.to_dict())
 
     backfill = Project(tmp_path_factory.mktemp("backfill"))
     backfill.scan(shop, as_of=day(46.25))

@@ -127,7 +127,8 @@ def is_hard(relationship: LearnedRelationship, found: Break, history: History) -
         least = min(_MATERIAL_SHARE * _rows(history), _MATERIAL_ROWS_OF_A_SNAPSHOT)
     else:
         least = _MATERIAL_SHARE * sum(history.buckets[e.bucket].rows for e in found if e.bucket in history.buckets)
-    return relationship.is_hard and evidence.exceptions <= _ALWAYS * evidence.rows and wrong >= least
+    has_held = evidence.exceptions <= _ALWAYS * evidence.rows or events.EVENTS[relationship.event].each_counts
+    return relationship.is_hard and has_held and wrong >= least
 
 
 def is_of_old_rows(relationship: LearnedRelationship, found: Break, history: History) -> bool:

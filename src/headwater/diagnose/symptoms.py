@@ -192,8 +192,10 @@ def _follows(earlier: Anomaly, later: Anomaly, bucket: timedelta, copied: Contai
     first, second = event_of(earlier), event_of(later)
     if first.recurs or second.recurs:
         return first is second
-    if first.fades and second.each_counts and not is_early:  # other entities, and days later
-        return False
+    if first.each_counts and second.each_counts and (first.fades or second.fades):  # these may be other entities
+        is_alike = is_table_wide(earlier) == is_table_wide(later)
+        if not (is_early if is_alike else earlier.start == later.start):
+            return False
     if first.harmless or second.harmless:
         return first.needs_maintenance and second.needs_maintenance and earlier.start == later.start
     if earlier.deviation.drift or later.deviation.drift:

@@ -45,12 +45,13 @@ def adopted(candidate: LearnedRelationship, counts: Counts, history: History) ->
 
 
 def _taken_as_judged(candidate: LearnedRelationship, counts: Counts, history: History) -> LearnedRelationship | None:
-    """Its limits were learned from all but the newest buckets, so whatever passes them is news. Only rows can lag."""
+    """What is usual has been allowed for in counting, so whatever is left is news. Only rows can lag."""
     assert history.spec
     now, rows = history.spec.timeline.index(history.last_scan), sum(each.checked for each in counts.values())
+    wrong = sum(each.began for each in counts.values())
     may_lag = EVENTS[candidate.event].pillar is Pillar.VOLUME
     lag = _lag({index: each for index, each in counts.items() if index < now}, now, YOUNG_BUCKETS) if may_lag else 0
-    candidate = replace(candidate, evidence=Evidence(history.last_scan, rows, lag=lag))
+    candidate = replace(candidate, evidence=Evidence(history.last_scan, rows, wrong, lag=lag))
     return recounted(candidate, counts, history, None) if rows >= _FEWEST_ROWS else None
 
 
