@@ -18,7 +18,7 @@ from headwater.detect.state import State
 from headwater.detect.windows import nan_quantile
 from headwater.metrics import catalogue, events
 from headwater.metrics.metric import Family
-from headwater.model.arrays import Flags, Floats
+from headwater.model.arrays import Floats
 from headwater.model.incidents import Anomaly, Extent, Marking
 from headwater.model.pillars import Pillar
 from headwater.model.timeline import Grain
@@ -29,7 +29,7 @@ _DEVIATIONS = 3  # by which a peak stands out from ordinary days, and a missed o
 _FEWEST_ROWS = 10  # in a peak of the row count. Fewer come together by chance
 _FLOOR = 0.01  # of the highest day lately: what an ordinary day counts as where it has nothing
 _PERIODS, _LEAST_PEAKS, _MOSTLY = 12, 3, 0.75  # a schedule has been kept so often in the last periods
-_TRIES = 40  # about how many schedules and totals a day's share of the false alarms is spread over
+_TRIES = 40  # about how many schedules a day's share of the false alarms is spread over
 _MOST_MISSES = 2  # in a row, after which the peak has left the schedule
 
 
@@ -49,18 +49,16 @@ def anomalies(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContex
     totals[seen[:, 0].astype(np.int64) - first] = seen[:, 1:]
     for low, high in context.history.unseen:
         totals[max(low - first, 0) : max(high - first, 0)] = np.nan
-    views = [_lifts(np.abs(totals), is_weekly, context) for is_weekly in (False, True)]
-    told: set[int] = set()
-    for column, place in enumerate(_totals(matrix)):
+    places, told = _totals(matrix), set()
+    rows = [_Total(matrix.keys[0], first, totals[:, 0], is_weekly, context) for is_weekly in (False, True)]
+    for column, place in enumerate(places):
         key = matrix.keys[place]
         if not verdicts.learned[place] or key.column in context.maturing:
             continue
-        both = [
-            _Total(key, first, totals[:, column], lifts[:, column], noise[:, column], peak[:, column], own[:, column])
-            for lifts, noise, peak, own in views
-        ]
-        for row in np.flatnonzero(both[0].is_own | both[1].is_own).tolist():
-            for due, anomaly in _missed_after(first + row, both, context):
+        both = [replace(each, key=key, values=totals[:, column], rows=each) for each in rows] if place else rows
+        limit = context.budget / 100 / _TRIES / (len(places) if place else 1)  # the totals share one budget
+        for day in sorted({day for each in both for day in each.own_peaks}):
+            for due, anomaly in _missed_after(day, both, limit, context):
                 if due not in told:
                     told.add(due)
                     yield anomaly
@@ -76,43 +74,47 @@ def _totals(matrix: SeriesMatrix) -> list[int]:
     return [n for n, each in enumerate(metrics) if not n or each is catalogue.MEAN or each.family is Family.CUSTOM]
 
 
-def _lifts(totals: Floats, is_weekly: bool, context: DetectionContext) -> tuple[Floats, Floats, Flags, Flags]:
-    """The log of each day over an ordinary one, the noise in that, the peaks, and those to find a schedule for.
-
-    A weekly peak stands out from the week before, and a monthly one from the same weekday of earlier weeks.
-    """
-
-    def before(values: Floats, days: int) -> Floats:
-        """The first days stand for those before them. Nothing is reported until they are over."""
-        return sliding_window_view(np.concatenate([values[:days], values[:-1]]), days, axis=0)
-
-    weeks = before(totals, 7 * _WEEKS)
-    ordinary = nan_quantile(before(totals, 7) if is_weekly else weeks[..., ::7], 0.5)
-    floor = _FLOOR * np.fmax(np.fmax.reduce(weeks, axis=-1), totals) + 1e-300
-    lifts = np.log(np.maximum(totals, floor) / np.maximum(ordinary, floor))
-    noise = 1.48 * nan_quantile(before(np.abs(lifts), 7 * _WEEKS), 0.5)
-    is_peak = lifts > np.fmax(_LEAST_LIFT * context.tuning.sensitivity.smallest_change, _DEVIATIONS * noise)
-    is_own = is_peak & ~(is_peak[:, :1] & (lifts < 2 * lifts[:, :1]))  # more rows make every total larger
-    is_own[:, 0] = is_peak[:, 0] & (totals[:, 0] >= _FEWEST_ROWS)
-    return lifts, noise, is_peak, is_own
+def _before(values: Floats, days: int) -> Floats:
+    """For each day, those before it. The first days stand for their own, since no miss comes so soon."""
+    return sliding_window_view(np.concatenate([values[:days], values[:-1]]), days)
 
 
 @dataclass(frozen=True)
 class _Total:
-    """Its arrays are by day, from `first`."""
+    """One total, as it looks to the weekly schedules or to the monthly ones. Its arrays are by day, from `first`."""
 
     key: SeriesKey
     first: int
     values: Floats
-    lifts: Floats
-    noise: Floats
-    is_peak: Flags
-    is_own: Flags
+    is_weekly: bool
+    context: DetectionContext
+    rows: "_Total | None" = None  # unless this is the row count
+
+    @cached_property
+    def lifts(self) -> Floats:
+        """The log of each day over an ordinary one: of the week before, or else the same weekday of earlier weeks."""
+        sizes = np.abs(self.values)
+        weeks = _before(sizes, 7 * _WEEKS)
+        ordinary = nan_quantile(_before(sizes, 7) if self.is_weekly else weeks[:, ::7], 0.5)
+        floor = _FLOOR * np.fmax(np.fmax.reduce(weeks, axis=1), sizes) + 1e-300
+        return np.asarray(np.log(np.maximum(sizes, floor) / np.maximum(ordinary, floor)))
+
+    @cached_property
+    def noise(self) -> Floats:
+        return 1.48 * nan_quantile(_before(np.abs(self.lifts), 7 * _WEEKS), 0.5)
 
     @cached_property
     def peaks(self) -> dict[int, float]:
         """The lift of each, by day."""
-        return {self.first + row: float(self.lifts[row]) for row in np.flatnonzero(self.is_peak).tolist()}
+        rows = np.flatnonzero(self.lifts > _LEAST_LIFT * self.context.tuning.sensitivity.smallest_change).tolist()
+        return {self.first + n: float(self.lifts[n]) for n in rows if self.lifts[n] > _DEVIATIONS * self.noise[n]}
+
+    @cached_property
+    def own_peaks(self) -> set[int]:
+        """Those to find a schedule for. More rows make every total larger, which is the row count's to tell."""
+        if self.rows is None:
+            return {day for day in self.peaks if self.values[day - self.first] >= _FEWEST_ROWS}
+        return {day for day, lift in self.peaks.items() if lift >= 2 * self.rows.peaks.get(day, 0)}
 
 
 @dataclass(frozen=True)
@@ -126,14 +128,15 @@ class _Fit:
     chance: float  # that peaks at random would keep it as well
 
 
-def _missed_after(day: int, both: Sequence[_Total], context: DetectionContext) -> Iterator[tuple[int, Anomaly]]:
+def _missed_after(
+    day: int, both: Sequence[_Total], limit: float, context: DetectionContext
+) -> Iterator[tuple[int, Anomaly]]:
     """By the schedule that best explains this peak and those like it before. Each with the day that it was due."""
-    monthly, weekly = both
-    fits = (*_fits(day, monthly, is_weekly=False), *_fits(day, weekly, is_weekly=True))
+    fits = (fit for total in both if day in total.own_peaks for fit in _fits(day, total))
     best = min(
         fits, key=lambda each: (each.chance, sum(abs(its - due) for due, its in each.came.items())), default=None
     )
-    if not best or best.chance > context.budget / 100 / _TRIES:
+    if not best or best.chance > limit:
         return
     accepted = (*context.marked(Marking.EXPECTED), *context.marked(Marking.FALSE_ALARM))
     for turn in range(1, _MOST_MISSES + 1):
@@ -148,10 +151,9 @@ def _nearest(peaks: set[int], due: int, slack: int) -> int | None:
     return next((day for away in range(slack + 1) for day in (due + away, due - away) if day in peaks), None)
 
 
-def _fits(day: int, total: _Total, is_weekly: bool) -> Iterator[_Fit]:
+def _fits(day: int, total: _Total) -> Iterator[_Fit]:
     """The schedules that this peak and those like it have mostly kept."""
-    if not total.is_own[day - total.first]:
-        return
+    is_weekly = total.is_weekly
     alike = {each for each, lift in total.peaks.items() if lift > total.peaks[day] / 2}
     if len(alike) < _LEAST_PEAKS or (is_weekly and day + 7 in alike):
         return
