@@ -58,6 +58,20 @@ def test_a_peak_in_a_total_is_missed(project):
     assert stored.expected > 4 * stored.observed
 
 
+def test_a_peak_that_comes_in_part_fell_short(project):
+    frame = visits(40 + 360 * FIFTEENTH - 230 * (AGE == LAST_FIFTEENTH))[["visit_id", "created_at"]]
+    (incident,) = once_learned(scan(project, frame, 230))
+    assert "the peak that usually comes on the 15th of each month fell short on 15 August" in incident.summary
+
+
+def test_a_column_whose_values_take_turns_to_be_away_is_reported_twice(project):
+    frame = visits(150, 110)[["visit_id", "created_at"]]
+    agent = np.random.default_rng(0).integers(0, 50, len(frame))
+    frame["agent"] = [f"agent {n}" for n in agent]
+    found = scan(project, frame[(days_of(frame) - 30) // 10 != agent], 110)
+    assert told(found) == [(30, "agent", "value_vanished"), (40, "agent", "value_vanished")]
+
+
 def test_peaks_at_random_have_no_schedule(project):
     found = scan(project, with_peaks(np.random.default_rng(0).random(len(AGE)) < 0.1), 230)
     assert not [each for each in told(found) if each[2].startswith("missed")]

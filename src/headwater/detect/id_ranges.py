@@ -24,7 +24,7 @@ _STEPS, _STEP_DAYS = 4, 70  # a jump is so many times the most that the range ha
 _CACHE = 20_000  # ids that a sequence may skip: SQL Server's bigint identity loses 10,000 at each restart
 _RESTART_DAYS = 7  # a sequence that is back below the ids of these has restarted
 _SELDOM = 0.1  # the share of days on which a sequence may fail to advance
-_HABIT_DAYS = 45  # a jump this soon after another is the column's way, such as a number that starts again each month
+_HABIT_DAYS = 45  # a second jump to one range this soon is the column's way, as where numbers restart each month
 _BEYOND = (0.99, 0.95, 0.75, 0.5, 0.25, 0.05)  # the share of ids beyond each quantile but the last
 _STATS = (*ID_QUANTILES, DISTINCT.stat, "filled")
 
@@ -119,8 +119,16 @@ def _follow(column: str, way: int, bounds: _Bounds, indexes: Ints, context: Dete
         if _are_dated(way * edge, way * reach, timeline.start(index).year):
             continue
         trace = shown[row : row + evidence.SHOWN_BEFORE + 1]
-        jump = {"column": column, "way": way, "first": index, "end": None, "halfway": (edge + reach) / 2}
-        jump["is_habit"] = any(index - each["first"] < timeline.buckets_in(_HABIT_DAYS) for each in its())
+        jump = {
+            "column": column,
+            "way": way,
+            "first": index,
+            "end": None,
+            "reach": reach,
+            "halfway": (edge + reach) / 2,
+        }
+        recent = (each for each in its() if index - each["first"] < timeline.buckets_in(_HABIT_DAYS))
+        jump["is_habit"] = any(abs(each["reach"] - reach) < (reach - edge) / 2 for each in recent)
         jump["range"] = sorted([way * float(bounds.floor[row]), way * edge])
         jumps.append(jump | {"shown": trace[np.isfinite(trace[:, 1])].tolist()})
     for jump in (each for each in jumps if each in its() and each["end"] is None):

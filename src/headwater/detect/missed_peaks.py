@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import comb
-from statistics import median
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -30,7 +29,6 @@ _FEWEST_ROWS = 10  # in a peak of the row count. Fewer come together by chance
 _FLOOR = 0.01  # of the highest day lately: what an ordinary day counts as where it has nothing
 _PERIODS, _LEAST_PEAKS, _MOSTLY = 12, 3, 0.75  # a schedule has been kept so often in the last periods
 _TRIES = 40  # about how many schedules a day's share of the false alarms is spread over
-_MOST_MISSES = 2  # in a row, after which the peak has left the schedule
 
 
 def learn(matrix: SeriesMatrix, context: DetectionContext, state: State) -> None:
@@ -139,7 +137,7 @@ def _missed_after(
     if not best or best.chance > limit:
         return
     accepted = (*context.marked(Marking.EXPECTED), *context.marked(Marking.FALSE_ALARM))
-    for turn in range(1, _MOST_MISSES + 1):
+    for turn in (1,) if best.schedule.is_weekly else (1, 2):  # after so many misses, it has left the schedule
         if not (anomaly := _missed(best, due := best.schedule.due(best.period, turn), context)):
             return
         yield due, anomaly
@@ -173,25 +171,32 @@ def _missed(fit: _Fit, due: int, context: DetectionContext) -> Anomaly | None:
     """It is told once the peak is later than it has been, and withdrawn if that then comes within the slack."""
     total, slack = fit.total, fit.schedule.slack
     last = due + max(0, *(day - its for its, day in fit.came.items()))
-    works_weekends = any(map(is_weekend, fit.came.values()))
-    while last < due + slack and ((is_weekend(last) and not works_weekends) or context.is_holiday(last)):
+    while last < due + slack and is_weekend(last) and not any(map(is_weekend, fit.came.values())):
         last += 1
-    if last >= context.first_pending or any(map(context.is_quiet, range(due, last + 1))):
+    lifts, sizes = np.array([(total.peaks[day], total.values[day - total.first]) for day in fit.came.values()]).T
+    came = [day for day in range(due - slack, due + slack + 1) if total.peaks.get(day, 0) > lifts.min() / 2]
+    is_excused = any(context.is_quiet(day) or context.is_holiday(day) for day in range(due, last + 1))
+    if is_excused or max([last, *came]) >= context.first_pending:
         return None
-    row, lifts = due - total.first, [total.peaks[day] for day in fit.came.values()]
-    has_come = any(total.peaks.get(day, 0) > min(lifts) / 2 for day in range(due - slack, due + slack + 1))
-    is_unknown = np.isnan(total.lifts[row - slack : row + slack + 1]).any()
-    if has_come or is_unknown or median(lifts) - total.lifts[row] < _DEVIATIONS * total.noise[row]:
+    rows = np.array(came or [due]) - total.first
+    row, value, usual = int(rows[0]), float(total.values[rows].sum()), float(np.median(sizes))
+    if came:  # in part, if it is well below every earlier one
+        least = max(_LEAST_LIFT, _DEVIATIONS * np.log(np.abs(sizes)).std())
+        is_short = total.lifts[rows].max() < lifts.min() - _LEAST_LIFT and abs(value) * np.exp(least) < abs(usual)
+    else:
+        is_short = np.median(lifts) - total.lifts[row] >= _DEVIATIONS * total.noise[row]
+        is_short &= abs(value) * np.exp(_LEAST_LIFT) < abs(usual)
+    if not is_short or np.isnan(total.lifts[row - slack : row + slack + 1]).any():
         return None
-    key, value, days = total.key, float(total.values[row]), total.first + np.arange(len(total.values))
-    is_of_rows = key.metric is catalogue.ROW_COUNT
-    pillar, event = (Pillar.VOLUME, events.MISSED_PEAK) if is_of_rows else (Pillar.DISTRIBUTION, events.MISSED_TOTAL)
+    key, days = total.key, total.first + np.arange(len(total.values))
+    pillar, event = (Pillar.DISTRIBUTION, events.MISSED_TOTAL) if total.rows else (Pillar.VOLUME, events.MISSED_PEAK)
+    subject = f"in {key.column or key.metric.name} " if total.rows else ""
     anomaly = replace(
-        context.anomaly(pillar, event, key.column, due),
-        detail=fit.schedule.words if is_of_rows else f"in {key.column or key.metric.name} {fit.schedule.words}",
+        context.anomaly(pillar, event, key.column, total.first + row),
+        detail=f"{subject}that usually comes {fit.schedule.words} {'fell short' if came else 'did not come'}",
         observed=value,
         typical=value,
-        expected=median(float(total.values[day - total.first]) for day in fit.came.values()),
+        expected=usual,
         model=f"its calendar: the peak had come {len(fit.came)} times",
         extent=Extent(columns=tuple(filter(None, [key.column]))),
         trace=evidence.trace(total.values[: context.first_pending - total.first], row, row + 1, context.timeline, days),

@@ -12,6 +12,7 @@ import numpy as np
 from headwater.detect import evidence
 from headwater.detect.bands.verdicts import Verdicts
 from headwater.detect.context import DetectionContext
+from headwater.detect.series.categories import CHURN_COUNT, CHURN_DAYS
 from headwater.detect.series.matrix import SeriesMatrix
 from headwater.detect.state import State
 from headwater.metrics import catalogue, events
@@ -34,20 +35,24 @@ def learn(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext, s
         return
     names, past = [matrix.keys[place].name for place in places], _USUAL + _LONGEST
     starts, counts = _by_day(matrix, verdicts, context, places)
-    hits, rows = np.nan_to_num(state.by_series("series", names).with_past("counts", counts, past)).swapaxes(0, 1)
+    counts = state.by_series("series", names).with_past("counts", counts, past)
+    hits, rows, disturbed = np.nan_to_num(counts).swapaxes(0, 1)
     starts, found = state.with_past("starts", starts, past), state.value("found", [])
     positions = {name: position for position, name in enumerate(names)}
     for position, first, day, rivals in _suspects(hits, rows, past):
         before, name = slice(max(first - _USUAL, 0), first), list(names[position])
-        if any(each["series"] == name and each["first"] == starts[first] for each in found):
+        is_told = any(each["series"] == name and each["first"] == starts[first] for each in found)
+        if is_told or disturbed[first, position]:
             continue
         unlikely = surprise(hits[before, position], rows[before, position], rows[first : day + 1, position])
         if unlikely > log(rivals / (_SHARE_OF_BUDGET * context.budget / 100)):
-            known = np.flatnonzero(rows[: day + 1, position])
-            shown = known[known >= first - evidence.SHOWN_BEFORE]
+            shown = np.arange(max(first - evidence.SHOWN_BEFORE, int(np.isnan(starts).sum())), day + 1)
             stop = {"series": name, "first": starts[first], "seen": starts[day], "end": None}
             stop["usual"] = hits[before, position].sum() / rows[before, position].sum()
-            stop["shown"] = [starts[shown].tolist(), (hits[shown, position] / rows[shown, position]).tolist()]
+            stop["shown"] = [
+                starts[shown].tolist(),
+                (hits[shown, position] / np.maximum(rows[shown, position], 1)).tolist(),
+            ]
             found.append(stop)
     for stop in (each for each in found if each["end"] is None):
         back = starts[(starts > stop["first"]) & (hits[:, positions[tuple(stop["series"])]] > 0)]
@@ -56,10 +61,13 @@ def learn(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext, s
 
 def anomalies(context: DetectionContext, state: State) -> Iterator[Anomaly]:
     timeline, edited = context.timeline, {each.column for each in context.history.settling.edits}
-    for stop in state.value("found", []):
+    for stop in (found := state.value("found", [])):
         (column, metric, value), first, (indexes, shares) = stop["series"], int(stop["first"]), stop["shown"]
         if column in edited and stop["end"] is None and column not in context.maturing:
             continue  # it is set later in some rows, at an age that is not known
+        since = first - timeline.buckets_in(CHURN_DAYS, CHURN_DAYS)
+        if len({e["first"] for e in found if e["series"][0] == column and since < e["first"] < first}) >= CHURN_COUNT:
+            continue  # its values come and go
         event = events.VALUES_STOPPED if metric in _ABSENT else events.VALUE_VANISHED
         anomaly = context.anomaly(Pillar.DISTRIBUTION, event, column, first)
         shown = np.array(shares), indexes.index(first), len(shares), timeline, np.array(indexes, dtype=np.int64)
@@ -81,17 +89,17 @@ def _watched(matrix: SeriesMatrix) -> Ints:
 
 
 def _by_day(matrix: SeriesMatrix, verdicts: Verdicts, context: DetectionContext, places: Ints) -> tuple[Floats, Floats]:
-    """Each day's first bucket; and by series, its rows that have the value, and those that could have had it."""
+    """Each day's first bucket; and by series, its rows with the value, those that count, and any disturbance."""
     keys, indexes = [matrix.keys[place] for place in places], matrix.indexes
     shares, rows = matrix.values[:, places], np.nan_to_num(matrix.counts[:, places])
     hits = np.nan_to_num(np.where([key.metric.name in _ABSENT for key in keys], 1 - shares, shares) * rows).round()
     young = [context.maturing.get(key.column or "", (context.first_pending,))[0] for key in keys]
     is_settled = indexes[:, None] < np.minimum(young, context.first_pending)
     counts = verdicts.judged[:, places] & ~verdicts.young[:, places] & ~matrix.excused[:, places] & is_settled
-    counts &= ~_is_disturbed(matrix, verdicts, places) & verdicts.learned[places]
+    counts &= ~(disturbed := _is_disturbed(matrix, verdicts, places)) & verdicts.learned[places]
     in_a_day = context.timeline.grain.in_a_day
     days, firsts = np.unique(indexes // in_a_day, return_index=True)
-    by_bucket = np.stack([hits, np.where(counts | (hits > 0), rows, 0)], axis=1)
+    by_bucket = np.stack([hits, np.where(counts | (hits > 0), rows, 0), disturbed], axis=1)
     return (days * in_a_day).astype(float), np.add.reduceat(by_bucket, firsts) if len(days) else by_bucket
 
 
@@ -124,8 +132,7 @@ def _suspects(hits: Floats, rows: Floats, new: int) -> Iterator[tuple[int, int, 
     rates, since = had / np.maximum(among, 1), sums[1][new + 1 :] - np.take_along_axis(sums[1], firsts, 0)
     is_rare = (rates >= _LEAST_SHARE) & (rates < _COMMON) & (days[new:] - firsts < _LONGEST)
     for day, series in np.argwhere(is_rare & (rates * since > _LEAST_EXPECTED) & (rows[new:] > 0)).tolist():
-        first = int(firsts[day, series])
-        yield series, first + int(np.argmax(rows[first:, series] > 0)), new + day, int(is_rare[day].sum())
+        yield series, int(firsts[day, series]), new + day, int(is_rare[day].sum())
 
 
 def surprise(hits: Floats, rows: Floats, without: Floats) -> float:

@@ -58,6 +58,8 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
         and ordered[0].lower is not None
         and ordered[0].left_band
     )
+    if all(each.outcome is Outcome.ADOPTED for each in ordered) and event_of(ordered[0]).outlasts:
+        clauses.append("this is now taken as normal")
     return f"{tables}: {'; '.join(clauses)}{'; this is now the normal level' * adopted}"
 
 

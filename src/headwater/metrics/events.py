@@ -85,7 +85,7 @@ def _lasting(says: str, figures: str, says_privately: str = "") -> Event:
     return Event(says, says_privately, figures, lasts=True, outlasts=True)
 
 
-_NO_PEAK, _OTHER_IDS = "the peak that usually comes {details} did not come", "{column} had ids from another range"
+_NO_PEAK, _OTHER_IDS = "the peak {details}", "{column} had ids from another range"
 # Of those that explain others, the nearest to a cause come first.
 EVENTS = {
     VANISHED: Event("gone from the source", explains=True),

@@ -17,7 +17,7 @@ _MAX_OTHERS = 2000  # and this many of the latest others are remembered, so as n
 _NEARLY_ALWAYS = 0.8  # of recent buckets: such a value can vanish
 _SURELY_THERE = 8  # with this many rows expected, none is no accident
 _NOTABLE = 0.02
-_CHURN_DAYS, _CHURN_DEBUTS = 150, 2  # where new values keep coming to stay, such as versions, they are no news
+CHURN_DAYS, CHURN_COUNT = 150, 2  # where new values keep coming to stay, such as versions, they are no news
 _TAKEOVER = 0.6  # unless the mix is all but replaced at once
 
 
@@ -25,7 +25,7 @@ class Category:
     def __init__(self, name: str, stats: Stats, indexes: Ints, earlier: int, spec: TableSpec, state: State) -> None:
         self._totals, self._state = stats.of(name, "filled"), state
         self._settles = spec.timeline.buckets_in(7, at_least=3)  # rows for which a value is new, or missed
-        self._churn = spec.timeline.buckets_in(_CHURN_DAYS, at_least=_CHURN_DAYS)
+        self._churn = spec.timeline.buckets_in(CHURN_DAYS, at_least=CHURN_DAYS)
         counted = zip(stats.buckets, self._totals.tolist(), strict=True)
         shares = [{label: n / total for label, n in bucket.values.get(name, {}).items()} for bucket, total in counted]
         self._chief: dict[str, int] = state.value("chief", {})  # this and the next: the row that each was first in
@@ -68,9 +68,9 @@ class Category:
         while len(others) > _MAX_OTHERS:
             del others[next(iter(others))]
         if any(age == self._settles and shares[label] >= _NOTABLE for label, age in ages.items()):
-            stays[:] = [*stays, row][-_CHURN_DEBUTS:]
+            stays[:] = [*stays, row][-CHURN_COUNT:]
         last = self._state.value("last", {})
-        churns = len(stays) == _CHURN_DEBUTS and row - stays[0] < self._churn
+        churns = len(stays) == CHURN_COUNT and row - stays[0] < self._churn
         churns = churns and sum(abs(shares.get(each, 0) - last.get(each, 0)) for each in shares | last) / 2 < _TAKEOVER
         last.clear()
         last.update(shares)
