@@ -123,6 +123,18 @@ def test_a_change_of_unit_is_hard_and_begins_with_its_first_point(project):
     assert "about 1,000 times its usual size since 06:00 on 28 January" in incident.summary
 
 
+def test_a_hard_change_is_still_told_as_going_on_after_a_week(project):
+    rows = traffic(33)
+    rows.loc[22.25:, "latency"] *= 1000
+    scan(project, rows, 22)
+    assert "since 06:00 on 28 January" in scan(project, rows)[0].summary
+
+
+def test_rows_that_came_while_nobody_scanned_were_not_added_to_history(project):
+    scan(project, traffic(), 16)
+    assert scan(project, traffic()) == []
+
+
 def test_a_flat_line_is_reported_from_when_it_began(project):
     rows = traffic(minutes=10)
     rows.loc[during(rows, 17.25, 9), "latency"] = 121
@@ -168,6 +180,43 @@ def test_an_outage_does_not_take_in_a_fault_that_began_hours_before(project):
     rows = traffic()
     rows.loc[23.5:, "latency"] *= 100
     assert [each.anomalies[0].metric for each in scan(project, rows, 27)] == ["point_value", "gap"]
+
+
+def test_a_monthly_batch_becomes_a_habit(project):
+    rows = traffic(100)
+    rows.loc[(rows["at"].dt.day == 1) & (rows["at"].dt.hour == 2), "latency"] *= 4
+    assert [f"{each.start:%d %B}" for each in scan(project, rows)] == ["01 February"]
+
+
+def test_noise_with_a_long_tail_is_seldom_reported(project):
+    rows = traffic(100)
+    rows["latency"] = np.random.default_rng(0).lognormal(5, 1, len(rows))
+    assert len(scan(project, rows)) <= 5  # by its peaks alone, it would be three times as many
+
+
+def test_a_success_rate_that_falls_by_a_few_points_is_reported(project):
+    rows = traffic().assign(success=lambda rows: np.random.default_rng(0).normal(99.9, 0.02, len(rows)))
+    rows.loc[during(rows, 17.5, 5), "success"] -= np.array([1, 3, 2, 1, 1])
+    assert [each.summary for each in scan(project, rows)] == [
+        "kpi: success was down to 96.9 from 12:00 to 16:00 on 23 January (usually 99.9)"
+    ]
+
+
+def test_a_counter_and_a_flag_do_not_hide_a_series(project):
+    rows = traffic()
+    scan(project, rows.assign(requests=rows.requests.cumsum().astype(int), failed=rows.latency > 130))
+    assert project.tables()[0].watched == "by hour"
+
+
+def test_a_row_from_decades_ago_and_a_long_outage_are_passed_over(project):
+    rows = traffic(100, minutes=5)
+    rows.loc[0, "at"] = pd.Timestamp("1971-03-04")
+    rows.loc[90.5, "latency"] = 900
+    rows = rows[(rows.index < 20) | (rows.index >= 70)].copy()
+    rows.loc[during(rows, 19.875, 3), "latency"] *= 4
+    found = anomalies(scan(project, rows), "point_value")
+    assert [(each.start, each.end) for each in found] == [(utc(19.875), utc(20)), (utc(90.5), utc(90.5 + HOUR / 12))]
+    assert len(project.metrics("kpi", "latency", "point_value")[0].points) == 5000
 
 
 def test_columns_that_go_wrong_within_the_hour_are_one_incident(project):

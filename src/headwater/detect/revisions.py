@@ -60,7 +60,9 @@ def rewritten(context: DetectionContext, learned: Collection[Anomaly]) -> Iterat
     for bucket in (buckets[index] for index in sorted(i for i, each in buckets.items() if each.earlier)):
         rows = [count for _, count in bucket.earlier] + [bucket.rows]
         for place, ((at, _), (before, after)) in enumerate(zip(bucket.earlier, pairwise(rows), strict=True)):
-            age = context.timeline.index(at) - bucket.index
+            # They may have come at any time since the scan before.
+            since = max((scan for scan, _ in context.history.arrivals if scan < at), default=context.history.first_scan)
+            age = context.timeline.index(since) + 1 - bucket.index
             is_late = age <= context.timeline.buckets_in(_LATE_DAYS)
             was_off = not 0.7 * after <= before <= 1.5 * after and abs(after - usual) < abs(before - usual)
             if bucket.index not in odd and was_off and after:

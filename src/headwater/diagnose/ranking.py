@@ -57,7 +57,7 @@ def in_order(anomalies: Iterable[Anomaly]) -> tuple[Anomaly, ...]:
 def _telling(anomaly: Anomaly) -> tuple[object, ...]:
     has_leapt, own = bool(gross_factor(anomaly)), rank(anomaly)
     return (
-        min(own, _RANKS[catalogue.MEDIAN.name]) if anomaly.column and has_leapt else own,
+        min(own, _RANKS[catalogue.FLAT_LINE.name]) if anomaly.column and has_leapt else own,
         not has_leapt,
         own,
         anomaly.metric == events.DELETED and anomaly.severity is not Severity.HARD,

@@ -224,6 +224,8 @@ def _is_with_points(earlier: Anomaly, later: Anomaly) -> bool:
     """Points say exactly when, so it has to be the same column at that time, or a load that died or caught up."""
     if earlier.column == later.column:
         return later.start <= earlier.last
+    if earlier.pillar is Pillar.VOLUME and earlier.severity is Severity.HARD:  # such as the rows of a second host
+        return later.start < earlier.last + earlier.grain.duration
     if earlier.pillar is Pillar.FRESHNESS:
         return later.start <= (earlier.end or earlier.last) + POINTS_APART
     return later.pillar is Pillar.FRESHNESS and later.start - earlier.start <= POINTS_APART

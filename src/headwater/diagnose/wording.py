@@ -91,11 +91,12 @@ def _series(anomaly: Anomaly, setting: str) -> str:
     detail = f"'{anomaly.detail}'" if metric.reveals else anomaly.detail
     per = "" if anomaly.start == anomaly.last and anomaly.end is not None else _per(anomaly)
     value = shown(anomaly, anomaly.typical)
-    says = metric.says.format(column=anomaly.column, value=value, detail=detail, per=per).rstrip()
+    at_most = ("up to " if (anomaly.typical or 0) > (anomaly.usual or 0) else "down to ") * anomaly.deviation.is_uneven
+    says = metric.says.format(column=anomaly.column, value=at_most + value, detail=detail, per=per).rstrip()
     if factor := gross_factor(anomaly):
         subject = metric.subject.format(column=anomaly.column, metric=anomaly.metric)
         figures = f"{metric.called}{value}, usually {shown(anomaly, anomaly.usual)}"
-        return f"{subject} was {times_its_size(factor)}{setting} ({figures}){_unit(anomaly, factor)}"
+        return f"{subject} was {at_most}{times_its_size(factor)}{setting} ({figures}){_unit(anomaly, factor)}"
     if anomaly.deviation.drift:
         return f"{says}, having drifted from {shown(anomaly, anomaly.expected)}{setting}"
     usual = "" if metric.relative or anomaly.usual is None else f" (usually {shown(anomaly, anomaly.usual)})"

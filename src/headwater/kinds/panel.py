@@ -12,12 +12,11 @@ from math import inf
 from headwater.detect.context import DetectionContext
 from headwater.kinds.events import EVENTS
 from headwater.kinds.kind import TableSample
-from headwater.measure.column_names import is_identifier
 from headwater.metrics.catalogue import ZERO_RATE, metric_of
 from headwater.metrics.events import TOTAL_FELL
 from headwater.model.incidents import Anomaly, Severity
 from headwater.model.phrases import listing
-from headwater.model.spec import Field, KindTraits, Periods, Role, TableSpec
+from headwater.model.spec import KindTraits, Periods, TableSpec
 
 _BEYOND_A_MONTH = 40  # times its usual size, which no total reaches between the first day of a month and the last
 
@@ -25,6 +24,7 @@ _BEYOND_A_MONTH = 40  # times its usual size, which no total reaches between the
 def _fitted(sample: TableSample) -> TableSpec | None:
     from headwater.kinds.recognition.periods import panel_in
     from headwater.kinds.recognition.single_series import interval_of
+    from headwater.kinds.recognition.totals import as_a_total
 
     interval = interval_of(sample)
     in_a_bucket = interval and sample.spec.timeline.grain.seconds // interval
@@ -32,14 +32,8 @@ def _fitted(sample: TableSample) -> TableSpec | None:
         return None
     spec, (entity, periods) = sample.spec, found
     reason = f"it has one row for each {listing([*entity, str(spec.time_column)])}"
-    fields = (_as_a_total(field, sample) if field.name not in entity else field for field in spec.fields)
+    fields = (as_a_total(field, sample) if field.name not in entity else field for field in spec.fields)
     return replace(spec, fields=tuple(fields), entity=entity, periods=periods, kind_reason=reason)
-
-
-def _as_a_total(field: Field, sample: TableSample) -> Field:
-    """A whole number that keeps rising numbers the rows of other tables. Here it is a counter's reading."""
-    is_counter = field.role is Role.REFERENCE and field.reading.is_number and not is_identifier(field.name)
-    return replace(field, role=Role.MEASURE) if is_counter and not sample.settings.column(field.name).role else field
 
 
 def _findings(context: DetectionContext, learned: list[Anomaly]) -> Iterator[Anomaly]:

@@ -68,6 +68,7 @@ class Deviation:
     faint: bool = False  # within its band, and found by a second look because of what happened downstream
     restated: float = 0  # rows, where they were compared with what they held before and not with a band
     shown_at: datetime | None = None  # where single points are judged: the one that showed it
+    is_uneven: bool = False  # `typical` is as far as its points went, and not where most of them were
 
     @property
     def is_restatement(self) -> bool:

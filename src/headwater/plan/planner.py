@@ -21,7 +21,7 @@ from headwater.plan.change_signals import ChangeSignals
 from headwater.plan.inference import revise
 from headwater.plan.inference import spec as inference
 from headwater.plan.inference.from_catalogue import spec_from_catalogue
-from headwater.plan.inference.upgrade import as_it_is_read, upgraded
+from headwater.plan.inference.upgrade import upgraded
 from headwater.plan.recount import row_counts
 from headwater.sources.base import Lake, Relation
 
@@ -83,9 +83,8 @@ def _surveyed(
         if not revise.outgrown(spec, counts, signals.dated is not None):
             return history, signals, counts, request
     today, outdated = request.real_time or clock, spec if spec and spec.version != SPEC_VERSION else None
-    chosen = as_it_is_read(outdated, settings) if outdated else settings
     inferred, counted = inference.infer_spec(
-        relation, columns, history.ref.name, chosen, clock, today, dbt_model=request.dbt_model()
+        relation, columns, history.ref.name, settings, clock, today, dbt_model=request.dbt_model(), stored=outdated
     )
     if outdated:
         inferred, counted = upgraded(outdated, inferred), None

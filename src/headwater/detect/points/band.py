@@ -10,10 +10,12 @@ from headwater.model.arrays import Floats
 
 _LEVEL_BLOCKS = 8  # two days
 _FROM_THE_LEVEL, _FROM_THE_SEASON = 2.4, 3  # usual peaks
+_BY_RATIO = 3.5  # median steps on a log scale, each of which is about a standard deviation
 _SEASONAL = 0.5  # of the peaks around its level are left around its season, in a series that has one
 _MATTERS = 0.25  # of its size, as for any level
 _OF_ITS_SWING = 0.1  # less is nothing beside the season, even in its quiet hours
 _LEAST, _IF_SLIGHT = 0.05, 1.5  # a smaller change, down to this share, has to be so many times as far out
+_IF_TINY = 8  # and so many, down to that part of it: a success rate lives within a percent of its ceiling
 
 
 class Band(NamedTuple):
@@ -22,8 +24,8 @@ class Band(NamedTuple):
     upper: Floats
 
 
-def band_of(values: Floats, spacing: Spacing, width: float, smallest: float | None) -> Band:
-    """`values` are whole blocks, with NaN for a missing point. `width` scales the band, and `smallest` is a share."""
+def band_of(values: Floats, count: int, spacing: Spacing, width: float, smallest: float | None) -> Band:
+    """`values` are whole blocks of the means of `count` points. `width` scales the band, and `smallest` is a share."""
     block, day, week = spacing.block, spacing.day, spacing.week
     level = np.repeat(nan_quantile(before(values, _LEVEL_BLOCKS * block, block), 0.5), block)
     daily = nan_quantile(np.stack([lagged(values, days * day) for days in range(1, 8)], axis=1), 0.5)
@@ -33,6 +35,7 @@ def band_of(values: Floats, spacing: Spacing, width: float, smallest: float | No
     is_seasonal = (usual_peak(strays, block) < _SEASONAL * swing) & np.isfinite(seasons).any(axis=0)
     noise = usual_peak(np.fmin.reduce(np.abs(_root(values) - _root(seasons))), block)
     is_foreseen = is_seasonal & np.isfinite(seasons[1:]).any(axis=0)  # or else it may be the first weekend
+    long_tail = np.expm1(_BY_RATIO * _usual_log_step(values, count, block))
     least, matters = (_LEAST, _MATTERS) if smallest is None else (smallest, smallest)
 
     def edge(side: int) -> Floats:
@@ -42,7 +45,9 @@ def band_of(values: Floats, spacing: Spacing, width: float, smallest: float | No
             (_highest_nearby(side * each, spacing.hour) for each in seasons),
         )
         reach, size = width * _FROM_THE_LEVEL * usual_peak(side * values - middle, block), np.abs(middle)
-        by_level = middle + np.maximum(np.clip(matters * size, reach, _IF_SLIGHT * reach), least * size)
+        reach = np.maximum(reach, np.where(middle > 0, width * size * long_tail, 0))
+        slightest = np.clip(_IF_TINY * reach, least * size / _IF_TINY, least * size)
+        by_level = middle + np.maximum(np.clip(matters * size, reach, _IF_SLIGHT * reach), slightest)
         # A nightly or weekly batch is a habit, and so is a former level. One spike a week ago is not.
         habit = np.fmax.reduce([days_before, np.fmin(*weeks_before), lagged(middle, week), lagged(middle, 2 * week)])
         by_level = np.where(2 * habit - middle > by_level, 2 * habit - middle, by_level)
@@ -61,6 +66,13 @@ def band_of(values: Floats, spacing: Spacing, width: float, smallest: float | No
 def reach_of(spacing: Spacing) -> int:
     """The points before one that its band depends on."""
     return (REMEMBERED + _LEVEL_BLOCKS + 1) * spacing.block + 2 * spacing.week
+
+
+def _usual_log_step(values: Floats, count: int, block: int) -> Floats:
+    """Noise that multiplies has a long tail, which its small steps foretell. A sudden spike is no part of it."""
+    steps = np.abs(np.log(values / lagged(values, count)))
+    medians = nan_quantile(np.where(np.isfinite(steps), steps, np.nan).reshape(-1, block), 0.5)
+    return np.repeat(np.nan_to_num(nan_quantile(before(medians, REMEMBERED), 0.5)), block)
 
 
 def _root(values: Floats) -> Floats:

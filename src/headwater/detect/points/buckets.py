@@ -1,32 +1,35 @@
 """The figures of a whole bucket often show what its points do, later and less exactly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from headwater.detect.context import DetectionContext
 from headwater.detect.feedback import FIXED_THRESHOLD
 from headwater.metrics.catalogue import metric_of
 from headwater.metrics.metric import Family
-from headwater.model.incidents import Anomaly, Severity
+from headwater.model.incidents import Anomaly, Outcome, Severity
 
 _WHOLE = 0.9  # of a bucket's usual rows
 
 
-def beside_the_points(
-    by_bucket: Sequence[Anomaly], by_point: Sequence[Anomaly], context: DetectionContext
-) -> Iterator[Anomaly]:
-    """A soft anomaly gives way to them. A hard one stays, and begins when they do."""
+def together(by_bucket: Sequence[Anomaly], by_point: Sequence[Anomaly], context: DetectionContext) -> list[Anomaly]:
+    """A bucket's soft anomaly gives way to the points. A hard one begins when they do, and they last as long as it."""
+    kept, points = [], list(by_point)
     for anomaly in by_bucket:
         end = anomaly.last + anomaly.grain.duration
-        same = (e for e in by_point if e.column == anomaly.column and e.start < end and anomaly.start <= e.last)
-        if not _is_shown_by_points(anomaly, context):
-            yield anomaly
-        elif not (first := next(same, None)):
-            yield from () if _is_of_some_hours(anomaly, context) else (anomaly,)
-        elif anomaly.severity is Severity.HARD:
+        same = [
+            n for n, e in enumerate(points) if e.column == anomaly.column and e.start < end and anomaly.start <= e.last
+        ]
+        if not _is_shown_by_points(anomaly, context) or not (same or _is_of_some_hours(anomaly, context)):
+            kept.append(anomaly)
+        elif same and anomaly.severity is Severity.HARD:
+            first = points[same[0]]
             is_in_its_first_bucket = anomaly.start < first.start < anomaly.start + anomaly.grain.duration
             start = first.start if is_in_its_first_bucket else anomaly.start
-            yield replace(anomaly, start=start, last=max(start, anomaly.last))
+            kept.append(replace(anomaly, start=start, last=max(start, anomaly.last)))
+            if first.outcome is Outcome.ADOPTED and len(same) == 1 and first.last < anomaly.last:
+                points[same[0]] = replace(first, last=anomaly.last, end=anomaly.end, outcome=anomaly.outcome)
+    return [*kept, *points]
 
 
 def _is_shown_by_points(anomaly: Anomaly, context: DetectionContext) -> bool:

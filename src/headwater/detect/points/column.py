@@ -11,7 +11,7 @@ import numpy as np
 from headwater.detect.bands.policy import monitor_of
 from headwater.detect.context import DetectionContext
 from headwater.detect.feedback import FIXED_THRESHOLD, MARGIN
-from headwater.detect.points.band import Band, averaged, band_of
+from headwater.detect.points.band import Band, averaged, band_of, reach_of
 from headwater.detect.points.flat_lines import flat_lines
 from headwater.detect.points.peaks import Spacing
 from headwater.detect.points.runs import Run, Search, runs_of
@@ -72,26 +72,27 @@ class Column:
         values, band = self.values, self._band
         sides = (values > band.upper).astype(np.int64) - (values < band.lower)
         if self._monitor(catalogue.POINT_VALUE).model is not Model.THRESHOLD:
-            means = averaged(values, max(_FEWEST_AVERAGED, self.spacing.hour))
-            _, lower, upper = self._learned(means)
+            means = averaged(values, count := max(_FEWEST_AVERAGED, self.spacing.hour))
+            _, lower, upper = self._learned(means, count)
             of_means = (np.minimum(values, means) > upper).astype(np.int64) - (np.maximum(values, means) < lower)
             sides = np.where(sides, sides, of_means)
-        newest = np.flatnonzero(np.isfinite(values))[-1:]
-        sides[newest] = sides[newest].clip(0)  # it may be a total of which only a part has come
+        newest, complete = int(np.flatnonzero(np.isfinite(values)).max(initial=0)), self.context.tuning.complete_until
+        if not complete or self.place(complete) <= newest:
+            sides[newest] = max(sides[newest], 0)  # it may be a total of which only a part has come
         return sides
 
     @cached_property
     def _band(self) -> Band:
-        return self._as_set(catalogue.POINT_VALUE, self._learned(self.values))
+        return self._as_set(catalogue.POINT_VALUE, self._learned(self.values, 1))
 
     @cached_property
     def _steps(self) -> tuple[Floats, Band]:
         steps, band = steps_and_band(self.values, self.spacing, self._width(catalogue.POINT_STEP))
         return steps, self._as_set(catalogue.POINT_STEP, self._tolerant(catalogue.POINT_STEP, band))
 
-    def _learned(self, values: Floats) -> Band:
+    def _learned(self, values: Floats, count: int) -> Band:
         metric = catalogue.POINT_VALUE
-        band = band_of(values, self.spacing, self._width(metric), self._monitor(metric).smallest_change)
+        band = band_of(values, count, self.spacing, self._width(metric), self._monitor(metric).smallest_change)
         return self._tolerant(metric, band)
 
     def _as_set(self, metric: Metric, band: Band) -> Band:
@@ -113,13 +114,21 @@ class Column:
         return band
 
     def _monitor(self, metric: Metric) -> Monitor:
-        return monitor_of(self.name, metric, self.context.tuning.monitors)
+        """A limit for `p*` is meant for the percentiles."""
+        monitors = self.context.tuning.monitors
+        meant = [e for e in monitors if (e.min, e.max) == (None, None) or str(e.metric).lower() == metric.name]
+        return monitor_of(self.name, metric, meant)
 
     def _width(self, metric: Metric) -> float:
         if (deviations := self._monitor(metric).deviations) is not None:
             return deviations / _DEVIATIONS
         columns = len(self.context.spec.point_fields)
         return sqrt(self.context.tuning.sensitivity.smallest_change) * (1 + _WIDER * log(columns))
+
+    def is_forgotten_by(self, bucket: Bucket) -> bool:
+        """Whether all its points are too old to bear on this bucket's."""
+        newest = np.flatnonzero(np.isfinite(self.values)).max(initial=0)
+        return bool(self.place(self.context.timeline.start(bucket.index)) - newest > reach_of(self.spacing))
 
     def extended(self, buckets: Sequence[Bucket]) -> "Column":
         """With these later buckets' points, but for those in quiet periods and on holidays."""

@@ -1,8 +1,8 @@
 """The anomalies among a table's points. The state holds those that are over, and the last weeks' points."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from itertools import pairwise
 from math import inf, isfinite
 from typing import Any, NamedTuple
 
@@ -12,16 +12,16 @@ from headwater.detect import evidence
 from headwater.detect.context import DetectionContext
 from headwater.detect.points.band import reach_of
 from headwater.detect.points.column import METRICS, Column
+from headwater.detect.points.repeats import joined_day_after_day, without_monthly_habits
 from headwater.detect.points.runs import Run
 from headwater.detect.state import State
+from headwater.detect.windows import nan_quantile
 from headwater.metrics import catalogue
 from headwater.metrics.metric import Metric
 from headwater.model.arrays import Ints
 from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly, Deviation, Outcome, Trace
 from headwater.model.timeline import MINUTE, Grain, Timeline
-
-_A_DAY, _AN_HOUR = timedelta(days=1), timedelta(hours=1)
 
 
 class _Finding(NamedTuple):
@@ -33,6 +33,7 @@ class _Finding(NamedTuple):
     is_adopted: bool
     began: Sequence[float | None]  # the first point's value, and its band
     summary: Sequence[float | None]  # the typical value, the usual one, and the furthest from that
+    is_uneven: bool
     strength: float
     trace: Sequence[Any]
 
@@ -41,9 +42,31 @@ def learn(buckets: Sequence[Bucket], context: DetectionContext, state: State) ->
     with np.errstate(all="ignore"):
         for field in context.spec.point_fields:
             its = state.part(field.name)
-            stored = Column(context, field.name, its.value("first", [0])[0], its.array("values", np.zeros(0)))
-            if (column := stored.extended(buckets)) is not stored:
-                _search(column, its)
+            for stretch in _stretches([each for each in buckets if field.name in each.points], context):
+                stored = Column(context, field.name, its.value("first", [0])[0], its.array("values", np.zeros(0)))
+                if stored.is_forgotten_by(stretch[0]):
+                    stored = _forgotten(stored, its)
+                if (column := stored.extended(stretch)) is not stored:
+                    _search(column, its)
+
+
+def _stretches(buckets: Sequence[Bucket], context: DetectionContext) -> Iterator[Sequence[Bucket]]:
+    """Apart at each long silence, such as that after a stray row which is dated decades ago."""
+    apart = context.timeline.buckets_in(7)
+    starts = [n for n, each in enumerate(buckets) if not n or each.index - buckets[n - 1].index > apart]
+    return (buckets[start:stop] for start, stop in pairwise([*starts, len(buckets)]))
+
+
+def _forgotten(column: Column, state: State) -> Column:
+    """It begins again, and what was open ends with its last point."""
+    for finding in (_Finding(*each) for each in state.value("unsettled", [])):
+        *walls, end = finding.walls
+        state.value("found", []).append(
+            finding._replace(walls=[*walls, end or (walls[1] or 0) + column.spacing.interval])
+        )
+    state.value("unsettled", []).clear()
+    state.value("searched", {}).clear()
+    return replace(column, values=state.put("values", np.zeros(0)))
 
 
 def _search(column: Column, state: State) -> None:
@@ -74,6 +97,7 @@ def _finding(column: Column, metric: Metric, run: Run) -> _Finding:
     furthest = values[its][np.abs(values[its] - expected).argmax()]
     edge = (band.upper if values[first] > expected else band.lower)[first]
     strength = abs(values[first] - expected) / abs(edge - expected)
+    typical, usual, is_uneven = _summary(column, metric, its)
     end = run.over_at if run.is_adopted or run.over_at is None else run.last + 1
     shown = np.arange(max(first - 2 * evidence.KEPT_BEFORE, 0), min(first + evidence.KEPT_BEFORE, len(values)))
     shown = shown[np.isfinite(values[shown]) & (shown <= (inf if run.over_at is None else run.over_at))]
@@ -86,21 +110,23 @@ def _finding(column: Column, metric: Metric, run: Run) -> _Finding:
         [None if at is None else (column.first + at) * interval for at in (first, run.last, run.shown_at, end)],
         run.is_adopted and end is not None,
         [_known(each[first]) for each in (values, *band)],
-        [_known(each) for each in (*_summary(column, metric, its), furthest)],
+        [_known(each) for each in (typical, usual, furthest)],
+        is_uneven,
         float(strength) if 0 < strength < inf else 1,
         list(vars(trace).values()),
     )
 
 
-def _summary(column: Column, metric: Metric, places: Ints) -> tuple[float, float]:
+def _summary(column: Column, metric: Metric, places: Ints) -> tuple[float, float, bool]:
     """A shift's typical value, or else the run's furthest, with what was expected before the band began to follow."""
     values, band = column.series(metric)
     early = places[: column.spacing.day]
-    typical, usual = np.median(values[places]), np.nanmedian(band.expected[early])
+    typical, usual = np.median(values[places]), nan_quantile(band.expected[early], 0.5)
     distances = np.nan_to_num(np.abs(values - band.expected)[early])
     if len(places) >= column.spacing.block and abs(typical - usual) >= np.quantile(distances, 0.9) / 2:
-        return float(typical), float(usual)
-    return float(values[early[distances.argmax()]]), float(band.expected[early[distances.argmax()]])
+        return float(typical), float(usual), False
+    furthest = early[distances.argmax()]
+    return float(values[furthest]), float(band.expected[furthest]), bool(np.ptp(values[places]) > 0)
 
 
 def _known(value: float) -> float | None:
@@ -113,30 +139,13 @@ def anomalies(context: DetectionContext, state: State) -> Iterator[Anomaly]:
         its = state.part(field.name)
         stored = (*its.value("found", []), *its.value("unsettled", []))
         found = [_anomaly(_Finding(*each), field.name, context) for each in stored]
-        leaps = list(_day_after_day(each for each in found if each.metric == catalogue.POINT_VALUE.name))
+        leaps = [each for each in found if each.metric == catalogue.POINT_VALUE.name]
+        leaps = list(joined_day_after_day(without_monthly_habits(leaps)))
         found = [*leaps, *(each for each in found if each.metric != catalogue.POINT_VALUE.name)]
         for anomaly in sorted(found, key=lambda each: (each.start, each.metric)):
             is_of_steps = anomaly.metric == catalogue.POINT_STEP.name
             if not (is_of_steps and any(each.start <= anomaly.last and anomaly.start <= each.last for each in leaps)):
                 yield anomaly
-
-
-def _day_after_day(anomalies: Iterable[Anomaly]) -> Iterator[Anomaly]:
-    """What goes the same way at the same hour as on the day before is one anomaly with that."""
-    joined, before = None, None
-    for anomaly in anomalies:
-        if (
-            joined
-            and before
-            and anomaly.is_high == before.is_high
-            and abs(anomaly.start - before.start - _A_DAY) <= _AN_HOUR
-        ):
-            joined = replace(joined, last=anomaly.last, end=anomaly.end, outcome=anomaly.outcome)
-        else:
-            yield from filter(None, [joined])
-            joined = anomaly
-        before = anomaly
-    yield from filter(None, [joined])
 
 
 def _anomaly(finding: _Finding, column: str, context: DetectionContext) -> Anomaly:
@@ -156,7 +165,9 @@ def _anomaly(finding: _Finding, column: str, context: DetectionContext) -> Anoma
         upper=upper if has_band else None,
         typical=typical,
         model=finding.model,
-        deviation=Deviation(finding.strength * has_band, furthest, usual, shown_at=shown_at),
+        deviation=Deviation(
+            finding.strength * has_band, furthest, usual, shown_at=shown_at, is_uneven=finding.is_uneven
+        ),
         trace=Trace(*(each if isinstance(each, int) else tuple(each) for each in finding.trace)),  # type: ignore[arg-type]
     )
     return anomaly.ended(end, Outcome.ADOPTED if finding.is_adopted else Outcome.RECOVERED) if end else anomaly

@@ -3,6 +3,7 @@
 import numpy as np
 
 from headwater.kinds.kind import TableSample
+from headwater.kinds.recognition.totals import as_a_total
 from headwater.measure.rows import Rows
 from headwater.model.arrays import Floats
 from headwater.model.spec import Field, Role
@@ -14,12 +15,13 @@ _DISTINCT = 0.9  # of the times: a load may have sent some rows twice
 _JITTER, _REGULAR = 0.25, 0.45  # so many gaps are that near the usual one. Of rows that come by chance, a sixth are
 _ALIKE = 0.5  # the correlation of a value's rank with that of the one before. The amounts of events have none
 _MOST_MEASURES = 8
+_NO_LABELS = (Role.MEASURE, Role.TIME, Role.CALENDAR, Role.EMPTY, Role.FLAG)
 
 
 def interval_of(sample: TableSample) -> int:
     """In seconds, or 0 where it is no such table. A grain that the settings give is the shortest that it can be."""
     spec, time = sample.spec, sample.spec.bucket_field
-    measures = [f for f in spec.business_fields if f.role in (Role.MEASURE, Role.REFERENCE) and f.reading.is_number]
+    measures = [f for f in spec.business_fields if as_a_total(f, sample).role is Role.MEASURE and f.reading.is_number]
     if not (time and time.has_clock and measures) or spec.kind.is_dated_by_write or spec.timeline.grain.seconds > DAY:
         return 0
     drawn = [each for each in sample.values[time.name] if each is not None and DAY <= each < sample.now]
@@ -32,7 +34,7 @@ def interval_of(sample: TableSample) -> int:
     usual = float(np.quantile(gaps, 0.5, method="lower"))
     if (np.abs(gaps - usual) <= _JITTER * usual).mean() < _REGULAR or usual > _INTERVALS[-1] * (1 + _JITTER):
         return 0
-    labels = (f for f in spec.business_fields if f.role not in (Role.MEASURE, Role.TIME, Role.CALENDAR, Role.EMPTY))
+    labels = (f for f in spec.business_fields if f.role not in _NO_LABELS and f not in measures)
     may_be_events = any(len(set(sample.values[field.name])) > 1 for field in labels)
     own = (each for field, each in zip(measures, values, strict=False) if field.role is Role.MEASURE)
     if may_be_events and not sample.is_asked and not any(map(_follows_itself, own)):

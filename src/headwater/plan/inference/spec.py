@@ -31,6 +31,7 @@ from headwater.plan.inference.fields import MAX_PRESENT, Draft, drafts_of, settl
 from headwater.plan.inference.roles import may_be_key, role_of
 from headwater.plan.inference.spelling import BOTH_MARKS, EITHER_MARK
 from headwater.plan.inference.time_column import choose_grain, choose_time_column, is_too_sparse, lead_days
+from headwater.plan.inference.upgrade import as_it_is_read
 from headwater.sources.base import Relation
 
 _SPARSE = 30  # with fewer values than this in the sample, a column is looked at by itself
@@ -52,12 +53,14 @@ def infer_spec(
     today: datetime,
     keys: bool = True,
     dbt_model: DbtModel | None = None,
+    stored: TableSpec | None = None,
 ) -> tuple[TableSpec, RowCounts | None]:
     """The spec, and the row count that its grain was chosen by, if that counted the very buckets that it has.
 
     `today` is the real date, which under --as-of is later than the clock. Without a `dbt_model`, which may be
-    an empty one, the kind says only how the rows fall into buckets.
+    an empty one, the kind says only how the rows fall into buckets. A `stored` spec's buckets stand.
     """
+    own, settings = settings, as_it_is_read(stored, settings) if stored else settings
     timeline = Timeline(Grain.DAY, settings.timezone or "UTC")
     spec = TableSpec((), timeline, recognised(TableShape()), settings=settings.fingerprint)
     drafts = _drafts(relation, columns, spec, settings)
@@ -105,7 +108,7 @@ def infer_spec(
     spec = with_bookkeeping(spec, seen, nullable, table, settings)
     if newest and not adds:  # each file holds the flagged rows again, so their share is what can be judged
         spec = replace(spec, deleted_flag=None)
-    of_its_kind = fitted(TableSample(relation, spec, table, drawn, spec.timeline.wall(clock), settings, model))
+    of_its_kind = fitted(TableSample(relation, spec, table, drawn, spec.timeline.wall(clock), own, model))
     return of_its_kind, row_counts if of_its_kind.basis == spec.basis else None
 
 

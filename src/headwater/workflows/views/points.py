@@ -20,9 +20,8 @@ def series_of_points(context: DetectionContext, name: str, last: int | None) -> 
     )
     in_a_bucket = context.timeline.grain.seconds // spacing.interval
     count = min(_MOST_POINTS, (last or len(buckets)) * in_a_bucket)
-    column = Column(context, name, 0, np.zeros(0)).extended(
-        buckets[-((count + reach_of(spacing)) // in_a_bucket + 1) :]
-    )
+    oldest = max((each.index for each in buckets), default=0) - (count + reach_of(spacing)) // in_a_bucket - 1
+    column = Column(context, name, 0, np.zeros(0)).extended([each for each in buckets if each.index >= oldest])
     places, points = np.flatnonzero(np.isfinite(column.values))[-count:], []
     if places.size:
         with np.errstate(all="ignore"):
