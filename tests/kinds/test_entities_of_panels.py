@@ -112,3 +112,14 @@ def test_one_wild_hour_of_a_signed_reading(scan):
     ]
     (jump,) = anomalies(scan(36, rows, "weather"), "jump")
     assert (jump.start.date(), jump.examples[0][:8]) == (day(33).date(), "site 'b'")
+
+
+def test_an_entity_that_left_at_the_usual_pace_is_no_news_later(scan):
+    def staying(days):
+        gone = {500: 15, 501: 17, 502: 19, 503: 70}
+        return [
+            r for r in meters(days) if r["meter_id"] < 540 and r["read_on"] < day(gone.get(r["meter_id"], days)).date()
+        ]
+
+    for days in (75, 77, 90):
+        assert not anomalies(scan(days, staying(days), "meters"), "missing_entities")

@@ -95,28 +95,45 @@ def _allowed(grid: Grid, began: Counter[int], run: int, place: int) -> float:
     return max(allowed, 1 + _UNTIL_THEN * sizes[-1]) if len(set(sizes)) > 1 and place - run < _SURE_AFTER else allowed
 
 
-def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
-    """Those whose absence was marked as expected have left for good."""
-    if not (grid := grid_of(scope)):
-        return {}
-    terms, absences, timeline = _Terms(*relationship.terms), _absences(relationship, grid), scope.rows.spec.timeline
-    left, sizes = absences.left(), list(grid.rows.values())
+def _beyond_the_pace(relationship: LearnedRelationship, grid: Grid) -> list[Episode]:
+    """The absences that are too many at once, or of too large an entity."""
+    terms, absences = _Terms(*relationship.terms), _absences(relationship, grid)
+    left, sizes, run = absences.left(), list(grid.rows.values()), absences.run
     began, largest = episodes.onsets(left), episodes.greatest(left)
+    told = {each.bucket for each in relationship.violations if each.began}
 
     def allowed(place: int) -> float:
+        learned = terms.allowed * max(sizes[place - 1] / terms.among, 1)
         if grid.buckets[place] >= terms.learned_until:
-            lately = _usual_pace(grid, began, max(place - RECENT, int(terms.run)), place)
-            return max(terms.allowed * max(sizes[place - 1] / terms.among, 1), lately)
-        return inf if is_young(place, terms.run) else _allowed(grid, began, int(terms.run), place)
+            return max(learned, _usual_pace(grid, began, max(place - RECENT, run), place))
+        live = inf if is_young(place, run) else _allowed(grid, began, run, place)
+        return max(live, learned) if relationship.evidence and grid.buckets[place] not in told else live
 
     def is_large(each: Episode) -> bool:
         least = absences.usual_size()[each.first - 1] * max(_LARGE_SHARE * grid.entities(each.first - 1), _LARGE)
         return each.size > max(least, episodes.ordinary(largest, each.first, _LARGE_MARGIN))
 
+    def has_passed(place: int) -> bool:
+        """At an earlier scan, which read the periods before it that show the pace. This one may not have."""
+        counted, bucket = relationship.counted_at, grid.buckets[place]
+        is_old = counted is not None and bucket < grid.scope.rows.spec.timeline.index(counted) - grid.lasting
+        return is_old and place < run + RECENT and bucket not in told
+
     too_many = {place for place in began if began[place] > allowed(place)}
-    missing = [each for each in left if each.first in too_many or is_large(each)]
+    return [each for each in left if not has_passed(each.first) and (each.first in too_many or is_large(each))]
+
+
+def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
+    """Those whose absence was marked as expected have left for good."""
+    if not (grid := grid_of(scope)):
+        return {}
+    terms, timeline, missing = (
+        _Terms(*relationship.terms),
+        scope.rows.spec.timeline,
+        _beyond_the_pace(relationship, grid),
+    )
     long_ago = terms.learned_until - timeline.buckets_in(_LIVED_WITH, at_least=3)
-    for_good = [each for each in missing if grid.buckets[each.first] < long_ago and each.last == len(sizes) - 1]
+    for_good = [each for each in missing if grid.buckets[each.first] < long_ago and each.last == len(grid.rows) - 1]
     missing = [_until(each, each.first) if each in for_good else each for each in missing]
     for mark in (m for m in scope.marks if m.marking is Marking.EXPECTED and relationship.is_broken_by(m.anomaly)):
         last = sum(each <= timeline.index(mark.anomaly.last) for each in grid.buckets) - 1
