@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from warehouse import START, anomalies, configure, day, orders, save, utc
 
+from headwater import BlockedError
 from headwater.detect import checkpoints
 
 HOUR = 1 / 24
@@ -217,6 +218,21 @@ def test_a_row_from_decades_ago_and_a_long_outage_are_passed_over(project):
     found = anomalies(scan(project, rows), "point_value")
     assert [(each.start, each.end) for each in found] == [(utc(19.875), utc(20)), (utc(90.5), utc(90.5 + HOUR / 12))]
     assert len(project.metrics("kpi", "latency", "point_value")[0].points) == 5000
+
+
+@pytest.mark.parametrize("stamp", ["loaded_at", "created_at"])
+def test_the_time_of_a_load_does_not_hide_a_series(project, stamp):
+    rows = traffic(minutes=5)
+    scan(project, rows.assign(**{stamp: rows["at"].dt.ceil("h") + timedelta(seconds=20)}))
+    assert [(table.time_column, table.watched) for table in project.tables()] == [("at", "by 5 minutes")]
+
+
+def test_a_frame_is_held_for_wrong_points_in_any_of_its_days(project):
+    rows = traffic()
+    scan(project, rows, 21)
+    rows.loc[during(rows, 21.25, 16), "latency"] *= 1000
+    with pytest.raises(BlockedError, match="1,000 times"):
+        project.check(rows.loc[21:].reset_index(drop=True), "kpi")
 
 
 def test_columns_that_go_wrong_within_the_hour_are_one_incident(project):

@@ -6,7 +6,7 @@ import numpy as np
 
 from headwater.detect.points.peaks import REMEMBERED, Spacing, before, lagged, rolling, usual_peak
 from headwater.detect.windows import nan_quantile
-from headwater.model.arrays import Floats
+from headwater.model.arrays import Flags, Floats
 
 _LEVEL_BLOCKS = 8  # two days
 _FROM_THE_LEVEL, _FROM_THE_SEASON = 2.4, 3  # usual peaks
@@ -24,43 +24,66 @@ class Band(NamedTuple):
     upper: Floats
 
 
+class _Past(NamedTuple):
+    """For each point, what came before it."""
+
+    values: Floats
+    level: Floats
+    seasons: Floats  # its time on a usual day of the last seven, a week ago, and two weeks ago
+    is_seasonal: Flags
+    swing: Floats  # the usual peak around the level
+    noise: Floats  # and that around the nearest of the seasons, between square roots
+    log_step: Floats
+
+
 def band_of(values: Floats, count: int, spacing: Spacing, width: float, smallest: float | None) -> Band:
     """`values` are whole blocks of the means of `count` points. `width` scales the band, and `smallest` is a share."""
-    block, day, week = spacing.block, spacing.day, spacing.week
-    level = np.repeat(nan_quantile(before(values, _LEVEL_BLOCKS * block, block), 0.5), block)
-    daily = nan_quantile(np.stack([lagged(values, days * day) for days in range(1, 8)], axis=1), 0.5)
-    seasons = np.stack([daily, lagged(values, week), lagged(values, 2 * week)])
-    strays = np.fmin.reduce(np.abs(values - seasons))
-    swing = usual_peak(np.abs(values - level), block)
-    is_seasonal = (usual_peak(strays, block) < _SEASONAL * swing) & np.isfinite(seasons).any(axis=0)
-    noise = usual_peak(np.fmin.reduce(np.abs(_root(values) - _root(seasons))), block)
-    is_foreseen = is_seasonal & np.isfinite(seasons[1:]).any(axis=0)  # or else it may be the first weekend
-    long_tail = np.expm1(_BY_RATIO * _usual_log_step(values, count, block))
+    past = _past(values, count, spacing)
     least, matters = (_LEAST, _MATTERS) if smallest is None else (smallest, smallest)
-
-    def edge(side: int) -> Floats:
-        """Worked out as if it were the upper one."""
-        middle, (days_before, *weeks_before) = (
-            side * level,
-            (_highest_nearby(side * each, spacing.hour) for each in seasons),
-        )
-        reach, size = width * _FROM_THE_LEVEL * usual_peak(side * values - middle, block), np.abs(middle)
-        reach = np.maximum(reach, np.where(middle > 0, width * size * long_tail, 0))
-        slightest = np.clip(_IF_TINY * reach, least * size / _IF_TINY, least * size)
-        by_level = middle + np.maximum(np.clip(matters * size, reach, _IF_SLIGHT * reach), slightest)
-        # A nightly or weekly batch is a habit, and so is a former level. One spike a week ago is not.
-        habit = np.fmax.reduce([days_before, np.fmin(*weeks_before), lagged(middle, week), lagged(middle, 2 * week)])
-        by_level = np.where(2 * habit - middle > by_level, 2 * habit - middle, by_level)
-        highest = np.fmax(days_before, np.fmax(*weeks_before))
-        root = _root(np.fmax.reduce(side * seasons)) + width * _FROM_THE_SEASON * noise
-        by_season = np.maximum(
-            root * np.abs(root), highest + np.maximum(matters * np.abs(highest), _OF_ITS_SWING * swing)
-        )
-        return np.asarray(side * np.where(is_foreseen, np.fmin(by_level, by_season), by_level))
-
-    lower, upper = edge(-1), edge(1)
-    expected = np.where(is_seasonal, np.fmin(np.fmax(daily, np.fmin(*seasons[1:])), np.fmax(*seasons[1:])), level)
+    is_foreseen = past.is_seasonal & np.isfinite(past.seasons[1:]).any(axis=0)  # or else it may be the first weekend
+    edges = []
+    for side in (-1, 1):  # the lower edge is the upper one of the series turned over
+        its = past._replace(values=side * values, level=side * past.level, seasons=side * past.seasons)
+        nearby = np.stack([_highest_nearby(each, spacing.hour) for each in its.seasons])
+        by_level = _beyond_its_habit(its, nearby, _by_level(its, spacing, width, least, matters), spacing)
+        by_season = _by_season(its, nearby, width, matters)
+        edges.append(side * np.where(is_foreseen, np.fmin(by_level, by_season), by_level))
+    (lower, upper), (daily, *weekly) = edges, past.seasons
+    expected = np.where(past.is_seasonal, np.fmin(np.fmax(daily, np.fmin(*weekly)), np.fmax(*weekly)), past.level)
     return Band(np.clip(expected, lower, upper), lower, upper)
+
+
+def _past(values: Floats, count: int, spacing: Spacing) -> _Past:
+    block = spacing.block
+    level = np.repeat(nan_quantile(before(values, _LEVEL_BLOCKS * block, block), 0.5), block)
+    daily = nan_quantile(np.stack([lagged(values, days * spacing.day) for days in range(1, 8)], axis=1), 0.5)
+    seasons = np.stack([daily, lagged(values, spacing.week), lagged(values, 2 * spacing.week)])
+    swing, strays = (usual_peak(e, block) for e in (np.abs(values - level), np.fmin.reduce(np.abs(values - seasons))))
+    is_seasonal = (strays < _SEASONAL * swing) & np.isfinite(seasons).any(axis=0)
+    noise = usual_peak(np.fmin.reduce(np.abs(_root(values) - _root(seasons))), block)
+    return _Past(values, level, seasons, is_seasonal, swing, noise, _usual_log_step(values, count, block))
+
+
+def _by_level(past: _Past, spacing: Spacing, width: float, least: float, matters: float) -> Floats:
+    size, peak = np.abs(past.level), usual_peak(past.values - past.level, spacing.block)
+    long_tail = np.where(past.level > 0, size * np.expm1(_BY_RATIO * past.log_step), 0)
+    reach = width * np.maximum(_FROM_THE_LEVEL * peak, long_tail)
+    slight = np.clip(matters * size, reach, _IF_SLIGHT * reach)
+    tiny = np.clip(_IF_TINY * reach, least * size / _IF_TINY, least * size)
+    return np.asarray(past.level + np.maximum(slight, tiny))
+
+
+def _beyond_its_habit(past: _Past, nearby: Floats, edge: Floats, spacing: Spacing) -> Floats:
+    """A nightly or weekly batch is a habit, and so is a former level. One spike a week ago is not."""
+    former = (lagged(past.level, weeks * spacing.week) for weeks in (1, 2))
+    twice = 2 * np.fmax.reduce([nearby[0], np.fmin(*nearby[1:]), *former]) - past.level
+    return np.where(twice > edge, twice, edge)
+
+
+def _by_season(past: _Past, nearby: Floats, width: float, matters: float) -> Floats:
+    root, highest = _root(np.fmax.reduce(past.seasons)) + width * _FROM_THE_SEASON * past.noise, np.fmax.reduce(nearby)
+    smallest = np.maximum(matters * np.abs(highest), _OF_ITS_SWING * past.swing)
+    return np.asarray(np.maximum(root * np.abs(root), highest + smallest))
 
 
 def reach_of(spacing: Spacing) -> int:

@@ -11,9 +11,9 @@ import numpy as np
 from headwater.detect import evidence
 from headwater.detect.context import DetectionContext
 from headwater.detect.points.band import reach_of
-from headwater.detect.points.column import METRICS, Column
 from headwater.detect.points.repeats import joined_day_after_day, without_monthly_habits
 from headwater.detect.points.runs import Run
+from headwater.detect.points.series import METRICS, PointSeries
 from headwater.detect.state import State
 from headwater.detect.windows import nan_quantile
 from headwater.metrics import catalogue
@@ -24,7 +24,7 @@ from headwater.model.incidents import Anomaly, Deviation, Outcome, Trace
 from headwater.model.timeline import MINUTE, Grain, Timeline
 
 
-class _Finding(NamedTuple):
+class _StoredRun(NamedTuple):
     """In plain values, as the state keeps it."""
 
     metric: str
@@ -43,7 +43,7 @@ def learn(buckets: Sequence[Bucket], context: DetectionContext, state: State) ->
         for field in context.spec.point_fields:
             its = state.part(field.name)
             for stretch in _stretches([each for each in buckets if field.name in each.points], context):
-                stored = Column(context, field.name, its.value("first", [0])[0], its.array("values", np.zeros(0)))
+                stored = PointSeries(context, field.name, its.value("first", [0])[0], its.array("values", np.zeros(0)))
                 if stored.is_forgotten_by(stretch[0]):
                     stored = _forgotten(stored, its)
                 if (column := stored.extended(stretch)) is not stored:
@@ -57,9 +57,9 @@ def _stretches(buckets: Sequence[Bucket], context: DetectionContext) -> Iterator
     return (buckets[start:stop] for start, stop in pairwise([*starts, len(buckets)]))
 
 
-def _forgotten(column: Column, state: State) -> Column:
+def _forgotten(column: PointSeries, state: State) -> PointSeries:
     """It begins again, and what was open ends with its last point."""
-    for finding in (_Finding(*each) for each in state.value("unsettled", [])):
+    for finding in (_StoredRun(*each) for each in state.value("unsettled", [])):
         *walls, end = finding.walls
         state.value("found", []).append(
             finding._replace(walls=[*walls, end or (walls[1] or 0) + column.spacing.interval])
@@ -69,7 +69,7 @@ def _forgotten(column: Column, state: State) -> Column:
     return replace(column, values=state.put("values", np.zeros(0)))
 
 
-def _search(column: Column, state: State) -> None:
+def _search(column: PointSeries, state: State) -> None:
     """A run is final once a point has come after the one that showed it to be over, since the newest may change."""
     spacing, newest = column.spacing, int(np.flatnonzero(np.isfinite(column.values)).max(initial=0))
     searched, unsettled = state.value("searched", {}), state.value("unsettled", [])
@@ -79,10 +79,10 @@ def _search(column: Column, state: State) -> None:
         resume = max(since, newest - spacing.week - spacing.block)  # a flat line may take that long to show
         for run in column.runs(metric, since):
             if run.over_at is not None and run.over_at < newest:
-                state.value("found", []).append(_finding(column, metric, run))
+                state.value("found", []).append(_stored(column, metric, run))
                 resume = max(resume, run.over_at)
             else:
-                unsettled.append(_finding(column, metric, run))
+                unsettled.append(_stored(column, metric, run))
                 resume = min(resume, run.first)
         searched[metric.name] = column.first + resume
     dropped = max(min(searched.values()) - column.first - reach_of(spacing), 0) // spacing.block * spacing.block
@@ -90,8 +90,8 @@ def _search(column: Column, state: State) -> None:
     state.put("values", column.values[dropped:].copy())
 
 
-def _finding(column: Column, metric: Metric, run: Run) -> _Finding:
-    (values, band), interval = column.series(metric), column.spacing.interval
+def _stored(column: PointSeries, metric: Metric, run: Run) -> _StoredRun:
+    (values, band), interval = column.with_band(metric), column.spacing.interval
     first, expected = run.first, band.expected[run.first]
     its = first + np.flatnonzero(np.isfinite(values[first : run.last + 1]))
     furthest = values[its][np.abs(values[its] - expected).argmax()]
@@ -104,7 +104,7 @@ def _finding(column: Column, metric: Metric, run: Run) -> _Finding:
     places = np.searchsorted(shown, [first, run.last + 1]).tolist()
     minutes = Timeline(Grain.MINUTE), (column.first + shown) * interval // MINUTE
     trace = evidence.trace(values[shown], places[0], places[1], *minutes, band.lower[shown], band.upper[shown])
-    return _Finding(
+    return _StoredRun(
         metric.name,
         column.model(metric),
         [None if at is None else (column.first + at) * interval for at in (first, run.last, run.shown_at, end)],
@@ -117,9 +117,9 @@ def _finding(column: Column, metric: Metric, run: Run) -> _Finding:
     )
 
 
-def _summary(column: Column, metric: Metric, places: Ints) -> tuple[float, float, bool]:
+def _summary(column: PointSeries, metric: Metric, places: Ints) -> tuple[float, float, bool]:
     """A shift's typical value, or else the run's furthest, with what was expected before the band began to follow."""
-    values, band = column.series(metric)
+    values, band = column.with_band(metric)
     early = places[: column.spacing.day]
     typical, usual = np.median(values[places]), nan_quantile(band.expected[early], 0.5)
     distances = np.nan_to_num(np.abs(values - band.expected)[early])
@@ -138,7 +138,7 @@ def anomalies(context: DetectionContext, state: State) -> Iterator[Anomaly]:
     for field in context.spec.point_fields:
         its = state.part(field.name)
         stored = (*its.value("found", []), *its.value("unsettled", []))
-        found = [_anomaly(_Finding(*each), field.name, context) for each in stored]
+        found = [_anomaly(_StoredRun(*each), field.name, context) for each in stored]
         leaps = [each for each in found if each.metric == catalogue.POINT_VALUE.name]
         leaps = list(joined_day_after_day(without_monthly_habits(leaps)))
         found = [*leaps, *(each for each in found if each.metric != catalogue.POINT_VALUE.name)]
@@ -148,7 +148,7 @@ def anomalies(context: DetectionContext, state: State) -> Iterator[Anomaly]:
                 yield anomaly
 
 
-def _anomaly(finding: _Finding, column: str, context: DetectionContext) -> Anomaly:
+def _anomaly(finding: _StoredRun, column: str, context: DetectionContext) -> Anomaly:
     start, last, shown_at, end = (None if at is None else context.timeline.moment(at) for at in finding.walls)
     assert start and last
     metric, (typical, usual, furthest) = catalogue.BY_NAME[finding.metric], finding.summary

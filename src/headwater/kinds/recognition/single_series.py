@@ -13,6 +13,7 @@ _INTERVALS = (*(n * MINUTE for n in (1, 2, 3, 5, 10, 15, 20, 30)), *(n * HOUR fo
 _NEWEST_DAYS, _NEWEST_ROWS, _FEWEST_ROWS = 30, 2000, 24
 _DISTINCT = 0.9  # of the times: a load may have sent some rows twice
 _JITTER, _REGULAR = 0.25, 0.45  # so many gaps are that near the usual one. Of rows that come by chance, a sixth are
+_EARLY = 1.05  # stamps that wander may make the usual gap a little short
 _ALIKE = 0.5  # the correlation of a value's rank with that of the one before. The amounts of events have none
 _MOST_MEASURES = 8
 _NO_LABELS = (Role.MEASURE, Role.TIME, Role.CALENDAR, Role.EMPTY, Role.FLAG)
@@ -39,7 +40,7 @@ def interval_of(sample: TableSample) -> int:
     own = (each for field, each in zip(measures, values, strict=False) if field.role is Role.MEASURE)
     if may_be_events and not sample.is_asked and not any(map(_follows_itself, own)):
         return 0
-    interval = max((each for each in _INTERVALS if each <= usual * 1.05), default=MINUTE)
+    interval = max((each for each in _INTERVALS if each <= usual * _EARLY), default=MINUTE)
     grain = spec.timeline.grain.seconds
     return interval if not sample.settings.grain else grain if interval <= grain < DAY else 0
 

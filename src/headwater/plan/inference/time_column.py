@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from math import gcd
 from statistics import median
 
 from headwater.measure.column_names import Moment, is_latest_of_many, moment_of, names_table
-from headwater.model.timeline import DAY, Grain, Timeline
+from headwater.model.timeline import DAY, HOUR, MINUTE, Grain, Timeline
 from headwater.plan.inference.change_times import Times, hides_a_business_time
 
 _SOME_ROWS = 5
@@ -44,6 +45,7 @@ def _score(name: str, candidates: Mapping[str, Times], table: str, today: float)
     score = moment - _DOUBT * (len(known) < len(times) or any(_is_backdated(known, each) for each in rivals))
     if moment is not Moment.CHANGE:
         score += 2.5 * names_table(name, table)
+        score += 2.5 * (moment is Moment.UNKNOWN and _is_each_rows_period(known))
         half = len(known) // 2
         rising = sum(a < b for a, b in zip(known, known[half:], strict=False)) / (len(known) - half)
         score += 1.5 * (len(known) >= 20 and abs(rising - 0.5) > 0.45)  # rows are stored in the order they came
@@ -51,6 +53,15 @@ def _score(name: str, candidates: Mapping[str, Times], table: str, today: float)
         score /= 2
     in_one_day = max(Counter(time // DAY for time in known).values()) / len(known)
     return score / 10 if in_one_day > 0.8 else score  # the stamp of a rebuild or a backfill hides the history
+
+
+def _is_each_rows_period(times: Sequence[float]) -> bool:
+    """Each row has an interval of its own, around the clock, as in a table of readings. The rest say when it came."""
+    distinct = sorted({round(time) for time in times})
+    if len(distinct) < max(0.95 * len(times), 48) or len({time % DAY // HOUR for time in distinct}) < 20:
+        return False
+    step = gcd(*(b - a for a, b in pairwise(distinct)))
+    return step >= 5 * MINUTE or (step >= MINUTE and median(b - a for a, b in pairwise(distinct)) == step)
 
 
 def _is_filled_later(times: Times, other: Sequence[float]) -> bool:

@@ -23,6 +23,7 @@ from headwater.model.plans import Due, Plan, RowCounts
 from headwater.model.rules import TOTAL_ROWS, RuleKind
 from headwater.model.spec import Field, Reading
 from headwater.model.tables import Column, LogicalType, SchemaVersion
+from headwater.model.timeline import Timeline
 from headwater.model.verdicts import Verdict
 from headwater.plan import flagged
 from headwater.relationships.within_table import in_a_frame
@@ -98,7 +99,7 @@ def _check(workspace: Workspace, connection: Connection, frame: object, name: st
     context = steps.context_of(staged, settings, anomalies.of_tables(connection, [stored.id]).values())
     found = steps.judge(replace(context, has_segments=False), settings).anomalies
     starts = [timeline.start(index) for index in sorted({last, *new})]
-    own = [each for each in found if _is_in(each, starts) and _is_the_frames(each, partial_load)]
+    own = [each for each in found if _is_in(each, starts, timeline) and _is_the_frames(each, partial_load)]
     lacks = f"no rows with a usable {spec.time_column}" if counts.rows else "no rows"
     error = None if new or (partial_load and not counts.rows) else f"the frame has {lacks}"
     return decide_alone(staged, own, error, settings, ())
@@ -130,12 +131,12 @@ def _fits(column: Column, stored: Column) -> bool:
     return stored.loose or column.type == '"NULL"' or len(set(families)) == 1
 
 
-def _is_in(anomaly: Anomaly, starts: Sequence[datetime]) -> bool:
+def _is_in(anomaly: Anomaly, starts: Sequence[datetime], timeline: Timeline) -> bool:
     """Whether it is in one of the frame's buckets or after them, and not in the table's own that lie between."""
     if anomaly.last >= starts[-1]:
         return True
-    periods = anomaly.extent.periods
-    return any(each in periods if periods else anomaly.start <= each <= anomaly.last for each in starts)
+    periods, first = anomaly.extent.periods, timeline.start(timeline.index(anomaly.start))
+    return any(each in periods if periods else first <= each <= anomaly.last for each in starts)
 
 
 def _is_the_frames(anomaly: Anomaly, partial_load: bool) -> bool:

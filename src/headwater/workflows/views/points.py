@@ -4,8 +4,8 @@ import numpy as np
 
 from headwater.detect.context import DetectionContext
 from headwater.detect.points.band import reach_of
-from headwater.detect.points.column import Column
 from headwater.detect.points.peaks import Spacing
+from headwater.detect.points.series import PointSeries
 from headwater.metrics.catalogue import POINT_VALUE
 from headwater.results.series import Point, Series
 
@@ -21,11 +21,11 @@ def series_of_points(context: DetectionContext, name: str, last: int | None) -> 
     in_a_bucket = context.timeline.grain.seconds // spacing.interval
     count = min(_MOST_POINTS, (last or len(buckets)) * in_a_bucket)
     oldest = max((each.index for each in buckets), default=0) - (count + reach_of(spacing)) // in_a_bucket - 1
-    column = Column(context, name, 0, np.zeros(0)).extended([each for each in buckets if each.index >= oldest])
+    column = PointSeries(context, name, 0, np.zeros(0)).extended([each for each in buckets if each.index >= oldest])
     places, points = np.flatnonzero(np.isfinite(column.values))[-count:], []
     if places.size:
         with np.errstate(all="ignore"):
-            (values, band), outside = column.series(POINT_VALUE), column.sides()[places] != 0
+            (values, band), outside = column.with_band(POINT_VALUE), column.sides()[places] != 0
         numbers = np.stack([each[places] for each in (values, *band)], axis=1)
         cells = zip(
             places.tolist(),

@@ -35,7 +35,7 @@ METRICS = tuple(_MODELS)
 
 
 @dataclass(frozen=True)
-class Column:
+class PointSeries:
     context: DetectionContext
     name: str
     first: int  # the first value's place among all the intervals since 1970, which begins a block
@@ -54,11 +54,11 @@ class Column:
     def model(self, metric: Metric) -> str:
         return FIXED_THRESHOLD if self._monitor(metric).model is Model.THRESHOLD else _MODELS[metric]
 
-    def series(self, metric: Metric) -> tuple[Floats, Band]:
+    def with_band(self, metric: Metric) -> tuple[Floats, Band]:
         return self._steps if metric is catalogue.POINT_STEP else (self.values, self._band)
 
     def runs(self, metric: Metric, since: int) -> Iterator[Run]:
-        history, (values, band), model = self.context.history, self.series(metric), self._monitor(metric).model
+        history, (values, band), model = self.context.history, self.with_band(metric), self._monitor(metric).model
         adopts_until = self.place(history.first_scan) if self.context.tuning.blocks_on_soft else inf
         search = Search(values, self.spacing, since, -inf if model is Model.THRESHOLD else adopts_until)
         if model is Model.OFF:
@@ -130,7 +130,7 @@ class Column:
         newest = np.flatnonzero(np.isfinite(self.values)).max(initial=0)
         return bool(self.place(self.context.timeline.start(bucket.index)) - newest > reach_of(self.spacing))
 
-    def extended(self, buckets: Sequence[Bucket]) -> "Column":
+    def extended(self, buckets: Sequence[Bucket]) -> "PointSeries":
         """With these later buckets' points, but for those in quiet periods and on holidays."""
         context, (interval, block) = self.context, (self.spacing.interval, self.spacing.block)
         its = [each for each in buckets if self.name in each.points and not context.is_holiday(each.index)]
