@@ -20,14 +20,14 @@ _BY_CHANGE, _BY_SIZE = 8, 3  # values on the shortlist, whose combinations are 2
 _SLIGHT = 0.02  # of the change, or of the rows: a value that stands out by less is not worth a second query
 _SURE = 3  # standard errors between a segment and the rows that a condition leaves out
 _NOISE = 2  # standard errors by which healthy rows may stray
-_SPILL = 0.12  # for their size, those rows may have moved by this much of what the segment did, besides noise
+_SPILL = 0.12  # for their size, those rows may have moved by this much of what the segment did, or else by noise
 _OPPOSED = 0.25  # of the segment's change: where the rest has moved so far the other way, rows only changed their label
 _ONSET = 0.25  # of the way to the bad buckets: one that had gone further was no longer healthy
 _AS_GOOD = 0.75  # of a segment's share of the change: a shift in the mix that explains as much lies within it
 _FORECAST_ERROR = 0.05  # of a total
 _FEW_ROWS = 5  # a segment that often has no rows needs this many
 _MOST = 0.5  # of the change, which a shift in the mix must explain; and of the rows, which a few values must not be
-_A_CONDITION = 0.9  # what is left of a segment's score for each condition that it takes
+_A_CONDITION = 0.95  # what is left of a segment's score for each condition that it takes
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,8 @@ class _Evidence:
         spread = np.minimum(_ratio(there.size, here.size), _ratio(there.expected + doubt, here.expected, np.inf))
         variances = [np.maximum(each.variance, self._noise * each.size) for each in (here, there)]
         is_sure = spread * here.amount - there.amount > _SURE * np.sqrt(spread**2 * variances[0] + variances[1])
-        return np.asarray((spread > 0) & is_sure & (there.amount - there.leeway <= _SPILL * spread * here.amount))
+        is_usual = there.amount <= np.maximum(there.leeway, _SPILL * spread * here.amount)
+        return np.asarray((spread > 0) & is_sure & is_usual)
 
     def scores(self, inside: Flags) -> Floats:
         """The sum of squares that each explains, or 0 where it does not hold the change."""
@@ -247,8 +248,9 @@ def _without_onset(cube: Cube, change: Change) -> Cube:
     ratios = _ratio(cube.numerator.sum(axis=0), cube.denominator.sum(axis=0))
     if change.is_total or len(ratios) < 2:
         return cube
-    moved = ratios - np.median(ratios[1:])
-    kept = moved * np.sign(moved[0]) <= _ONSET * abs(moved[0])
+    signed = change.sign * ratios
+    moved = signed - np.quantile(signed[1:], _ONSET)  # from a quartile, since most of them may have begun to
+    kept = moved <= _ONSET * abs(moved[0])
     kept[0] = True
     return replace(
         cube, rows=cube.rows[:, kept], numerator=cube.numerator[:, kept], denominator=cube.denominator[:, kept]
