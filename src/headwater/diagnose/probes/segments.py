@@ -25,7 +25,6 @@ _OPPOSED = 0.25  # of the segment's change: where the rest has moved so far the 
 _ONSET = 0.25  # of the way to the bad buckets: one that had gone further was no longer healthy
 _AS_GOOD = 0.75  # of a segment's share of the change: a shift in the mix that explains as much lies within it
 _FORECAST_ERROR = 0.05  # of a total
-_FEW_ROWS = 5  # a segment that often has no rows needs this many
 _MOST = 0.5  # of the change, which a shift in the mix must explain; and of the rows, which a few values must not be
 _A_CONDITION = 0.95  # what is left of a segment's score for each condition that it takes
 
@@ -195,10 +194,10 @@ class _Evidence:
 
     def _is_one_row(self, inside: Flags, here: _Excess) -> Flags:
         """A wild value lies in some segment, which says nothing. But in a table of totals, a row is a segment."""
-        rows = inside @ self._cube.rows
-        is_rare = (rows.sum(axis=1) < _FEW_ROWS * rows.shape[1] / 2) & (rows[:, 0] < _FEW_ROWS)
-        is_rare &= (rows[:, 1:] == 0).any(axis=1) | (rows.shape[1] == 1)
-        return np.asarray(is_rare | (here.amount < _NOISE * np.sqrt(inside @ self._cube.scatter)))
+        rows = self._cube.rows
+        is_alone = (rows[:, 0] == 1) & ((rows != 1).any(axis=1) | (rows.shape[1] == 1))
+        own = self._numerator[:, 0] - self._usual * self._denominator[:, 0]
+        return np.asarray(here.amount < _NOISE * np.sqrt(inside @ np.where(is_alone, own**2, self._cube.scatter)))
 
     def _sides(self, inside: Flags) -> tuple[Floats, Floats, Floats, Floats]:
         """Each set's share of the denominator and its ratio, in the bad buckets and in the healthy ones."""
@@ -227,11 +226,15 @@ class _Evidence:
             return np.zeros(len(inside))
         angles = np.arcsin(np.sqrt(_ratio(sizes, totals).clip(0, 1)))  # on this scale, a share's noise is even
         moved = abs(angles[:, 0] - angles[:, 1:].mean(axis=1))
-        noise = angles[:, 1:].std(axis=1) if len(totals) > 2 else 0.5 / np.sqrt(self._cube.rows[:, 1].sum())
+        rows = inside @ self._cube.rows
+        by_chance = 0.5 / np.sqrt(self._cube.rows[:, 0].sum())  # that of a table of totals is far less
+        is_regular = (rows[:, 1:] > 0).all(axis=1) & (len(totals) > 2)
+        noise = np.maximum(angles[:, 1:].std(axis=1), np.where(is_regular, 0, by_chance))
+        is_wild = ~rows[:, 1:].any(axis=1) & self._is_one_row(inside, self._excess(inside))
         # Of two halves that trade places, the one to name is the one whose own size has changed.
         now, before = sizes[:, 0] / self._cube.bad_buckets, sizes[:, 1:].mean(axis=1)
         own = abs(_ratio(now - before, now + before))
-        holds = (moved > _SURE * noise) & (self._shares(inside)[1] >= _MOST)
+        holds = (moved > _SURE * noise) & ~is_wild & (self._shares(inside)[1] >= _MOST)
         return np.where(holds, moved**2 * (1 + _SLIGHT * own), 0)
 
     def breakdown(self, inside: Flags) -> Breakdown | None:
