@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from engines.servers import MariaDB, Snowflake, Spark, as_table
 from measure.test_values import varied
-from warehouse import DAYS, configure, day, on, orders, spoil
+from warehouse import DAYS, anomalies, configure, day, on, orders, spoil
 
 
 def points(project, table):
@@ -93,6 +93,20 @@ def test_every_common_type_under_awkward_names(engine, agree):
     name = "odd_table" if isinstance(engine, Spark) else 'Odd "table` 100%'
     project = agree({name: as_table(rows, **types)}, "tables: {'*': {columns: {note: {private: false}}}}", day(16))
     assert {"details.at.floor", "typed_at"} <= {column.name for column in project.tables(name)[0].columns}
+
+
+def test_the_segment_of_a_ratio_and_of_a_rule(engine, agree):
+    rows = orders(10, per_day=80)
+    for row in on(rows, 9):
+        row["amount"] = -row["amount"] if row["status"] == "open" else row["amount"]
+    settings = """tables:
+      orders:
+        model: 'off'
+        metrics: {basket: '100.0 * sum(amount) / nullif(count(*), 0)'}
+        rules: [{metric: basket, min: 8000}, {column: amount, min: 0}]
+    """
+    found = anomalies(agree({"orders": as_table(rows)}, settings, day(11)).incidents(all=True))
+    assert [each.probe.segment for each in found if each.is_rule] == [(("status", "open"),)] * 2
 
 
 def test_incidents_segments_rules_and_the_gate(engine, agree):

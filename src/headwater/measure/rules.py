@@ -1,6 +1,7 @@
 """Rules as SQL. Those about single rows are counted by bucket in the scan's own query; the rest need a query each."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -45,6 +46,15 @@ def _standing(history: History) -> dict[str, Check]:
     return {check.key: check for check in history.checks if not check.error and check.version == _VERSION}
 
 
+def failing_test(rows: Rows, history: History, rule: Rule) -> str | None:
+    """What holds of a row that breaks it, where a row can be judged by itself."""
+    if not (rule.check or rule.kind in _OF_ONE_VALUE):
+        return None
+    checker = Checker(rows, history, lambda _: nullcontext(rows.relation), 0)  # such a rule opens no other table
+    list(checker.checks([rule]))
+    return checker.tests.get(rule.key)
+
+
 class Checker:
     def __init__(self, rows: Rows, history: History, opener: Opener, now: float, hides_later: bool = False) -> None:
         """Rows that are dated `now` or later are in no bucket. With `hides_later` they are not there at all."""
@@ -55,6 +65,7 @@ class Checker:
         self._bucket = f"CASE WHEN t < {now!r} THEN b END"
         self._checksums: set[str] = set()  # the aggregates that count no failing rows
         self.aggregates: dict[str, str] = {}  # by the key that each is stored under
+        self.tests: dict[str, str] = {}  # what holds of the rows that each counts
         self.outdated: set[int] = set()  # buckets whose stored aggregates `with_the_rest` found to be wrong
 
     def checks(self, rules: Sequence[Rule], is_unchanged: bool = False) -> Iterator[Check]:
@@ -132,16 +143,15 @@ class Checker:
     def _counted(self, check: Check, failing: str, shown: str | None) -> Check:
         """`failing` is what holds of a failing row for the engine, and `shown` the same for a person's own query."""
         # A value that the condition cannot even be worked out for does not meet it.
-        count = self._dialect.render(
-            "COUNT(CASE WHEN COALESCE(TRIED(COALESCE(:x, FALSE)), TRUE) THEN 1 END)", x=failing
-        )
+        test = self._dialect.render("COALESCE(TRIED(COALESCE(:x, FALSE)), TRUE)", x=failing)
+        count = f"COUNT(CASE WHEN {test} THEN 1 END)"
         if check.key not in self._before:
             rows = Rows(self._relation, self._rows.spec, {check.key: count})
             try:
                 self._relation.query(f"SELECT {count} FROM {rows.sample(rows.named_in(count), 10)} AS r")
             except QueryError as error:
                 raise ConfigError(error.message, "check its SQL, and that it compares like with like") from None
-        self.aggregates[check.key] = count
+        self.aggregates[check.key], self.tests[check.key] = count, test
         return replace(check, sql=shown and self._selecting(shown))
 
     def _try_alone(self, called: str, sql: str) -> None:

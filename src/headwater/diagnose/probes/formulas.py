@@ -20,7 +20,7 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class _Sums:
+class Sums:
     """The sum of one expression over the rows, perhaps divided by that of another."""
 
     above: exp.Expr
@@ -31,7 +31,7 @@ def formula(rows: Rows, sql: str) -> Formula | None:
     """None for what is no sum and no ratio of two, such as a median or a count of distinct values."""
     tree = users_sql.parsed(sql, rows.spec, rows.dialect)
     names, known = users_sql.names_in(tree) if tree else [], rows.spec.by_folded_name
-    if not (tree and all(name.casefold() in known for name in names) and (sums := _sums(tree))):
+    if not (tree and all(name.casefold() in known for name in names) and (sums := taken_apart(tree))):
         return None
     above, below = (
         users_sql.over_rows(each, rows.spec, rows.dialect, rows.symbols)[0] if each and each != _ONE else "1"
@@ -40,19 +40,19 @@ def formula(rows: Rows, sql: str) -> Formula | None:
     return Formula(Fraction(above, below), sums.below is None, tuple(known[name.casefold()] for name in names))
 
 
-def _sums(node: exp.Expr) -> _Sums | None:
+def taken_apart(node: exp.Expr) -> Sums | None:
     match node:
         case exp.Paren() | exp.Cast() | exp.Round():
-            return _sums(node.this)
+            return taken_apart(node.this)
         case exp.Nullif() | exp.Coalesce() | exp.Greatest() if all(
             map(_is_constant, list(node.iter_expressions())[1:])
         ):
-            return _sums(node.this)  # these only guard against an empty bucket
+            return taken_apart(node.this)  # these only guard against an empty bucket
         case exp.Case() | exp.If():
             results = [each.args.get("true") for each in node.args.get("ifs") or [node]]
             results += [node.args.get("default") or node.args.get("false")]
             varying = [each for each in results if each and not _is_constant(each)]
-            return _sums(varying[0]) if len(varying) == 1 else None
+            return taken_apart(varying[0]) if len(varying) == 1 else None
         case exp.Neg():
             return _combined(exp.Sub, _ZERO, node.this)
         case exp.Add() | exp.Sub() | exp.Mul():
@@ -64,7 +64,7 @@ def _sums(node: exp.Expr) -> _Sums | None:
     return _aggregate(node, None)
 
 
-def _aggregate(node: exp.Expr, only_where: exp.Expr | None) -> _Sums | None:
+def _aggregate(node: exp.Expr, only_where: exp.Expr | None) -> Sums | None:
     def where(test: exp.Expr | None, value: exp.Expr = _ONE) -> exp.Expr:
         tests = [each for each in (only_where, test) if each]
         return exp.case().when(exp.and_(*tests), value).else_(_ZERO) if tests else value
@@ -73,27 +73,27 @@ def _aggregate(node: exp.Expr, only_where: exp.Expr | None) -> _Sums | None:
         return None
     value = node.this
     if isinstance(node, exp.CountIf):
-        return _Sums(where(value))
+        return Sums(where(value))
     if value is None or isinstance(value, exp.Star):
-        return _Sums(where(None))
+        return Sums(where(None))
     is_filled = exp.paren(value).is_(exp.null()).not_()
     if isinstance(node, exp.Count):
-        return _Sums(where(is_filled))
+        return Sums(where(is_filled))
     total = where(is_filled, exp.cast(value, "DOUBLE"))  # whole numbers would overflow, or be divided as such
-    return _Sums(total, where(is_filled) if isinstance(node, exp.Avg) else None)
+    return Sums(total, where(is_filled) if isinstance(node, exp.Avg) else None)
 
 
-def _combined(operator: type[exp.Binary], left: exp.Expr, right: exp.Expr) -> _Sums | None:
+def _combined(operator: type[exp.Binary], left: exp.Expr, right: exp.Expr) -> Sums | None:
     def of(operator: type[exp.Binary], *sides: exp.Expr) -> exp.Expr:
         return operator(this=exp.paren(exp.cast(sides[0], "DOUBLE")), expression=exp.paren(sides[1]))
 
-    first, second = _sums(left), _sums(right)
+    first, second = taken_apart(left), taken_apart(right)
     is_linear = operator in (exp.Add, exp.Sub)
     if first and second:
         if is_linear and first.below == second.below:
-            return _Sums(of(operator, first.above, second.above), first.below)
+            return Sums(of(operator, first.above, second.above), first.below)
         if operator is exp.Div and first.below == second.below:
-            return _Sums(first.above, second.above)
+            return Sums(first.above, second.above)
         return None
     sums, constant = (first, right) if first else (second, left)
     if not (sums and _is_constant(constant)) or (second and operator is exp.Div):
@@ -102,7 +102,7 @@ def _combined(operator: type[exp.Binary], left: exp.Expr, right: exp.Expr) -> _S
         if not sums.below:
             return None
         constant = of(exp.Mul, constant, sums.below)  # 1 - a / b is (b - a) / b
-    return _Sums(of(operator, *((sums.above, constant) if first else (constant, sums.above))), sums.below)
+    return Sums(of(operator, *((sums.above, constant) if first else (constant, sums.above))), sums.below)
 
 
 def _is_constant(node: exp.Expr) -> bool:

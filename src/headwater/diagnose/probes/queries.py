@@ -33,6 +33,10 @@ class Fraction(NamedTuple):
     denominator: str = "1"
 
 
+def share_where(test: str) -> Fraction:
+    return Fraction(f"CASE WHEN {test} THEN 1 ELSE 0 END")
+
+
 def splits_of(rows: Rows, fields: Sequence[Field], lookups: Sequence[Lookup]) -> list[Split]:
     joined = ((name, *its) for lookup in lookups for name, its in lookup.labels.items())
     return [
@@ -70,7 +74,7 @@ class ProbeQueries:
         return {fields[n].name: float(v) for n, v in self._query(f"SELECT place, v FROM {ranked} AS r WHERE n = 1")}
 
     def share_of(self, condition: Condition) -> Fraction:
-        return Fraction(f"CASE WHEN {self._holds(condition)} THEN 1 ELSE 0 END")
+        return share_where(self._holds(condition))
 
     def mean_of(self, field: Field) -> Fraction:
         x = self._rows.symbols(field)["x"]

@@ -53,7 +53,7 @@ def _segment(tables: ScannedTables, history: History, broken: LearnedRelationshi
         return ()
     with opened(tables, history, broken.columns[0]) as end:
         fields = Scope(end.rows, 0).fields(broken)
-        test = type_.fails(broken, [end.rows.symbols(each)["x"] for each in fields])
+        test = end.rows.dialect.render(type_.fails(broken, [end.rows.symbols(each)["x"] for each in fields]))
         return of_failing_rows(end.rows, history, buckets, fields, test, _lookups(tables, end.rows, history))
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,10 +10,11 @@ from headwater.detect.context import DetectionContext
 from headwater.diagnose.symptoms import symptoms
 from headwater.measure.lookups import Lookup
 from headwater.measure.rows import Rows, consecutive
-from headwater.metrics.events import OUT_OF_BOUNDS
+from headwater.metrics.events import FAILING_ROWS, OUT_OF_BOUNDS
 from headwater.model.causes import Probe
 from headwater.model.errors import SourceError
 from headwater.model.incidents import Anomaly
+from headwater.model.rules import Rule
 from headwater.model.timeline import Grain
 from headwater.sources.base import Relation
 
@@ -51,7 +53,30 @@ def with_probes(
     for each in (e for e in found if (e.deviation.restated or e.is_of_points) and not (probes.get(id(e)) or e.probe)):
         was = earlier.get((each.series, each.start))
         probes[id(each)] = _of_its_periods(relation, context, each) if relation else was.probe if was else None
+    for each in (e for e in found if e.metric == FAILING_ROWS and e.extent.periods and e.probe):
+        probes[id(each)] = _of_failing_rows(relation, context, each, earlier.get((each.series, each.start)))
     return [replace(anomaly, probe=probes[id(anomaly)]) if id(anomaly) in probes else anomaly for anomaly in found]
+
+
+def _rule_of(anomaly: Anomaly, context: DetectionContext) -> Rule | None:
+    return next((rule for rule in context.tuning.rules if str(rule) == anomaly.detail), None)
+
+
+def _of_failing_rows(
+    relation: Relation | None, context: DetectionContext, anomaly: Anomaly, was: Anomaly | None
+) -> Probe:
+    """Adds a segment to the rule's own query. It is sought again when the number of failing rows has changed."""
+    assert anomaly.probe
+    segment = was.probe.segment if was and was.probe else ()
+    is_new = not was or (was.last, was.typical) != (anomaly.last, anomaly.typical)
+    if relation and is_new and context.kind.reads_rows and (rule := _rule_of(anomaly, context)):
+        from headwater.diagnose.probes.breaks import of_broken_rule
+
+        rows = Rows(relation, context.spec.without(context.history.unmeasured))
+        newest_first = [context.timeline.index(start) for start in reversed(anomaly.extent.periods)]
+        with suppress(SourceError):
+            segment = of_broken_rule(rows, context.history, newest_first, rule, anomaly.extent.columns)
+    return replace(anomaly.probe, segment=segment, quoted=tuple(dict(segment)))
 
 
 def _is_beyond_a_bound(anomaly: Anomaly) -> bool:
@@ -62,7 +87,7 @@ def _as_series(anomaly: Anomaly, context: DetectionContext) -> Anomaly:
     """A broken bound as an anomaly of the metric that it bounds, over its latest run of bad periods."""
     if not _is_beyond_a_bound(anomaly):
         return anomaly
-    name = next((rule.metric for rule in context.tuning.rules if str(rule) == anomaly.detail), None) or ""
+    name = (rule.metric if (rule := _rule_of(anomaly, context)) else None) or ""
     metric = next((own for own, _ in context.spec.custom if own.lower() == name.lower()), name.lower())
     first, _ = consecutive(map(context.timeline.index, anomaly.extent.periods))[-1]
     value = anomaly.typical or 0
