@@ -93,6 +93,20 @@ def test_nulls_in_a_small_segment_of_two_conditions(project):
     assert explained(project, frame, about="null")["root_cause"]["segment"] == {"country": "DE", "channel": "app"}
 
 
+def test_a_metric_and_the_column_that_it_reads_are_one_incident(project):
+    frame = sessions().assign(is_won=lambda f: f.orders > 0).drop(columns="orders")
+    frame.loc[bad(frame, country="US"), "is_won"] = False
+    cause = explained(project, frame, "{metrics: {conversion: 'count_if(is_won) / count(*)'}}")["root_cause"]
+    assert (cause["columns"], cause["segment"]) == (["is_won"], {"country": "US"})
+
+
+def test_numbers_that_all_grow_are_not_blamed_on_the_segment_that_passes_a_limit(project):
+    frame = sessions()
+    frame["basket"] *= frame.country.map({"US": 1, "GB": 4, "DE": 1, "FR": 1}) * np.where(bad(frame), 2, 1)
+    told = explained(project, frame)
+    assert "table-wide" in " ".join(told["explanation"])
+
+
 def test_the_rows_that_break_a_rule_have_a_segment_until_its_column_is_private(project):
     frame, settings = sessions(200), "{model: 'off', rules: [{check: basket > 0}]%s}"
     frame.loc[bad(frame, country="GB"), "basket"] = -1

@@ -272,7 +272,7 @@ def _coinciding(found: Sequence[Symptom]) -> Iterator[list[Symptom]]:
             unbuilt[source_of(symptom.table), stale.tracking.found_after].append(symptom)
         if symptom.lead.pillar is Pillar.FRESHNESS or symptom.lead.metric in _OF_A_SOURCE:
             in_source[source_of(symptom.table), symptom.lead.metric].append(symptom)
-    yield from (sorted(together, key=lambda each: weight(each.lead)) for together in in_table.values())
+    yield from map(_causes_first, in_table.values())
     yield from unbuilt.values()
     for alike in in_source.values():
         together: list[Symptom] = []
@@ -282,6 +282,12 @@ def _coinciding(found: Sequence[Symptom]) -> Iterator[list[Symptom]]:
                 together = []
             together.append(symptom)
         yield together
+
+
+def _causes_first(together: Sequence[Symptom]) -> list[Symptom]:
+    """A user's metric follows from a column that it reads, however far it has moved."""
+    columns = {each.column for each in together}
+    return sorted(together, key=lambda s: (bool(s.probe and columns.intersection(s.probe.reads)), weight(s.lead)))
 
 
 def _belong_together(symptom: Symptom, other: Symptom) -> bool:

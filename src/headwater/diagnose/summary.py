@@ -74,6 +74,8 @@ def _confined(root: Symptom, where: str) -> str:
     if breakdown and breakdown.is_mix_shift:
         return f"because {mix_shift(breakdown, where)}"
     all_, only = ("mostly", "mostly") if is_partial(breakdown) else ("all", "only")
+    if lead.metric == events.OUT_OF_BOUNDS and lead.pillar is Pillar.VOLUME:
+        return f"with the difference {all_} where {where}"
     if family_of(lead) is Family.VOLUME and lead.is_high:
         return f"with the extra rows {all_} where {where}"
     is_loss = family_of(lead) is Family.VOLUME or root.hides_lost_rows

@@ -41,6 +41,7 @@ class Probe:
     quoted: tuple[str, ...] = ()  # the columns whose values it quotes
     may_be_joined: bool = False  # it has no segment, and the tables that its own refers to have not been looked at
     breakdown: Breakdown | None = None  # for the segment, or the few values
+    reads: tuple[str, ...] = ()  # the columns behind a user's own metrics
 
 
 @dataclass(frozen=True)

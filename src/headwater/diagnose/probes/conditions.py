@@ -37,6 +37,9 @@ def candidates(anomaly: Anomaly, field: Field, healthy: Sequence[Bucket], mode: 
         yield Condition(field, holds, None, usual if rose else 1 - usual)
     elif metric in (catalogue.SHARE, catalogue.NEW_VALUES) and rose and field.reading is Reading.TEXT:
         yield Condition(field, ":x = :value", anomaly.detail, usual)
+    elif metric is catalogue.SHARE and field.reading is Reading.BOOLEAN and anomaly.detail in ("true", "false"):
+        is_set = (anomaly.detail == "true") is rose
+        yield Condition(field, ":x" if is_set else "NOT :x", None, usual if rose else 1 - usual)
     elif test := catalogue.FORMAT_TESTS.get(anomaly.detail or "") if metric is catalogue.FORMAT_CHANGE else None:
         yield from (Condition(field, test), Condition(field, f"NOT ({test})"))
     elif metric.family is Family.LENGTH:

@@ -4,19 +4,12 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from headwater.diagnose.probes.queries import Fraction
+from headwater.diagnose.probes.queries import Formula, Fraction
 from headwater.measure import users_sql
 from headwater.measure.rows import Rows
 from headwater.model.spec import Field
 
 _ONE, _ZERO = exp.Literal.number(1), exp.Literal.number(0)
-
-
-@dataclass(frozen=True)
-class Formula:
-    fraction: Fraction
-    is_total: bool  # a sum or a count, and not a ratio
-    fields: tuple[Field, ...]  # that it reads
 
 
 @dataclass(frozen=True)
@@ -27,20 +20,25 @@ class Sums:
     below: exp.Expr | None = None
 
 
+def fields_of(rows: Rows, sql: str) -> tuple[Field, ...]:
+    tree, known = users_sql.parsed(sql, rows.spec, rows.dialect), rows.spec.by_folded_name
+    names = (name.casefold() for name in (users_sql.names_in(tree) if tree else ()))
+    return tuple(known[name] for name in dict.fromkeys(names) if name in known)
+
+
 def formula(rows: Rows, sql: str) -> Formula | None:
-    """None for what is no sum and no ratio of two, such as a median or a count of distinct values."""
-    tree = users_sql.parsed(sql, rows.spec, rows.dialect)
-    names, known = users_sql.names_in(tree) if tree else [], rows.spec.by_folded_name
-    if not (tree and all(name.casefold() in known for name in names) and (sums := taken_apart(tree))):
+    tree, known = users_sql.parsed(sql, rows.spec, rows.dialect), rows.spec.by_folded_name
+    if not (tree and all(n.casefold() in known for n in users_sql.names_in(tree)) and (sums := taken_apart(tree))):
         return None
     above, below = (
         users_sql.over_rows(each, rows.spec, rows.dialect, rows.symbols)[0] if each and each != _ONE else "1"
         for each in (sums.above, sums.below)
     )
-    return Formula(Fraction(above, below), sums.below is None, tuple(known[name.casefold()] for name in names))
+    return Formula(Fraction(above, below), sums.below is None, fields_of(rows, sql))
 
 
 def taken_apart(node: exp.Expr) -> Sums | None:
+    """None for what is no sum and no ratio of two, such as a median or a count of distinct values."""
     match node:
         case exp.Paren() | exp.Cast() | exp.Round():
             return taken_apart(node.this)

@@ -33,6 +33,14 @@ class Fraction(NamedTuple):
     denominator: str = "1"
 
 
+class Formula(NamedTuple):
+    """A user's metric, taken apart."""
+
+    fraction: Fraction
+    is_total: bool  # a sum or a count, and not a ratio
+    fields: tuple[Field, ...]  # that it reads
+
+
 def share_where(test: str) -> Fraction:
     return Fraction(f"CASE WHEN {test} THEN 1 ELSE 0 END")
 
@@ -51,7 +59,7 @@ class ProbeQueries:
     ) -> None:
         self._rows, self._query, self.lookups = rows, rows.relation.query, lookups
         self._buckets, self._now = [*bad, *healthy], now
-        self._bad_buckets, self._healthy = len(bad), healthy if rows.spec.bucket_field else ()
+        self.bad_buckets, self._healthy = len(bad), healthy if rows.spec.bucket_field else ()
         self._is_bad = within(bad) if rows.spec.bucket_field else "TRUE"
 
     def _select(self, listed: Sequence[str], where: str) -> str:
@@ -135,7 +143,7 @@ class ProbeQueries:
         ratio = np.divide(n, d, out=np.zeros_like(n), where=d != 0)
         scatter = np.maximum(nn - 2 * ratio * nd + ratio**2 * dd, 0)
         has = (keys[:, None] >> np.arange(len(values))) % 2 == 1
-        return Cube(values, self._bad_buckets, has, table[0], table[1], table[2], scatter)
+        return Cube(values, self.bad_buckets, has, table[0], table[1], table[2], scatter)
 
     def patterns(self, conditions: Sequence[Condition]) -> Patterns:
         flagged = self._select([f"{self._holds(each)} AS c{n}" for n, each in enumerate(conditions)], self._is_bad)
