@@ -34,6 +34,7 @@ def test_what_holds_in_versions_and_panels_is_counted_by_each_engine(engine, wat
     stuck = next(row["kwh_to_date"] for row in since(readings, FIRST_SCAN - 1) if row["meter_id"] == 510)
     for row in since(readings):
         row["kwh_to_date"] = stuck if row["meter_id"] == 510 else row["kwh_to_date"]
+        row["standing_charge"] = None if row["meter_id"] == 511 else row["standing_charge"]
     rates = prices(later)
     for row in (row for row in since(rates, FIRST_SCAN - 4) if row["hub"] == "ttf"):
         row["hub"] = "peg"
@@ -42,5 +43,5 @@ def test_what_holds_in_versions_and_panels_is_counted_by_each_engine(engine, wat
         row["created_at"] -= timedelta(hours=5) * (row["created_at"] >= day(FIRST_SCAN))
     found = night(later, contracts=flagged(versions), meters=readings, calls=calls, prices=rates)
     once = "versions_left_open", "total_fell", "missing_entities", "renamed_entities", "frozen", "clock_shift"
-    for metric, count in (dict.fromkeys(once, 1) | {"jump": 2}).items():
+    for metric, count in (dict.fromkeys(once, 1) | {"jump": 2, "value_lost": 1}).items():
         assert [bool(engine.execute(each.probe.sql)) for each in anomalies(found, metric)] == [True] * count, metric

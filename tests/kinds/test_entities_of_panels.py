@@ -92,7 +92,7 @@ def test_a_frozen_and_a_renamed_entity_are_named_unless_they_are_private(project
         row["hub"] = "peg" if row["hub"] == "jkm" and row["traded_on"] >= day(70).date() else row["hub"]
     found = scan(75, rows, "prices")
     (frozen,), (renamed,) = anomalies(found, "frozen"), anomalies(found, "renamed_entities")
-    assert (frozen.examples, frozen.start.date()) == ((f"hub 'psv' stayed at {stuck:.3g}",), day(59).date())
+    assert (frozen.examples, frozen.start.date()) == ((f"hub 'psv' stayed at {stuck:.3g} for 4 rows",), day(59).date())
     assert renamed.examples == ("hub 'jkm' became hub 'peg'",)
     assert not anomalies(found, "missing_entities")
     assert without_values(renamed) == "hub was probably renamed for 1 entity on 17 March"
@@ -123,3 +123,20 @@ def test_an_entity_that_left_at_the_usual_pace_is_no_news_later(scan):
 
     for days in (75, 77, 90):
         assert not anomalies(scan(days, staying(days), "meters"), "missing_entities")
+
+
+def test_one_store_goes_to_zero_and_another_to_null(scan):
+    draw = random.Random(0)
+    rows = [
+        {"sold_on": day(n).date(), "store": f"S{store}", "revenue": draw.gauss(900, 90) * (0.6 if n % 7 > 4 else 1)}
+        for n in range(45)
+        for store in range(150)
+    ]
+    was = rows[150 * 34 + 7]["revenue"]
+    rows[150 * 35 + 7]["revenue"] = 0.0
+    for row in (row for row in since(rows, 41) if row["store"] == "S9"):
+        row["revenue"] = None
+    assert [each.summary for each in scan(45, rows, "sales")] == [
+        f"sales: revenue was far from its own past for 1 entity (store 'S7' went from {was:.0f} to 0) on 10 February",
+        "sales: revenue became null for 1 entity (store 'S9') on 16 February",
+    ]

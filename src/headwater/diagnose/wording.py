@@ -124,7 +124,7 @@ def _event(alike: Sequence[Anomaly], setting: str) -> str:
         "column": anomaly.column,
         "examples": listing([f"'{each}'" for each in anomaly.examples] or ["one"]),
         "such_as": f" ({'; '.join(anomaly.examples)})" * bool(anomaly.examples),
-        "entities": _entities(round(anomaly.observed or 0)),
+        "for_entities": f" for {_entities(round(anomaly.observed or 0))}" * bool(anomaly.detail),
         "named": _named(anomaly.examples, round(anomaly.observed or 0)),
         "columns": _columns(names),
         "details": listing([each.detail or "" for each in alike]),

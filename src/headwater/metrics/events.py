@@ -29,7 +29,7 @@ NOT_REBUILT = "not_rebuilt"
 LEFT_OPEN, NONE_OPEN, WRONG_FLAG = "versions_left_open", "no_open_version", "wrong_current_flag"
 OVERLAPPING, VERSION_GAP = "versions_overlap", "versions_gap"
 MISSING_ENTITIES, REPEATED_PERIOD, TOTAL_FELL, JUMPED = "missing_entities", "repeated_period", "total_fell", "jump"
-RENAMED_ENTITIES, TOTAL_REVISED, FROZE = "renamed_entities", "total_revised", "frozen"
+RENAMED_ENTITIES, TOTAL_REVISED, FROZE, VALUE_LOST = "renamed_entities", "total_revised", "frozen", "value_lost"
 MISSED_PEAK, MISSED_TOTAL, NEW_RANGE = "missed_peak", "missed_peak_in_total", "new_id_range"
 VALUE_VANISHED, VALUES_STOPPED = "value_vanished", "values_stopped"
 
@@ -150,7 +150,7 @@ EVENTS = {
     ),
     MISSING_ENTITIES: _of_entities("{named} went missing", explains=True, stays=True, pillar=Pillar.VOLUME),
     RENAMED_ENTITIES: _of_entities(
-        "{details} was probably renamed for {entities}{such_as}", explains=True, fades=True, pillar=Pillar.VOLUME
+        "{details} was probably renamed{for_entities}{such_as}", explains=True, fades=True, pillar=Pillar.VOLUME
     ),
     REPEATED_PERIOD: _of_entities("{rows} repeated the numbers of the period before", explains=True),
     MISSED_PEAK: Event(_NO_PEAK, figures="{rows}, usually {usual}", explains=True),
@@ -180,15 +180,16 @@ EVENTS = {
     NONE_OPEN: _broken("{rows} ended with no later version of the same {details}"),
     VERSION_GAP: _broken("{rows} began some time after the last version of the same {details} had ended"),
     WRONG_FLAG: _broken("{column} disagreed with {details} on whether the version is open in {rows}"),
-    TOTAL_FELL: _of_entities("{column}, a running total, fell for {entities}{such_as}", fades=True),
+    TOTAL_FELL: _of_entities("{column}, a running total, fell{for_entities}{such_as}", fades=True),
     TOTAL_REVISED: _of_entities(
-        "{column}, a running total, was revised downwards for {entities}{such_as}",
+        "{column}, a running total, was revised downwards{for_entities}{such_as}",
         fades=True,
         recurs=True,
         harmless=True,
     ),
-    JUMPED: _of_entities("{column} was far from its own past for {entities}{such_as}", fades=True, is_of_sizes=True),
-    FROZE: _of_entities("{column} had stopped changing for {entities}{such_as}", fades=True),
+    JUMPED: _of_entities("{column} was far from its own past{for_entities}{such_as}", fades=True, is_of_sizes=True),
+    VALUE_LOST: _of_entities("{column} became null{for_entities}{such_as}", fades=True, is_of_sizes=True),
+    FROZE: _of_entities("{column} had stopped changing{for_entities}{such_as}", fades=True),
     # `diagnose.restatements` words these two in full, as it does a restatement that one of the metrics shows.
     RESTATED: Event("{column} changed", "{column} changed", rewrites=True),
     VALUE_RENAMED: Event("a value of {column} was renamed", "a value of {column} was renamed", rewrites=True),

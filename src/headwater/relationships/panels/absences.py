@@ -74,10 +74,10 @@ class Absences:
                 chances[place], pairs = chance, pairs + more
         matches = grid.scope.query(self._matches(firsts, sorted(chances))) if chances else []
         found, taken = list[Episode](), set[int]()
-        for place, old, new, size, as_near in matches:
+        for place, old, new, size, as_near, rivals in matches:
             if as_near * chances[place] <= _BY_CHANCE and taken.isdisjoint((old, new)) and len(found) < _MOST_RENAMES:
                 taken |= {old, new}
-                example = Example(float(size), int(old), 0, 0, int(new))
+                example = Example(float(size), int(old), 0, 0, int(new) if rivals == 1 or leaving[place] == 1 else None)
                 found.append(Episode(int(place), int(place), 1, float(size), worst=(example,)))
         return found
 
@@ -92,5 +92,6 @@ class Absences:
         ranked = (
             f"SELECT r.*, COUNT(*) OVER (PARTITION BY first_p, old_k ORDER BY distance) AS as_near FROM ({near}) AS r"
         )
-        return f"""SELECT first_p, old_k, new_k, size, as_near FROM ({ranked}) AS r WHERE since = first_p
+        return f"""SELECT first_p, old_k, new_k, size, as_near, COUNT(*) OVER (PARTITION BY first_p, old_k) AS rivals
+            FROM ({ranked}) AS r WHERE since = first_p
             ORDER BY distance, old_k, new_k LIMIT {10 * _MOST_RENAMES}"""

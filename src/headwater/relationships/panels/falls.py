@@ -16,7 +16,7 @@ from headwater.profile.sample import Sample
 from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode
-from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order
+from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, value_in, with_previous
 from headwater.relationships.panels.jumps import Limits, jumps, limits_of_a_total
 from headwater.relationships.panels.movements import ROUNDING, least_that_matters, movements
 from headwater.relationships.panels.running_totals import REVISIONS, is_reset, running_totals
@@ -24,6 +24,7 @@ from headwater.relationships.panels.running_totals import REVISIONS, is_reset, r
 _MARGIN = 3  # times what a period's revisions have been adding up to
 _SLIGHT = 0.01  # of the entity's own total: a smaller revision is not worth telling
 _FEW = 3  # entities
+_SAWTOOTH = 2  # falls that show a single series to be no running total, but one that is purged now and then
 _UNDOES = 0.8  # a rise of this share of a fall, just before it, may have been the fault
 
 
@@ -47,7 +48,13 @@ def _suggest(event: str, sample: Sample, scope: Scope) -> Iterator[LearnedRelati
         terms = tuple(_Terms(grid.least_past, total.is_count, total.is_revised, total.resets))
         is_hard = event == TOTAL_FELL and total.is_named_so and not total.is_revised
         yield LearnedRelationship(
-            event, statement, (name,), terms=terms, is_hard=is_hard, quoted=grid.quoted(total.field)
+            event,
+            statement,
+            (name,),
+            listing(entity) if entity else "",
+            terms,
+            is_hard=is_hard,
+            quoted=grid.quoted(total.field),
         )
 
 
@@ -76,6 +83,8 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
         by_period[each.first].append(each)
     found: dict[str, list[Episode]] = {TOTAL_FELL: [], TOTAL_REVISED: []}
     for place, falls in ((place, its) for place, its in by_period.items() if place in losses):
+        if not grid.entity and sum(place - 2 * RECENT <= each < place for each in by_period) >= _SAWTOOTH:
+            continue
         usual = episodes.ordinary(losses, place, _MARGIN)
         if terms.is_revised and place < terms.past:  # too soon to tell which stand out
             usual = inf
@@ -106,10 +115,9 @@ def _without_repairs(grid: Grid, field: Field, limits: Limits, falls: list[Episo
 
 
 def _select(relationship: LearnedRelationship, table: Selection) -> str:
-    (x,) = (table.read(field) for field in table.spec.fields if field.name in relationship.columns)
-    rows = f"SELECT r.*, LAG({x}) OVER ({in_order(table)}) AS previous_value FROM ({table.where()}) AS r"
+    x = value_in(relationship, table)
     fell = f"{x} < previous_value{episodes.in_its_periods(relationship, table)}"
-    return f"SELECT * FROM ({rows}) AS r WHERE {fell} ORDER BY previous_value - {x} DESC"
+    return f"{with_previous(x, table)} WHERE {fell} ORDER BY previous_value - {x} DESC"
 
 
 def _is_revised(relationship: LearnedRelationship) -> bool:

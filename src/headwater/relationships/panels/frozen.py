@@ -13,24 +13,25 @@ from headwater.profile.sample import Sample
 from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode
-from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order, is_young
+from headwater.relationships.panels.grid import LOOKS_BACK, RECENT, Grid, grid_of, in_order, is_young, value_in
 from headwater.relationships.panels.movements import Movement, movements
 
 _CHANGING, _NEARLY_ALL = 0.5, 0.97  # of a measure's rows differ from the one before
 _DAY_OFF = 0.1  # of the entities, at most, change in a period in which the rest need not
 _FEWEST_REPEATS, _FEWEST_IF_ROUNDED = 3, 5  # since a local holiday may give two
-_WHOLE_STEP = 10  # whole numbers that move by under half of this repeat by chance
+_WHOLE_STEP = 10  # whole numbers that last moved by under half of this are settling, or repeat by chance
 _MARGIN = 2  # times as long as entities have been standing still
 
 
 def _suggest(_: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
     if not (grid := grid_of(scope)) or not grid.entity or grid.settled <= grid.least_past:
         return
+    entity = listing(scope.rows.spec.entity)
     for field in grid.measures:
         if _changing(movements(grid, field).values()) > _CHANGING:
-            statement = f"{field.name} keeps changing for each {listing(scope.rows.spec.entity)}"
+            statement = f"{field.name} keeps changing for each {entity}"
             yield LearnedRelationship(
-                FROZE, statement, (field.name,), terms=(grid.least_past,), is_hard=False, quoted=grid.quoted(field)
+                FROZE, statement, (field.name,), entity, (grid.least_past,), is_hard=False, quoted=grid.quoted(field)
             )
 
 
@@ -42,7 +43,7 @@ def _changing(moved: Collection[Movement]) -> float:
 def _standstills(grid: Grid, field: Field, changes: int, days_off: list[int]) -> list[Episode]:
     """After so many changes with one repeat at most. Each begins at the last change, and its size is its repeats."""
     own, working = "OVER (PARTITION BY k ORDER BY at_time)", f"p NOT IN ({', '.join(map(str, [-1, *days_off]))})"
-    recent = f"OVER (PARTITION BY k ORDER BY at_time ROWS BETWEEN {changes - 1} PRECEDING AND CURRENT ROW)"
+    recent = f"OVER (PARTITION BY k ORDER BY at_time ROWS BETWEEN {_FEWEST_REPEATS - 1} PRECEDING AND CURRENT ROW)"
     numbered = f"""SELECT k, p, at_time, v0 AS x, LAG(v0) {own} AS was, ROW_NUMBER() {own} AS n,
         COUNT(*) OVER (PARTITION BY k) AS last_n
         FROM {grid.readings([field])} AS r WHERE {working} AND v0 IS NOT NULL"""
@@ -78,12 +79,13 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
         first, last = (start + int(n // grid.in_a_bucket) for n in (repeats, each.size))
         if each.size >= repeats and not is_young(each.first, changes):
             ends = (places[min(n, len(places) - 1)] for n in (first, min(last, first + grid.lasting)))
-            frozen.append(replace(each, first=next(ends), last=next(ends)))
-    return episodes.counts(grid, frozen, field, lambda name, _, value: f"{name} stayed at {value}")
+            worst = tuple(its._replace(was=repeats + 1) for its in each.worst)
+            frozen.append(replace(each, first=next(ends), last=next(ends), worst=worst))
+    return episodes.counts(grid, frozen, field, lambda name, rows, value: f"{name} stayed at {value} for {rows} rows")
 
 
 def _select(relationship: LearnedRelationship, table: Selection) -> str:
-    (x,) = (table.read(field) for field in table.spec.fields if field.name in relationship.columns)
+    x = value_in(relationship, table)
     same = " AND ".join(f"{x} = LAG({x}, {n + 1}) OVER ({in_order(table)})" for n in range(_FEWEST_REPEATS))
     rows = f"SELECT r.*, CASE WHEN {same} THEN 1 ELSE 0 END AS is_frozen FROM ({table.where()}) AS r"
     return f"SELECT * FROM ({rows}) AS r WHERE is_frozen = 1{episodes.in_its_periods(relationship, table)}"

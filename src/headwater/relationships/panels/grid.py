@@ -11,6 +11,7 @@ from functools import cached_property
 
 from headwater.measure.rows import batches
 from headwater.measure.selection import Selection
+from headwater.model.learned_relationships import LearnedRelationship
 from headwater.model.spec import Field, Role, TableSpec
 from headwater.privacy import is_private_value
 from headwater.relationships.declaration import Scope
@@ -78,7 +79,7 @@ class Grid:
         return self.scope.rows.dialect.render("AS_NUMBER(:x)", **self.scope.rows.symbols(field))
 
     def keyed(self, fields: Sequence[Field]) -> str:
-        """A FROM item of the table's own rows, with `k` and `p`. Those with no label at all are of no entity."""
+        """A FROM item of the table's own rows, with `k` and `p`. Those with no label are of no entity."""
         rows = self.scope.rows
         key = rows.dialect.call("ROW_DIGEST", [rows.symbols(field)["raw"] for field in self.entity] or ["0"])
         places = rows.dialect.call("PAIRS", {index: place for place, index in enumerate(self.buckets)})
@@ -86,9 +87,11 @@ class Grid:
         is_known = " OR ".join(f"{rows.symbols(field)['raw']} IS NOT NULL" for field in self.entity) or "1 = 1"
         return f"(SELECT r.*, {key} AS k, size AS p FROM {item} AS r JOIN {places} ON b = bucket WHERE {is_known})"
 
-    def cells(self, field: Field, aggregate: str = "AVG") -> str:
-        """A FROM item with one row for each entity and period, however many it has."""
-        return f"(SELECT k, p, {aggregate}({self.value(field)}) AS x FROM {self.keyed([field])} AS r GROUP BY k, p)"
+    def cells(self, field: Field, aggregate: str = "AVG", fewest: float = 0) -> str:
+        """A FROM item with one row for each entity and period that has so many rows."""
+        enough = f" HAVING COUNT(*) >= {fewest}" * (fewest > 1)
+        value = f"{aggregate}({self.value(field)})"
+        return f"(SELECT k, p, {value} AS x FROM {self.keyed([field])} AS r GROUP BY k, p{enough})"
 
     def readings(self, fields: Sequence[Field]) -> str:
         """A FROM item of `v0`, `v1` and so on, with `at_time`. An entity may have several in a period."""
@@ -141,6 +144,18 @@ def is_young(place: int, past: float) -> bool:
 def over(periods: int, until: str = "1 PRECEDING") -> str:
     """The window of an entity's own last periods. One of rows takes half as long as a range of `p`."""
     return f"OVER (PARTITION BY k ORDER BY p ROWS BETWEEN {periods} PRECEDING AND {until})"
+
+
+def value_in(relationship: LearnedRelationship, table: Selection) -> str:
+    """Its one column, in a user's own query."""
+    (x,) = (table.read(field) for field in table.spec.fields if field.name in relationship.columns)
+    return x
+
+
+def with_previous(x: str, table: Selection) -> str:
+    """A user's own query of all rows, each with its entity's `previous_value`."""
+    rows = f"SELECT r.*, LAG({x}) OVER ({in_order(table)}) AS previous_value FROM ({table.where()}) AS r"
+    return f"SELECT * FROM ({rows}) AS r"
 
 
 def in_order(table: Selection, by_entity: bool = True) -> str:

@@ -21,7 +21,17 @@ from headwater.profile.sample import Sample
 from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode
-from headwater.relationships.panels.grid import LOOKS_BACK, PAST, RECENT, Grid, grid_of, in_order, is_young, over
+from headwater.relationships.panels.grid import (
+    LOOKS_BACK,
+    PAST,
+    RECENT,
+    Grid,
+    grid_of,
+    in_order,
+    is_young,
+    over,
+    value_in,
+)
 from headwater.relationships.panels.movements import least_that_matters, movements
 from headwater.relationships.panels.running_totals import running_totals
 
@@ -33,10 +43,13 @@ _GROSS = 3.5  # above the range, half of the width will then do: weekends make a
 _FAR_RISE, _GROSS_RISE = 3, 10  # of an entity's greatest. No busy day gives the second, even to all of them at once
 _MARGIN, _MARGIN_OF_AN_UPGRADE = 2, 1.5  # over the steps that are taken: noise has a longer tail than a price list
 _OF_THE_TOTAL = 0.00005  # a smaller change is lost among so many entities
+_STEADY, _BUSY = 5, 8  # a range within this factor, and a count never below this, do not reach zero by chance
+_WHOLE = 0.9  # of its readings: the mean of fewer is that of another time of day
 _SIGNED = 0.1  # of a column's values are negative: more than overdrafts or refunds would be
 _ENOUGH_STEPS = 15  # until then, a number that mostly stands still must move grossly
 # How steps grow with an entity's size: not at all, as with a fixed add-on; as chance does; or in proportion.
 _POWERS: tuple[float, ...] = (1, 0.5, 0)
+_PREVIOUS = "LAG(x) OVER (PARTITION BY k ORDER BY p) AS previous"
 _TAGS = "way", "by_ratio", "grade"
 _IS_FAR, _IS_GROSS = 1, 2  # grades
 
@@ -82,6 +95,8 @@ _SMALLER = "CASE WHEN ABS(x) < ABS(was) THEN ABS(x) ELSE ABS(was) END"
 
 def _is_far(limits: Limits) -> str:
     is_high = f"x > was AND by_ratio = 1 AND {_is_outside(_JUMP / 2, _GROSS)}"
+    is_gone = f"x <= 0 AND {_STEADY} * lowest > highest AND (lowest >= {_BUSY} OR lowest <> FLOOR(lowest))"
+    is_high += f" OR {is_gone}" * (not limits.is_signed)
     change = "x - was" if limits.rises_only else "ABS(x - was)"
     return f"({_is_outside(_JUMP, limits.factor)} OR {is_high}) AND {change} > {limits.least:g}"
 
@@ -132,18 +147,25 @@ def _suggest(sample: Sample, scope: Scope) -> Iterator[LearnedRelationship]:
             holds = "stays near its own past" if limits.factor else "rises at its own pace"
             statement = f"{field.name} {holds} for each {listing(entity)}"
             yield LearnedRelationship(
-                JUMPED, statement, (field.name,), terms=tuple(limits), is_hard=False, quoted=grid.quoted(field)
+                JUMPED,
+                statement,
+                (field.name,),
+                listing(entity),
+                tuple(limits),
+                is_hard=False,
+                quoted=grid.quoted(field),
             )
 
 
 def _steps_of_a_level(grid: Grid, cells: str, limits: Limits) -> list[Episode]:
-    ranged = _ranged(cells, over(PAST), limits, f", {episodes.next_values(grid)}")
+    ranged = _ranged(cells, over(PAST), limits, f", {_PREVIOUS}, {episodes.next_values(grid)}")
     grade = f"CASE WHEN NOT ({_is_far(limits)}) THEN 0 WHEN {_is_outside(0, _GROSS)} THEN 2 ELSE 1 END"
     halfway = "CASE WHEN by_ratio = 1 THEN SQRT(x * was) ELSE (x + was) / 2 END"
-    item = f"""(SELECT k, was, x, by_ratio, p AS first_p, p + {episodes.stays(grid, halfway)} AS last_p,
+    item = f"""(SELECT k, COALESCE(previous, was) AS before_x, x, by_ratio, p AS first_p,
+        p + {episodes.stays(grid, halfway)} AS last_p,
         {_size(limits.power)} AS size, SIGN(x - was) AS way, {grade} AS grade
-        FROM {ranged} AS r WHERE {_is_outside(_STEP, _LEAST_STEP)})"""
-    return episodes.episodes(grid, item, _TAGS)
+        FROM {ranged} AS r WHERE {_is_outside(_STEP, _LEAST_STEP)} OR {_is_far(limits)})"""
+    return episodes.episodes(grid, f"(SELECT r.*, before_x AS was FROM {item} AS r)", _TAGS)
 
 
 def _steps_of_a_total(grid: Grid, cells: str, limits: Limits) -> list[Episode]:
@@ -166,9 +188,10 @@ def jumps(grid: Grid, field: Field, limits: Limits) -> list[Episode]:
         far = _standing_out(grid, steps, limits)
         return [each for each in far if each.size > least_that_matters(grid, moved, each.first, bool(limits.is_count))]
     found: list[Episode] = []
-    for aggregate in ("AVG", "MAX", "MIN") if grid.in_a_bucket > 1 else ("AVG",):
-        told, steps = episodes.onsets(found), _steps_of_a_level(grid, grid.cells(field, aggregate), limits)
-        found += [each for each in _standing_out(grid, steps, limits) if each.first not in told]
+    extremes = [(grid.cells(field, "MAX"), {1}), (grid.cells(field, "MIN"), {-1})] * (grid.in_a_bucket > 1)
+    for cells, ways in (*extremes, (grid.cells(field, fewest=_WHOLE * grid.in_a_bucket), {1, -1})):
+        told, steps = episodes.onsets(found), _steps_of_a_level(grid, cells, limits)
+        found += [e for e in _standing_out(grid, steps, limits) if e.first not in told and e.tags[0] in ways]
     return episodes.told_once(found)
 
 
@@ -205,7 +228,7 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
 
 def _select(relationship: LearnedRelationship, table: Selection) -> str:
     """The furthest first."""
-    (x,) = (table.read(field) for field in table.spec.fields if field.name in relationship.columns)
+    x = value_in(relationship, table)
     limits, order = Limits(*relationship.terms), in_order(table)
     rows = PAST * (table.spec.periods.in_a_bucket if table.spec.periods else 1)
     own, when = (
