@@ -107,6 +107,34 @@ def test_numbers_that_all_grow_are_not_blamed_on_the_segment_that_passes_a_limit
     assert "table-wide" in " ".join(told["explanation"])
 
 
+def test_a_new_value_with_bad_rows_is_no_shift_in_the_mix(project):
+    frame = sessions(300)
+    frame.loc[bad(frame, device="phone"), ["country", "basket"]] = "NZ", None
+    frame["device"] = "phone"
+    assert "all where country is 'NZ'" in explained(project, frame, about="null")["summary"]
+
+
+def test_a_column_that_mirrors_a_rate_is_no_condition(project):
+    frame = sessions()
+    frame.loc[bad(frame, country="US"), "orders"] = 0
+    frame["receipt"] = np.where(frame.orders > 0, "sent", "unsent")
+    told = explained(project, frame, bounded("avg(orders)", "min: 0.4"), "[own")
+    assert told["root_cause"]["segment"] == {"country": "US"}
+
+
+def test_a_row_of_a_table_of_totals_is_a_segment(project):
+    draw, cells = np.random.default_rng(0), pd.MultiIndex.from_product([range(40), list("ABCD"), ["tv", "web", "app"]])
+    frame = cells.to_frame(index=False, name=["day", "region", "device"])
+    frame["views"] = draw.poisson(5000, len(frame))
+    is_bad = (frame.day == 39) & (frame.region == "B") & (frame.device == "tv")
+    frame = frame.assign(errors=draw.binomial(frame.views, np.where(is_bad, 0.2, 0.02)), day=frame.day.map(day))
+    configure(project, "tables: {totals: {metrics: {error_rate: sum(errors) / sum(views)}}}")
+    project.scan({"totals": frame}, as_of=day(41.5))
+    (incident,) = project.incidents(all=True)
+    assert dict(incident.root_cause.segment) == {"region": "B", "device": "tv"}
+    assert "There, error_rate went from 0.0" in " ".join(project.explain(incident.id).paragraphs)
+
+
 def test_the_rows_that_break_a_rule_have_a_segment_until_its_column_is_private(project):
     frame, settings = sessions(200), "{model: 'off', rules: [{check: basket > 0}]%s}"
     frame.loc[bad(frame, country="GB"), "basket"] = -1

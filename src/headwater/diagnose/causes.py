@@ -75,7 +75,7 @@ class Causes:
         if stopped := [self._name(each.table, each.column) for each in group.origin if each.table != root.table]:
             evidence.append(f"So did {listing(stopped)}, in the same source")
         job = next((each.name for each in self._graph.writers(root.table)), None)
-        segment = root.probe.segment if root.probe else root.lead.segment
+        segment = group.probe.segment if group.probe else root.lead.segment
         if found := self._cleared(group):
             score = round(score * _UNEXPLAINED, 2)
             return self._passed_on(Cause(kind, root.table, _columns(group), score, tuple(evidence), segment), found)
@@ -153,7 +153,7 @@ class Causes:
                 continue
             said = f"The SQL of {change.job} changed before the scan of {change.seen:%Y-%m-%d %H:%M}", *_edits(change)
             if table == root.table:
-                segment = root.probe.segment if root.probe else ()
+                segment = group.probe.segment if group.probe else ()
                 yield Cause(CauseKind.SQL_CHANGE, table, _columns(group), _EDITED, said, segment, change.job)
             else:
                 feeds = f"It makes {self._name(table)}, which feeds {self._name(root.table, root.column)}"

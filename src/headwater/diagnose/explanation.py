@@ -81,8 +81,9 @@ def _cause(opening: str, cause: Cause) -> str:
 
 
 def _rows(incident: Incident) -> Iterator[str]:
-    """For the first column whose rows are known."""
-    anomaly = next((each for each in incident.anomalies if each.probe), None)
+    """For the first column whose rows are known, and which gave the cause its segment."""
+    probed, segment = [each for each in incident.anomalies if each.probe], incident.root_cause.segment
+    anomaly = min(probed, key=lambda each: bool(segment and each.probe and each.probe.segment != segment), default=None)
     if not anomaly or not (probe := anomaly.probe):
         return
     is_count = family_of(anomaly) is Family.VOLUME  # its figures are the table's, not the segment's

@@ -21,6 +21,7 @@ from headwater.metrics import events
 from headwater.metrics.catalogue import family_of, metric_of
 from headwater.metrics.events import event_of
 from headwater.metrics.metric import Family
+from headwater.model.causes import Probe
 from headwater.model.incidents import Anomaly
 from headwater.model.lineage import EdgeKind, Lineage, Node
 from headwater.model.pillars import Pillar
@@ -51,6 +52,14 @@ class Group:
     @property
     def anomalies(self) -> list[Anomaly]:
         return [anomaly for symptom in self.symptoms for anomaly in symptom.anomalies]
+
+    @property
+    def probe(self) -> Probe | None:
+        """The root's, unless only that of a user's metric, which reads the root's column, has found a segment."""
+        root = self.root
+        peers = (each.probe for each in self.symptoms if each.table == root.table and each.probe)
+        probes = (root.probe, *(each for each in peers if root.column in each.reads))
+        return next((each for each in probes if each and each.segment), root.probe)
 
     @cached_property
     def effects(self) -> list[Symptom]:

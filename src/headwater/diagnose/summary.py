@@ -9,7 +9,6 @@ from headwater.diagnose.breakdowns import is_partial, mix_shift
 from headwater.diagnose.grouping import Group
 from headwater.diagnose.names import told_apart
 from headwater.diagnose.ranking import gross_factor, in_order, is_table_wide, leaders
-from headwater.diagnose.symptoms import Symptom
 from headwater.diagnose.wording import clause, in_brief
 from headwater.metrics import events
 from headwater.metrics.catalogue import family_of, metric_of
@@ -37,10 +36,10 @@ def summary(group: Group, cause: Cause, short: Mapping[str, str]) -> str:
     short = told_apart({symptom.table: short[symptom.table] for symptom in group.symptoms})
     origin = {symptom.table for symptom in group.origin}
     tables = listing(list(dict.fromkeys(short[each.table] for each in ordered if each.table in origin)))
-    segment = root.probe.segment if root.probe and not root.lead.segment else ()
+    segment = group.probe.segment if group.probe and not root.lead.segment else ()
     clauses = _at_the_root([each for each in ordered if each.table == root.table], dict(segment))
     if segment and (root.lead.metric != events.VALUE_VANISHED or dict(segment).keys() != {root.column}):
-        clauses[0] += f", {_confined(root, conditions(segment))}"
+        clauses[0] += f", {_confined(group, conditions(segment))}"
     if cause.kind is CauseKind.SQL_CHANGE:
         clauses[0] += f", after {cause.job} was changed"
     if root.suspect and not root.suspect.others and root.lead.pillar is not Pillar.FRESHNESS:
@@ -68,9 +67,9 @@ def _is_of_rows(anomaly: Anomaly) -> bool:
     return anomaly.pillar is Pillar.VOLUME and not anomaly.left_band
 
 
-def _confined(root: Symptom, where: str) -> str:
+def _confined(group: Group, where: str) -> str:
     """The figure before it is of the whole table, so a count must not read as that of the segment."""
-    lead, breakdown = root.lead, root.probe.breakdown if root.probe else None
+    root, lead, breakdown = group.root, group.root.lead, group.probe.breakdown if group.probe else None
     if breakdown and breakdown.is_mix_shift:
         return f"because {mix_shift(breakdown, where)}"
     all_, only = ("mostly", "mostly") if is_partial(breakdown) else ("all", "only")

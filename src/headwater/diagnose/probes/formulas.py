@@ -96,10 +96,8 @@ def _combined(operator: type[exp.Binary], left: exp.Expr, right: exp.Expr) -> Su
     sums, constant = (first, right) if first else (second, left)
     if not (sums and _is_constant(constant)) or (second and operator is exp.Div):
         return None
-    if is_linear and constant != _ZERO:
-        if not sums.below:
-            return None
-        constant = of(exp.Mul, constant, sums.below)  # 1 - a / b is (b - a) / b
+    if is_linear:  # 1 - a / b is (b - a) / b, and what is added to a total is no part of its change
+        constant = of(exp.Mul, constant, sums.below) if sums.below else _ZERO
     return Sums(of(operator, *((sums.above, constant) if first else (constant, sums.above))), sums.below)
 
 

@@ -1,6 +1,6 @@
 """Chooses the figure by which each sort of fault is traced to a segment: bad rows, a mean, a count or a metric."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from headwater.diagnose.probes import losses
@@ -14,7 +14,7 @@ from headwater.model.incidents import Anomaly
 from headwater.model.spec import Field, Segment
 
 _CRISP = 0.6  # of the rows that a condition picks out are beyond what it picks out anyway
-_MOVED = 0.1  # of a mean: less may be a long tail's noise
+_MOVED = 0.1  # of a mean: less may be a long tail's noise, in which some segment would stand out by chance
 _AS_MUCH = 0.5  # of the table's change in a mean
 
 
@@ -53,29 +53,29 @@ class Searches:
     def total(self, fraction: Fraction) -> Cell:
         return next(cell for cell in self.cells[fraction] if cell.column is None)
 
-    def _segment(self, fraction: Fraction, change: Change, own: Iterable[Field] = ()) -> Finding:
-        """The figure's `own` fields would explain nothing."""
-        names = {field.name for field in own}
-        splits = [each for each in self.splits if each.name not in names]
-        return self.queries.segment(fraction, change, splits, self.cells[fraction])
+    def _segment(self, fraction: Fraction, change: Change, own: Collection[str] = ()) -> Finding:
+        """The figure's `own` columns would explain nothing."""
+        cells = self.cells[fraction]
+        splits = [e for e in self.splits if e.name not in own and (change.is_total or not _mirrors(e.name, cells))]
+        return self.queries.segment(fraction, change, splits, cells)
 
     def by_bad_rows(self, bad: BadRows) -> Finding:
         share = self.queries.share_of(bad.condition)
-        found = self._segment(share, Change(usual_share=bad.usual), [bad.condition.field])
-        return found if bad.is_crisp else found._replace(breakdown=None)
+        found = self._segment(share, Change(usual_share=bad.usual), [bad.condition.field.name])
+        return found if bad.is_crisp or found.is_mix_shift else found._replace(breakdown=None)
 
     def by_size(self, field: Field, bad: BadRows | None) -> Finding | None:
         """For numbers that grew or shrank. Rows beyond a limit show a segment through a long tail; a mean does not."""
         mean, found = self.queries.mean_of(field), self.by_bad_rows(bad) if bad else None
-        if not (total := self.total(mean)).healthy_denominator:
+        now, before = _means([total := self.total(mean)])
+        if not total.healthy_denominator or abs(now - before) <= _MOVED * abs(before):
             return found
         if found and (values := found.segment[:1] or found.mostly):
             if _moved_elsewhere(total, self.cells[mean], values):
                 found = Finding()
-            elif found.breakdown and not found.breakdown.is_mix_shift:
+            elif bad and bad.is_crisp and not found.is_mix_shift:
                 return found
-        now, before = _means([total])
-        by_mean = self._segment(mean, Change(1 if now > before else -1, f"the mean of {field.name}"), [field])
+        by_mean = self._segment(mean, Change(1 if now > before else -1, f"the mean of {field.name}"), [field.name])
         return by_mean if by_mean.segment or not found else found
 
     def by_formula(self, anomaly: Anomaly, formula: Formula) -> Finding:
@@ -84,7 +84,7 @@ class Searches:
             missed = ((anomaly.observed or 0) - (anomaly.expected or 0)) * self.queries.bad_buckets
             scale = max((total.numerator - missed) / total.healthy_numerator, 0)
         change = Change(1 if anomaly.is_high else -1, anomaly.metric, formula.is_total, scale)
-        found = self._segment(formula.fraction, change, formula.fields)
+        found = self._segment(formula.fraction, change, [field.name for field in formula.fields])
         return found._replace(breakdown=None) if any(field.private for field in formula.fields) else found
 
     def by_count(self, anomalies: Sequence[Anomaly]) -> Finding | None:
@@ -120,12 +120,18 @@ class Searches:
         return self._segment(Fraction(), Change(sign, is_total=True, scale=scale))
 
 
+def _mirrors(column: str, cells: Sequence[Cell]) -> bool:
+    """Whether its values only say which rows a rate counts, as a receipt does of a payment: each has all, or none."""
+    its = [cell for cell in cells if cell.column == column]
+    sums = [pair for c in its for pair in ((c.numerator, c.denominator), (c.healthy_numerator, c.healthy_denominator))]
+    were_both = len({bool(cell.healthy_numerator) for cell in its if cell.healthy_denominator}) == 2
+    return were_both and len({round(above / below, 9) for above, below in sums if below}) == 2
+
+
 def _moved_elsewhere(total: Cell, cells: Sequence[Cell], values: Segment) -> bool:
     """When all numbers grow, only those of the segment that was near a limit pass it. The other rows' mean tells."""
     now, before = _means([total])
     rest, rest_before = _means([c for c in cells if c.column == values[0][0] and (c.column, c.value) not in values])
-    if abs(now - before) <= _MOVED * abs(before):
-        return False
     in_proportion = min(abs(rest_before / before), 1) if before else 1
     return (rest - rest_before) / (now - before) > _AS_MUCH * in_proportion
 

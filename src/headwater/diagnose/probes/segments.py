@@ -70,6 +70,10 @@ class Finding(NamedTuple):
     mostly: Segment = ()  # failing that, a few values of one column that hold the change between them
     breakdown: Breakdown | None = None
 
+    @property
+    def is_mix_shift(self) -> bool:
+        return self.breakdown is not None and self.breakdown.is_mix_shift
+
 
 def shortlist(cells: Sequence[Cell], change: Change) -> Segment:
     """The values that hold more of the change than their size accounts for, and those whose size has changed most."""
@@ -203,9 +207,10 @@ class _Evidence:
         """Each set's share of the denominator and its ratio, in the bad buckets and in the healthy ones."""
         numerator, denominator = (_pooled(inside @ each) for each in (self._cube.numerator, self._cube.denominator))
         weights = _ratio(denominator, _pooled(self._cube.denominator).sum(axis=0))
-        ratios = _ratio(numerator, denominator, np.nan)
-        ratios = np.nan_to_num(np.where(np.isnan(ratios), ratios[:, ::-1], ratios))  # one that came or went is a mix
-        return weights[:, 0], weights[:, 1], ratios[:, 0], ratios[:, 1]
+        whole = float(_ratio(self._cube.numerator[:, 1:].sum(), self._cube.denominator[:, 1:].sum()))
+        before = _ratio(numerator[:, 1], denominator[:, 1], whole)  # one that is new should have been like the rest
+        now = np.where(denominator[:, 0] != 0, _ratio(numerator[:, 0], denominator[:, 0]), before)
+        return weights[:, 0], weights[:, 1], now, before
 
     def _shares(self, inside: Flags) -> tuple[Floats, Floats]:
         """Of the whole change: what is due to each set's own ratio, and to its size."""
@@ -230,11 +235,11 @@ class _Evidence:
         by_chance = 0.5 / np.sqrt(self._cube.rows[:, 0].sum())  # that of a table of totals is far less
         is_regular = (rows[:, 1:] > 0).all(axis=1) & (len(totals) > 2)
         noise = np.maximum(angles[:, 1:].std(axis=1), np.where(is_regular, 0, by_chance))
-        is_wild = ~rows[:, 1:].any(axis=1) & self._is_one_row(inside, self._excess(inside))
+        has_rest = (~inside @ _pooled(self._cube.rows)).all(axis=1)
         # Of two halves that trade places, the one to name is the one whose own size has changed.
         now, before = sizes[:, 0] / self._cube.bad_buckets, sizes[:, 1:].mean(axis=1)
         own = abs(_ratio(now - before, now + before))
-        holds = (moved > _SURE * noise) & ~is_wild & (self._shares(inside)[1] >= _MOST)
+        holds = (moved > _SURE * noise) & has_rest & (self._shares(inside)[1] >= _MOST)
         return np.where(holds, moved**2 * (1 + _SLIGHT * own), 0)
 
     def breakdown(self, inside: Flags) -> Breakdown | None:
