@@ -56,7 +56,8 @@ def without_values(anomaly: Anomaly) -> str:
     when = period(anomaly.start, anomaly.last, anomaly.grain, ongoing=anomaly.end is None)
     is_own = metric_of(anomaly).family is Family.CUSTOM and anomaly.metric not in events.EVENTS
     if says := event_of(anomaly).says_privately:
-        return f"{says.format(column=anomaly.column)} {period(anomaly.start, anomaly.last, anomaly.grain)}"
+        when = when if event_of(anomaly).outlasts else period(anomaly.start, anomaly.last, anomaly.grain)
+        return f"{says.format(column=anomaly.column)} {when}"
     if anomaly.metric == events.OUT_OF_BOUNDS:
         return f"the rule [{anomaly.detail}] was broken{where} {when}"
     if not is_own and not metric_of(anomaly).reveals:

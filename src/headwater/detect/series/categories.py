@@ -82,7 +82,11 @@ class Category:
         buckets = self._windows.total("buckets", self._totals[:, None] > 0, skipped)
         usual = self._by_label.total("sums", self._known, skipped) / buckets
         present = self._by_label.total("present", self._known > 0, skipped) / buckets
-        was_there = (present >= _NEARLY_ALWAYS) & (buckets >= 5) & (usual * self._totals[:, None] >= _SURELY_THERE)
+        # One that has been absent before may come in clumps, of which far fewer are expected than of rows.
+        variance = self._by_label.total("squares", self._known**2, skipped) / buckets - usual**2
+        clump = np.where(present < 1, np.fmax((variance * self._totals[:, None] / usual + 1) / 2, 1), 1)
+        is_expected = usual * self._totals[:, None] >= _SURELY_THERE * clump
+        was_there = (present >= _NEARLY_ALWAYS) & (buckets >= 5) & is_expected
         return np.where(was_there & (self._known == 0), usual, 0)
 
     def _mix_change(self) -> Series:
