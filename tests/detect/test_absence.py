@@ -108,6 +108,11 @@ def test_a_rare_value_that_comes_in_bursts_may_stay_away(project):
     assert not [each for each in told(scan(project, frame, 90)) if each[2] == "value_vanished"]
 
 
+def test_an_outcome_that_is_set_weeks_later_has_not_stopped(project):
+    frame = with_rare((True, False), lambda day, draw: draw < 0.02 * np.clip((82 - day) / 17, 0, 1))
+    assert not scan(project, frame, 90)
+
+
 def with_ids(column, ids):
     frame = visits(100, 50)[["visit_id", "created_at"]]
     frame["visit_id"] += 70_000

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from headwater.detect import evidence
+from headwater.detect.bands.policy import monitor_of
 from headwater.detect.context import DetectionContext
 from headwater.detect.state import State
 from headwater.detect.windows import USUAL_DAYS, Windows
 from headwater.metrics import events, matching, support
-from headwater.metrics.catalogue import DISTINCT, ID_QUANTILES
+from headwater.metrics.catalogue import DISTINCT, ID_QUANTILES, MAGNITUDE, QUANTILES
 from headwater.model.arrays import Flags, Floats, Ints
 from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly, Extent
@@ -26,6 +27,7 @@ _RESTART_DAYS = 7  # a sequence that is back below the ids of these has restarte
 _SELDOM = 0.1  # the share of days on which a sequence may fail to advance
 _HABIT_DAYS = 45  # a second jump to one range this soon is the column's way, as where numbers restart each month
 _BEYOND = (0.99, 0.95, 0.75, 0.5, 0.25, 0.05)  # the share of ids beyond each quantile but the last
+_QUARTILE, _MEDIAN = map(QUANTILES.index, ("p25", "median"))
 _STATS = (*ID_QUANTILES, DISTINCT.stat, "filled")
 
 
@@ -67,8 +69,7 @@ def anomalies(context: DetectionContext, state: State) -> Iterator[Anomaly]:
 
 def _watched(context: DetectionContext) -> Iterator[str]:
     for field in (each for each in context.spec.fields if support.ID in matching.traits(context.spec, each)):
-        models = [each.model for each in context.tuning.monitors if each.covers(field.name, events.NEW_RANGE)]
-        if [*filter(None, models)][-1:] != [Model.OFF]:
+        if monitor_of(field.name, MAGNITUDE, context.tuning.monitors).model is not Model.OFF:
             yield field.name
 
 
@@ -79,7 +80,7 @@ def _bounds(figures: Floats, indexes: Ints, context: DetectionContext, state: St
     def most(name: str, values: Floats, days: int = USUAL_DAYS) -> Floats:
         return windows.quantile(name, values, days, share=1)
 
-    middle, days = quantiles[:, 3], (indexes // windows.in_a_day).astype(float)
+    middle, days = quantiles[:, _MEDIAN], (indexes // windows.in_a_day).astype(float)
     is_known = windows.total("known", np.isfinite(middle), 0) >= _FEWEST_DAYS * min(windows.in_a_day, 4)
     advance = middle - most("middle", middle, 1)
     is_sequence = windows.quantile("advance", advance, share=_SELDOM) > 0
@@ -87,7 +88,7 @@ def _bounds(figures: Floats, indexes: Ints, context: DetectionContext, state: St
     elapsed, most_rows = days - most("day", days, 1), most("rows", rows)
     pace, extra = np.fmax(elapsed, rows / most_rows), np.fmax(rows - most_rows, 0)
     outermost = (distinct[:, None] * _BEYOND >= _FEWEST_IDS).sum(axis=1) - 1
-    outermost = np.where(is_sequence, np.maximum(outermost, 3), outermost)
+    outermost = np.where(is_sequence, np.maximum(outermost, _MEDIAN), outermost)
     highs, lows = most("highs", quantiles[:, -1]), -most("lows", -quantiles[:, 0])
     lately = np.where(is_sequence, most("lately", -quantiles[:, 0], _RESTART_DAYS), -lows)
     for way, grid, floor, edge in ((1, quantiles, lows, highs), (-1, -quantiles[:, ::-1], -highs, lately)):
@@ -102,7 +103,7 @@ def _bounds(figures: Floats, indexes: Ints, context: DetectionContext, state: St
             is_growing = (windows.quantile("growth", steps) > 0) & (middle <= edge) & (further - reach <= new)
             limit += _CACHE * (is_sequence | is_growing)
         margin = np.where(is_sequence & (way > 0), 0, (edge - floor) / 4)  # for a part of the rows
-        is_beyond = is_known & ((reach > limit + margin) | (np.minimum(reach, grid[:, 2]) > limit))
+        is_beyond = is_known & ((reach > limit + margin) | (np.minimum(reach, grid[:, _QUARTILE]) > limit))
         yield way, _Bounds(reach, is_beyond, floor, edge)
 
 

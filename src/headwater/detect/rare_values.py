@@ -26,6 +26,7 @@ _LONGEST = 42  # days without it. What they have not proved is let go
 _LEAST_SHARE, _COMMON = 0.003, 0.1  # of rows. Below the first, values come and go. Above the second, a band sees it
 _SHARE_OF_BUDGET = 0.3
 _LEAST_EXPECTED = 4  # rows with it. To lack fewer proves nothing at any sensitivity
+_FADED, _SURELY = 0.65, 2  # of its rate, and the sampling errors that make that a fall
 _LONGER = 2  # times its longest silence before, since a value may keep to working days or to a month's end
 _ABSENT = {catalogue.NULL_RATE.name: "null", catalogue.ZERO_RATE.name: "zero"}  # what these count is the usual state
 
@@ -143,9 +144,12 @@ def surprise(hits: Floats, rows: Floats, without: Floats) -> float:
     rate, silences = hits.sum() / rows.sum(), list(evidence.stretches(hits == 0))
     if np.count_nonzero(without) <= _LONGER * max((end - start for start, end in silences), default=0):
         return 0
-    lately = min(rate, hits[-_LATELY:].sum() / rows[-_LATELY:].sum())
+    lately, clump = min(rate, hits[-_LATELY:].sum() / rows[-_LATELY:].sum()), _clump_size(hits, rows)
+    earlier = hits[:-_LATELY].sum() / max(rows[:-_LATELY].sum(), 1)
+    if lately < _FADED * earlier and (earlier - lately) ** 2 * rows[-_LATELY:].sum() > _SURELY**2 * earlier:
+        return 0  # it did not stop but tapered off, as an outcome does that is set some weeks later
     # The rate is itself known only from so many rows.
-    modelled = lately * rows.sum() * log1p(without.sum() / rows.sum()) / _clump_size(hits, rows)
+    modelled = lately * rows.sum() * log1p(without.sum() / rows.sum()) / clump
     # Whatever the clumps are like, a day without it is as likely as such days have been.
     empty = rows[hits == 0].sum() / rows.sum()
     return float(min(modelled, -log(empty) * without.sum() / rows.mean()) if empty else modelled)

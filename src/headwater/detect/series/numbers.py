@@ -33,7 +33,7 @@ class Measure:
         self._swing = np.sqrt(np.fmax(windows.quantile("middle steps", steps) ** 2 - 2 * sampled**2, 0))
         is_restless = self._swing > _RESTLESS * (self._usual[:, 4] - self._usual[:, 2])
         # A calm month does not change a column's nature.
-        self._is_restless = is_restless | (windows.quantile("restless", is_restless * 1.0, _RECORD_DAYS) > 0.5)
+        self._is_restless = is_restless | (windows.quantile("restless", is_restless.astype(float), _RECORD_DAYS) > 0.5)
         nonzero = self._counts * (1 - stats.values(name, catalogue.ZERO_RATE))
         log_stddev = stats.of(name, "log_stddev").round(12)  # engines differ in the noise that they give a constant
         spread = np.fmax(log_stddev, windows.quantile("log spread", log_stddev, share=0.65))
