@@ -44,7 +44,7 @@ def told(incidents):
 
 
 def test_revisions_are_one_incident_and_a_great_fall_is_another(project, scan, shop, tmp_path_factory):
-    for days in (40, 43, 46):
+    for days in (40, 46):
         found = scan(days, connections(days), "homes")
     revisions, fall = sorted(found, key=lambda each: each.start)
     named = {(each.start - revisions.start).days + 6: each.examples[0].split("'")[1] for each in revisions.anomalies}

@@ -160,9 +160,6 @@ def _anomaly(relationship: LearnedRelationship, found: Break, segment: Segment, 
     )
     if not is_dated:
         return anomaly
-    assert relationship.evidence
-    if found[0].seen <= relationship.evidence.at and event.each_counts:  # history, as it would have been seen live
-        found = [replace(found[0], seen=min(found[0].seen, context.timeline.start(found[0].bucket + 1))), *found[1:]]
     anomaly = anomaly if relationship.is_hard or event.stays else context.as_news(anomaly, found[0].seen)
     end = None if is_of_old_rows(relationship, found, history) else _recovery(relationship, found, context)
     recovered = context.timeline.start(end) if end else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from headwater.detect.relationships import breaks
 from headwater.metrics.events import EVENTS
@@ -79,10 +79,18 @@ def recounted(
     for index, count in counts.items():
         if count.failing and index in live and (buckets is None or index in buckets):
             was = before.get(index, Violations(index, 0, 0, clock))
-            fresh = was if was.excess else Violations(index, 0, was.known, clock)
+            fresh = was if was.excess else Violations(index, 0, was.known, _first_seen(relationship, index, history))
             found[index] = replace(fresh, rows=count.failing, examples=count.examples, began=count.began)
     counted = replace(relationship, violations=tuple(found[index] for index in sorted(found)), counted_at=clock)
     return _with_its_lag(counted, history)
+
+
+def _first_seen(relationship: LearnedRelationship, index: int, history: History) -> datetime:
+    """A panel's periods that are new since the last count are judged as they would have been live."""
+    assert history.spec
+    timeline, counted = history.spec.timeline, relationship.counted_at
+    is_new = EVENTS[relationship.event].each_counts and (not counted or index >= timeline.index(counted) - 1)
+    return min(history.last_scan, timeline.start(index + 1)) if is_new else history.last_scan
 
 
 def _with_its_lag(relationship: LearnedRelationship, history: History) -> LearnedRelationship:
