@@ -72,6 +72,15 @@ def test_a_column_whose_values_take_turns_to_be_away_is_reported_twice(project):
     assert told(found) == [(30, "agent", "value_vanished"), (40, "agent", "value_vanished")]
 
 
+@pytest.mark.parametrize("months", [3, 6])
+def test_a_tables_first_day_is_no_precedent_for_a_fault_on_the_first_of_a_month(project, months):
+    first = np.flatnonzero(DATES.day == 1)
+    frame = visits(200 * (first[0] <= AGE[: first[months] + 1]))[["created_at", "amount"]]
+    share = np.where(days_of(frame) == first[months], 0.2, 0.04)
+    frame["amount"] = frame.amount.mask(np.random.default_rng(0).random(len(frame)) < share)
+    assert told(scan(project, frame, int(first[months]) + 1)) == [(first[months], "amount", "null_rate")]
+
+
 def test_peaks_at_random_have_no_schedule(project):
     found = scan(project, with_peaks(np.random.default_rng(0).random(len(AGE)) < 0.1), 230)
     assert not [each for each in told(found) if each[2].startswith("missed")]

@@ -35,6 +35,8 @@ class CalendarPeaks:
             return explained
         size, places = np.abs(residual), np.flatnonzero(far & calm)
         notable = np.isfinite(offset) & (size > np.minimum(width / 2, _PEAK))
+        if not any(self._days):  # the first bucket had no forecast, so its residuals are no precedent
+            notable[:] = False
         if self._past is None:
             self._past = self._state.array("figures", np.full((_REMEMBERED, 2, len(far)), np.nan, dtype=np.float32))
         figures, due = np.where(notable, [offset, residual], np.nan), _due_on(index)
@@ -46,7 +48,8 @@ class CalendarPeaks:
                 return np.asarray(alike[slots].any(axis=0))
 
             for schedule, days in due:
-                explained[places] |= sum(came([day]) for day in days) >= (1 if schedule.is_at_an_edge else 2)
+                needed = 1 if schedule.is_at_an_edge and schedule.every == 1 else 2
+                explained[places] |= sum(came([day]) for day in days) >= needed
                 if schedule.every == 1 and not schedule.slides and not schedule.week:
                     slack = schedule.slack
                     were_near = np.all([came(range(day - slack, day + slack + 1)) for day in days], axis=0)
