@@ -35,11 +35,10 @@ class CalendarPeaks:
             return explained
         size, places = np.abs(residual), np.flatnonzero(far & calm)
         notable = np.isfinite(offset) & (size > np.minimum(width / 2, _PEAK))
-        if not any(self._days):  # the first bucket had no forecast, so its residuals are no precedent
-            notable[:] = False
+        is_precedent = notable & any(self._days)  # the first bucket had no forecast
         if self._past is None:
             self._past = self._state.array("figures", np.full((_REMEMBERED, 2, len(far)), np.nan, dtype=np.float32))
-        figures, due = np.where(notable, [offset, residual], np.nan), _due_on(index)
+        figures, due = np.where(is_precedent, [offset, residual], np.nan), _due_on(index)
         if places.size:
             alike = np.asarray((np.abs(figures[:, places] - self._past[..., places]) < size[places] / 2).any(axis=1))
 
