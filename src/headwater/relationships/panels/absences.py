@@ -6,7 +6,7 @@ from statistics import mean
 from headwater.model.spec import Field
 from headwater.relationships.panels import episodes
 from headwater.relationships.panels.episodes import Episode, Example
-from headwater.relationships.panels.grid import RECENT, Grid, is_young, over
+from headwater.relationships.panels.grid import RECENT, Grid, has_come_each_time, is_young, over, with_few_rows
 
 _BUSY = 8  # a count that is never below this does not reach zero by chance
 _STEADY = 3  # nor does a total that is this many deviations above it
@@ -31,17 +31,24 @@ class Absences:
 
     @property
     def _item(self) -> str:
-        """A mart has no row where nothing happened, so there an entity must be too large or steady for that."""
+        """A mart has no row where nothing happened, so there an entity must be too large for that, or steady
+        and never absent. An average of a few rows is steady too.
+        """
         recent, periods = over(self.run - 1, until="CURRENT ROW"), self.grid.scope.rows.spec.periods
         following = f"COALESCE(LEAD(p) OVER (PARTITION BY k ORDER BY p) - 1, {len(self.grid.buckets) - 1})"
         seen = f"""SELECT r.*, {following} AS last_p, p + 1 - MIN(p) {recent} AS span, COUNT(*) {recent} AS seen,
-            MIN(x) {recent} AS lowest, AVG(x) {recent} AS usual, AVG(x * x) {recent} AS square
+            MIN(x) {recent} AS lowest, AVG(x) {recent} AS usual, AVG(x * x) {recent} AS square,
+            {has_come_each_time()} AS is_regular
             FROM {self._cells} AS r"""
-        is_sure = f"usual * usual >= {_STEADY**2} * (square - usual * usual)" + f" OR lowest >= {_BUSY}" * self.is_count
-        is_sure = is_sure if periods and periods.hold_totals and self.measure else "1 = 1"
+        is_steady = (
+            f"is_regular = 1 AND is_of_few_rows = 0 AND usual * usual >= {_STEADY**2} * (square - usual * usual)"
+        )
+        is_sure = is_steady + f" OR lowest >= {_BUSY}" * self.is_count
+        is_a_mart = periods and periods.hold_totals and self.measure
+        item, is_sure = (with_few_rows(f"({seen})"), is_sure) if is_a_mart else (f"({seen})", "1 = 1")
         return f"""(SELECT k, p + 1 AS first_p, last_p, COALESCE(x, 0) AS was, COALESCE(x, 0) AS x,
             COALESCE(ABS(usual), 0) + 1e-9 AS size, square - usual * usual AS variance
-            FROM ({seen}) AS r WHERE last_p > p AND seen = {self.run} AND span = seen AND ({is_sure}))"""
+            FROM {item} AS r WHERE last_p > p AND seen = {self.run} AND span = seen AND ({is_sure}))"""
 
     def left(self) -> list[Episode]:
         """But for those that were renamed. The size of each is that of its measure."""

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from math import log
 
 from headwater.measure.rows import batches
 from headwater.measure.selection import Selection
@@ -19,6 +20,7 @@ from headwater.relationships.declaration import Scope
 PAST = 35  # periods that an entity is compared with: for days, that takes in the last month's end
 RECENT = 28  # periods that show what is usual for the table
 _LASTING = 7
+_NOISIER = 3  # times, as a figure of a tenth of the rows is
 LOOKS_BACK = PAST + RECENT + _LASTING + 1  # all that the count of one period depends on
 _MOST_MEASURES = 8  # each takes a query that sorts the rows
 _NEWEST = 2  # periods that teach nothing, since they may be partial or be the very fault
@@ -139,6 +141,22 @@ def measures_of(spec: TableSpec) -> list[Field]:
 def is_young(place: int, past: float) -> bool:
     """Entities are judged once they have such a past. It takes as long again to see what is usual for the table."""
     return place < 2 * past
+
+
+def has_come_each_time(value: str = "p") -> str:
+    """SQL for a cell: whether its entity has had this value in every period that is looked back on, since its first."""
+    earlier = over(LOOKS_BACK - 2)
+    return f"CASE WHEN p - MIN(p) {earlier} = COUNT({value}) {earlier} THEN 1 ELSE 0 END"
+
+
+def with_few_rows(item: str) -> str:
+    """Adds `is_of_few_rows` to cells that have the `usual` value of their last periods, and its mean `square`.
+
+    A figure that is far noisier than the other entities' is made of a few rows, which may be none by chance.
+    """
+    noise = "CASE WHEN usual <> 0 AND square > usual * usual * 1.000001 THEN LN(square / (usual * usual) - 1) END"
+    beyond = f"{noise} - AVG({noise}) OVER (PARTITION BY p) > {2 * log(_NOISIER)}"
+    return f"(SELECT r.*, CASE WHEN {beyond} THEN 1 ELSE 0 END AS is_of_few_rows FROM {item} AS r)"
 
 
 def over(periods: int, until: str = "1 PRECEDING") -> str:

@@ -9,7 +9,17 @@ from headwater.model.phrases import listing
 from headwater.profile.sample import Sample
 from headwater.relationships.declaration import Counts, Reach, Scope, TableType
 from headwater.relationships.panels import episodes
-from headwater.relationships.panels.grid import LOOKS_BACK, Grid, grid_of, is_young, over, value_in, with_previous
+from headwater.relationships.panels.grid import (
+    LOOKS_BACK,
+    Grid,
+    grid_of,
+    has_come_each_time,
+    is_young,
+    over,
+    value_in,
+    with_few_rows,
+    with_previous,
+)
 from headwater.relationships.panels.movements import movements
 
 _SELDOM = 0.01  # of a measure's rows are null
@@ -43,9 +53,13 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
 def _lost(grid: Grid, cells: str, past: int) -> str:
     ahead = f"OVER (PARTITION BY k ORDER BY p ROWS BETWEEN CURRENT ROW AND {grid.lasting} FOLLOWING)"
     around = f"""SELECT r.*, COUNT(x) {over(past)} AS seen, AVG(ABS(x)) {over(past)} AS usual,
+        {has_come_each_time("x")} AS is_regular, AVG(x * x) {over(past)} AS square,
         COALESCE(MIN(CASE WHEN x IS NOT NULL THEN p END) {ahead} - 1, MAX(p) {ahead}) AS last_p FROM {cells} AS r"""
+    item, is_sure, periods = f"({around})", "", grid.scope.rows.spec.periods
+    if periods and periods.hold_totals:
+        item, is_sure = with_few_rows(item), " AND is_of_few_rows = 0"
     return f"""(SELECT k, p AS first_p, last_p, usual AS was, 0 AS x, usual AS size
-        FROM ({around}) AS r WHERE r.x IS NULL AND seen = {past} AND usual > 0)"""
+        FROM {item} AS r WHERE r.x IS NULL AND seen = {past} AND is_regular = 1 AND usual > 0{is_sure})"""
 
 
 def _select(relationship: LearnedRelationship, table: Selection) -> str:
