@@ -32,7 +32,7 @@ class Figure:
 
 
 NO_LIMIT = [Figure("")]  # its result is only shown
-PASSING_CASES = ["core", "warehouse", "wrong"]
+PASSING_CASES = ["core", "series", "warehouse", "wrong"]
 OTHER_CASES = sorted({case.parent.name for case in SCRIPTS.glob("cases/*/*.py")} - set(PASSING_CASES))
 
 # Ratios of time have no limit, because they vary with the machine and its load.
@@ -46,13 +46,13 @@ QUICK: dict[str, list[Figure]] = {
 FULL: dict[str, list[Figure]] = {
     "nights.py": [],
     "nights.py --nights 1": [],
-    "labelled.py kpis": [Figure("F1 {}", least=0.10)],
-    "labelled.py segments": [Figure("exactly, in {}", least=0.03)],
-    "labelled.py counters": [Figure("named the entity in {}", least=0)],
+    "labelled.py kpis": [Figure("F1 {}", least=0.65)],
+    "labelled.py segments": [Figure("exactly, in {}", least=0.70)],
+    "labelled.py counters": [Figure("named the entity in {}", least=1), Figure("{} of them only about text", most=0)],
     "real_tables.py --seed 91": [
         Figure("recall {}", least=0.99),
         Figure("{} false incidents", most=0.5),
-        Figure("{} per 100 in the untouched tables", most=1.57),
+        Figure("{} per 100 in the untouched tables", most=1.47),
         Figure("{} real events missed", most=0),
     ],
     "root_cause.py --seed 91": [

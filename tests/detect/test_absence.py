@@ -1,10 +1,12 @@
 """What fails to come: a peak of the calendar, a rare value, and ids from their usual range."""
 
+import struct
+
 import numpy as np
 import pandas as pd
 import pytest
 from traffic import days_of, scan, told, visits
-from warehouse import START, configure
+from warehouse import START, configure, day, orders, save
 
 DATES = pd.date_range(START, periods=230)
 AGE = np.arange(len(DATES))
@@ -174,3 +176,14 @@ def test_a_sparse_table_has_no_peaks(project):
 
 def test_a_day_without_values_in_a_mostly_zero_column_is_chance(project):
     assert not scan(project, with_rare((2.5, 0.0), lambda day, draw: (draw < 0.02) & (day != 40)), 90)
+
+
+def test_long_ids_are_stored_only_roughly_and_their_jump_is_still_told(project):
+    rows = orders()
+    for row in rows:
+        row["order_id"] += 734_999_000
+        row["customer_id"] += 912_345_000 * (row["created_at"] >= day(33))
+    found = project.scan(save(project.folder / "shop.duckdb", rows), as_of=day(35)).incidents
+    assert [each.summary.partition(" since")[0] for each in found] == ["orders: customer_id had ids from another range"]
+    stored = (project.folder / ".headwater" / "state.db").read_bytes()
+    assert not any(struct.pack("d", row[name]) in stored for row in rows[-40:] for name in ("order_id", "customer_id"))

@@ -92,7 +92,7 @@ def test_a_frozen_and_a_renamed_entity_are_named_unless_they_are_private(project
         row["hub"] = "peg" if row["hub"] == "jkm" and row["traded_on"] >= day(70).date() else row["hub"]
     found = scan(75, rows, "prices")
     (frozen,), (renamed,) = anomalies(found, "frozen"), anomalies(found, "renamed_entities")
-    assert (frozen.examples, frozen.start.date()) == ((f"hub 'psv' stayed at {stuck:.3g} for 4 rows",), day(59).date())
+    assert (frozen.examples, frozen.start.date()) == ((f"hub 'psv' stayed at {stuck:.3g} for 4 rows",), day(57).date())
     assert renamed.examples == ("hub 'jkm' became hub 'peg'",)
     assert not anomalies(found, "missing_entities")
     assert without_values(renamed) == "hub was probably renamed for 1 entity on 17 March"

@@ -99,6 +99,7 @@ def _bounds(figures: Floats, indexes: Ints, context: DetectionContext, state: St
         share = np.array([1, *_BEYOND])[(grid[:, :-1] <= edge[:, None]).sum(axis=1)]
         new = np.minimum(distinct, share * rows) + extra
         limit = edge + _STEPS * most(f"steps {way}", steps, _STEP_DAYS) * pace + new
+        limit += np.where(np.abs(reach) >= support.LONG_ID, 2 * np.abs(reach) / 10 ** (support.KEPT_DIGITS - 1), 0)
         if way > 0:  # a reference to a sequence shows that one's gaps too, in its newest ids
             is_growing = (windows.quantile("growth", steps) > 0) & (middle <= edge) & (further - reach <= new)
             limit += _CACHE * (is_sequence | is_growing)

@@ -147,7 +147,9 @@ def _anomaly(relationship: LearnedRelationship, found: Break, segment: Segment, 
     periods = tuple(context.timeline.start(each.bucket) for each in found if is_dated)
     examples = tuple(dict.fromkeys(name for each in found for name in each.examples))[:_EXAMPLES]
     anomaly = replace(
-        context.anomaly(event.pillar, relationship.event, relationship.columns[0], found[0].bucket, last),
+        context.anomaly(
+            event.pillar, relationship.event, relationship.columns[0], found[0].since or found[0].bucket, last
+        ),
         severity=Severity.HARD if is_hard(relationship, found, history) else Severity.SOFT,
         detail=relationship.detail,
         observed=sum(each.began for each in found) or found[0].excess,

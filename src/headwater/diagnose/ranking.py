@@ -20,7 +20,7 @@ _LEADING = (
 _SAID_BETTER = {  # by these events, than by the metric and those after it
     catalogue.VANISHED_VALUES.name: (events.VALUE_VANISHED,),
     catalogue.COMMONEST.name: (events.VALUES_STOPPED,),
-    catalogue.MEDIAN.name: (events.MISSED_TOTAL, events.ORPHANS, events.NEW_RANGE),
+    catalogue.FLAT_LINE.name: (events.MISSED_TOTAL, events.ORPHANS, events.NEW_RANGE),
 }
 _METRICS = (each for name in catalogue.BY_NAME for each in (*_SAID_BETTER.get(name, ()), name))
 _RANKS = {name: rank for rank, name in enumerate(dict.fromkeys((*_LEADING, *_METRICS)))}

@@ -11,7 +11,7 @@ from typing import Protocol
 from headwater.measure import points, queries, repeats
 from headwater.measure.queries import Measured, Query, Results
 from headwater.measure.rows import Rows, unpacked
-from headwater.metrics import catalogue
+from headwater.metrics import catalogue, support
 from headwater.model.buckets import Bucket, Layouts
 from headwater.model.spec import Segment
 
@@ -74,12 +74,23 @@ def _found(
         for step, (query, results) in enumerate(_steps(rows, chunk, clock, its)):
             query.read(rows.relation.query(query.sql), results)
             progress((done + (step + 1) / (step + 2)) / len(chunks))
+        _blur_long_ids(its)
         found.key_ranges.update(repeats.take_ranges(rows, its.table))
         if stash and chunk is not chunks[-1]:
             stash.add(rows, its)
         found.table.update(its.table)
         found.segments.update(its.segments)
     return found
+
+
+def _blur_long_ids(found: Found) -> None:
+    for measured in (*found.table.values(), *found.segments.values()):
+        ids = {
+            key: n
+            for key, n in measured.stats.items()
+            if abs(n) >= support.LONG_ID and key[1] in catalogue.ID_QUANTILES
+        }
+        measured.stats.update({key: support.blurred(n) for key, n in ids.items()})
 
 
 def measure(

@@ -6,6 +6,12 @@ from headwater.metrics.catalogue import FORMAT_TESTS, ID_QUANTILES, count_of
 
 ID = "revealed id"  # the trait of the fields whose range is watched
 
+LONG_ID, KEPT_DIGITS = 1e8, 3  # a number of nine digits may be a person's or a card's, so only its first are stored
+
+
+def blurred(id_: float) -> float:
+    return float(f"{id_:.{KEPT_DIGITS}g}") if abs(id_) >= LONG_ID else id_
+
 
 class Statistic(NamedTuple):
     name: str

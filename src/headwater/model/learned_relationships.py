@@ -33,6 +33,7 @@ class Violations:
     examples: tuple[str, ...] = ()  # values of the data, such as an entity's name
     key_digest: int | None = None  # of a snapshot's keys that are waited for: a short digest of one
     began: int = 0  # of a panel's entities: those that went wrong in this bucket, and not in an earlier one
+    since: int | None = None  # the bucket in which those began to, if it took until this one to show
 
     @property
     def excess(self) -> int:

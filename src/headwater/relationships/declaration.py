@@ -22,6 +22,7 @@ class Count:
     failing: int
     examples: tuple[str, ...] = ()
     began: int = 0  # of a panel's entities that are failing, those that were not in the period before
+    since: int | None = None  # the bucket in which those began to go wrong, if that only showed in this one
 
 
 Counts = Mapping[int, Count]  # by bucket. All of a snapshot's rows are in bucket 0

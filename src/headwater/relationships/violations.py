@@ -80,7 +80,9 @@ def recounted(
         if count.failing and index in live and (buckets is None or index in buckets):
             was = before.get(index, Violations(index, 0, 0, clock))
             fresh = was if was.excess else Violations(index, 0, was.known, _first_seen(relationship, index, history))
-            found[index] = replace(fresh, rows=count.failing, examples=count.examples, began=count.began)
+            found[index] = replace(
+                fresh, rows=count.failing, examples=count.examples, began=count.began, since=count.since
+            )
     counted = replace(relationship, violations=tuple(found[index] for index in sorted(found)), counted_at=clock)
     return _with_its_lag(counted, history)
 

@@ -39,6 +39,7 @@ class Episode:
     size: float  # of each, on average
     tags: tuple[int, ...] = ()
     worst: tuple[Example, ...] = ()
+    since: int | None = None  # where it began, if that is before it showed
 
 
 def episodes(grid: Grid, item: str, tags: Sequence[str] = ()) -> list[Episode]:
@@ -119,6 +120,7 @@ def counts(
     for each in found:
         failing.update(dict.fromkeys(range(each.first, each.last + 1), each.entities))
         worst[each.first] = sorted([*worst[each.first], *each.worst], key=lambda e: (-e.size, e.key))[:_WORST]
+    since = {each.first: grid.buckets[each.since] for each in sorted(found, key=lambda e: e.size) if each.since}
     keys = (key for its in worst.values() for each in its for key in (each.key, each.successor))
     names = grid.names({key for key in keys if key is not None})
 
@@ -131,7 +133,7 @@ def counts(
         return name if grid.entity else None
 
     return {
-        bucket: Count(rows, failing[p], tuple(filter(None, map(example, worst[p]))), began[p])
+        bucket: Count(rows, failing[p], tuple(filter(None, map(example, worst[p]))), began[p], since.get(p))
         for p, (bucket, rows) in enumerate(grid.rows.items())
     }
 

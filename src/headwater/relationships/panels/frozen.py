@@ -57,7 +57,7 @@ def _standstills(grid: Grid, field: Field, changes: int, days_off: list[int]) ->
 
 
 def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
-    """An entity is frozen from the period in which it has stood still for too long."""
+    """An entity is counted from the period in which it has stood still for too long, and dated by its first repeat."""
     if not (grid := grid_of(scope)):
         return {}
     (field,), changes = scope.fields(relationship), int(relationship.terms[0])
@@ -79,8 +79,9 @@ def _count(relationship: LearnedRelationship, scope: Scope) -> Counts:
         first, last = (start + int(n // grid.in_a_bucket) for n in (repeats, each.size))
         if each.size >= repeats and not is_young(each.first, changes):
             ends = (places[min(n, len(places) - 1)] for n in (first, min(last, first + grid.lasting)))
+            since = places[min(start + 1 // grid.in_a_bucket, len(places) - 1)]
             worst = tuple(its._replace(was=repeats + 1) for its in each.worst)
-            frozen.append(replace(each, first=next(ends), last=next(ends), worst=worst))
+            frozen.append(replace(each, first=next(ends), last=next(ends), worst=worst, since=since))
     return episodes.counts(grid, frozen, field, lambda name, rows, value: f"{name} stayed at {value} for {rows} rows")
 
 
