@@ -178,7 +178,7 @@ def test_a_day_without_values_in_a_mostly_zero_column_is_chance(project):
     assert not scan(project, with_rare((2.5, 0.0), lambda day, draw: (draw < 0.02) & (day != 40)), 90)
 
 
-def test_long_ids_are_stored_only_roughly_and_their_jump_is_still_told(project):
+def test_ids_are_stored_only_roughly_and_their_jump_is_still_told(project):
     rows = orders()
     for row in rows:
         row["order_id"] += 734_999_000

@@ -93,14 +93,13 @@ def _bounds(figures: Floats, indexes: Ints, context: DetectionContext, state: St
     lately = np.where(is_sequence, most("lately", -quantiles[:, 0], _RESTART_DAYS), -lows)
     for way, grid, floor, edge in ((1, quantiles, lows, highs), (-1, -quantiles[:, ::-1], -highs, lately)):
         reach, further = (np.take_along_axis(grid, outermost[:, None] + n, 1)[:, 0] for n in (0, 1))
-        is_rough = np.abs(reach) >= support.LONG_ID  # so different ids may be stored as one
-        reach = np.where(is_sequence | ((outermost >= 0) & ((further > reach) | is_rough)), reach, np.nan)
+        reach = np.where(is_sequence | ((outermost >= 0) & (further > reach)), reach, np.nan)
         steps = np.maximum(grid[:, -1] - edge, 0) / elapsed
         # Each row beyond the range, and each extra row, may bring the next new id.
         share = np.array([1, *_BEYOND])[(grid[:, :-1] <= edge[:, None]).sum(axis=1)]
         new = np.minimum(distinct, share * rows) + extra
         limit = edge + _STEPS * most(f"steps {way}", steps, _STEP_DAYS) * pace + new
-        limit += np.where(is_rough, 2 * np.abs(reach) / 10 ** (support.KEPT_DIGITS - 1), 0)
+        limit += 2 * support.rounding_of(reach)
         if way > 0:  # a reference to a sequence shows that one's gaps too, in its newest ids
             is_growing = (windows.quantile("growth", steps) > 0) & (middle <= edge) & (further - reach <= new)
             limit += _CACHE * (is_sequence | is_growing)

@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
+from math import nan
 from typing import Protocol
+
+import numpy as np
 
 from headwater.measure import points, queries, repeats
 from headwater.measure.queries import Measured, Query, Results
@@ -74,7 +77,7 @@ def _found(
         for step, (query, results) in enumerate(_steps(rows, chunk, clock, its)):
             query.read(rows.relation.query(query.sql), results)
             progress((done + (step + 1) / (step + 2)) / len(chunks))
-        _blur_long_ids(its)
+        _round_ids(rows, its)
         found.key_ranges.update(repeats.take_ranges(rows, its.table))
         if stash and chunk is not chunks[-1]:
             stash.add(rows, its)
@@ -83,14 +86,13 @@ def _found(
     return found
 
 
-def _blur_long_ids(found: Found) -> None:
-    for measured in (*found.table.values(), *found.segments.values()):
-        ids = {
-            key: n
-            for key, n in measured.stats.items()
-            if abs(n) >= support.LONG_ID and key[1] in catalogue.ID_QUANTILES
-        }
-        measured.stats.update({key: support.blurred(n) for key, n in ids.items()})
+def _round_ids(rows: Rows, found: Found) -> None:
+    every = [each.stats for each in (*found.table.values(), *found.segments.values())]
+    for keys in ([(each.name, name) for name in catalogue.ID_QUANTILES] for each in rows.spec.fields):
+        if its := [stats for stats in every if keys[0] in stats]:
+            ids = support.rounded(np.array([[stats.get(key, nan) for key in keys] for stats in its]))
+            for stats, quantiles in zip(its, ids.tolist(), strict=True):
+                stats.update(zip(keys, quantiles, strict=True))
 
 
 def measure(

@@ -2,15 +2,26 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from headwater.metrics.catalogue import FORMAT_TESTS, ID_QUANTILES, count_of
+from headwater.model.arrays import Floats
 
 ID = "revealed id"  # the trait of the fields whose range is watched
 
-LONG_ID, KEPT_DIGITS = 1e8, 3  # a number of nine digits may be a person's or a card's, so only its first are stored
+_LONG_ID, _KEPT_DIGITS = 1e8, 3  # a number of nine digits may be a person's or a card's, so only its first are kept
 
 
-def blurred(id_: float) -> float:
-    return float(f"{id_:.{KEPT_DIGITS}g}") if abs(id_) >= LONG_ID else id_
+def rounding_of(ids: Floats) -> Floats:
+    """What the quantiles of an id are rounded to, so that none names a customer."""
+    sizes = np.fmax(np.abs(ids), 1)
+    return np.where(sizes < _LONG_ID, 10, 10 ** (np.floor(np.log10(sizes)) + 1 - _KEPT_DIGITS))
+
+
+def rounded(ids: Floats) -> Floats:
+    """A row of rising quantiles for each bucket. Those that differed still do, by a trifle."""
+    steps, ranks = rounding_of(ids), np.cumsum(np.diff(ids, prepend=ids[:, :1]) > 0, axis=1)
+    return np.asarray((np.round(ids / steps) + ranks / 1000) * steps)
 
 
 class Statistic(NamedTuple):
