@@ -12,7 +12,7 @@ from headwater.detect.context import DetectionContext
 from headwater.detect.state import State
 from headwater.detect.windows import USUAL_DAYS, Windows
 from headwater.metrics import events, matching, support
-from headwater.metrics.catalogue import DISTINCT, ID_QUANTILES, MAGNITUDE, QUANTILES
+from headwater.metrics.catalogue import DISTINCT, ID_QUANTILES, MAGNITUDE
 from headwater.model.arrays import Flags, Floats, Ints
 from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly, Extent
@@ -27,7 +27,7 @@ _RESTART_DAYS = 7  # a sequence that is back below the ids of these has restarte
 _SELDOM = 0.1  # the share of days on which a sequence may fail to advance
 _HABIT_DAYS = 45  # a second jump to one range this soon is the column's way, as where numbers restart each month
 _BEYOND = (0.99, 0.95, 0.75, 0.5, 0.25, 0.05)  # the share of ids beyond each quantile but the last
-_QUARTILE, _MEDIAN = map(QUANTILES.index, ("p25", "median"))
+_QUARTILE, _MEDIAN = map(_BEYOND.index, (0.75, 0.5))
 _STATS = (*ID_QUANTILES, DISTINCT.stat, "filled")
 
 
@@ -47,7 +47,8 @@ def learn(buckets: Sequence[Bucket], context: DetectionContext, state: State) ->
         figures = np.array([[bucket.figure(column, stat) for stat in _STATS] for bucket in buckets])
         with np.errstate(all="ignore"):
             for way, bounds in _bounds(figures, indexes, context, state.part(column)):
-                _follow(column, way, bounds, indexes, context, state)
+                if way > 0 or not context.kind.is_dated_by_write:  # where an update brings an old id back
+                    _follow(column, way, bounds, indexes, context, state)
 
 
 def anomalies(context: DetectionContext, state: State) -> Iterator[Anomaly]:

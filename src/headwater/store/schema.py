@@ -119,7 +119,7 @@ buckets = Table(
     Column("layout", Text, nullable=False),
     Column("numbers", LargeBinary, nullable=False),  # little-endian doubles
     Column("top_values", Json, nullable=False),
-    Column("point_fields", Json, nullable=False),
+    Column("point_fields", Json, nullable=False, server_default="[]"),
     Column("points", LargeBinary),  # little-endian doubles, as many for each of those fields
 )
 

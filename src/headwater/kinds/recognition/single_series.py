@@ -38,7 +38,7 @@ def interval_of(sample: TableSample) -> int:
     labels = (f for f in spec.business_fields if f.role not in _NO_LABELS and f not in measures)
     may_be_events = any(len(set(sample.values[field.name])) > 1 for field in labels)
     own = (each for field, each in zip(measures, values, strict=False) if field.role is Role.MEASURE)
-    if may_be_events and not sample.is_asked and not any(map(_follows_itself, own)):
+    if may_be_events and not sample.is_asked and (usual * _EARLY < MINUTE or not any(map(_follows_itself, own))):
         return 0
     interval = max((each for each in _INTERVALS if each <= usual * _EARLY), default=MINUTE)
     grain = spec.timeline.grain.seconds

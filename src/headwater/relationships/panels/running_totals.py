@@ -39,7 +39,8 @@ def running_totals(sample: Sample, grid: Grid) -> Iterator[Total]:
         moved = {place: each for place, each in movements(grid, field).items() if place < grid.settled}
         usual = [each for place, each in moved.items() if not is_reset(grid, place, each.falls)]
         rises, falls = sum(each.rises for each in moved.values()), sum(each.falls for each in usual)
-        if rises < _FEWEST_RISES:
+        is_a_sawtooth = not grid.entity and sum(each.falls > 0 for each in usual) > len(usual) / 2
+        if rises < _FEWEST_RISES or is_a_sawtooth:
             continue
         is_busy = rises >= _BUSY * sum(each.compared for each in usual)
         is_mostly_up = _are_few([each.falls for each in usual], rises) and _are_few(
