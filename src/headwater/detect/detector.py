@@ -82,12 +82,13 @@ class Detector:
         return self
 
     def in_series(self) -> list[Anomaly]:
+        in_bands = list(runs.anomalies(self.matrix, self.verdicts, self.context, self.part("runs")))
         return [
-            *runs.anomalies(self.matrix, self.verdicts, self.context, self.part("runs")),
+            *in_bands,
             *drift.anomalies(self.matrix, self.verdicts, self.context, self.part("drift")),
             *missed_peaks.anomalies(self.matrix, self.verdicts, self.context, self.part("peaks")),
             *rare_values.anomalies(self.context, self.part("rare values")),
-            *id_ranges.anomalies(self.context, self.part("id ranges")),
+            *id_ranges.anomalies(self.context, self.part("id ranges"), in_bands),
             *combinations.anomalies(self.context, self.part("combinations")),
         ]
 

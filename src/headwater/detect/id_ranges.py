@@ -12,7 +12,8 @@ from headwater.detect.context import DetectionContext
 from headwater.detect.state import State
 from headwater.detect.windows import USUAL_DAYS, Windows
 from headwater.metrics import events, matching, support
-from headwater.metrics.catalogue import DISTINCT, ID_QUANTILES, MAGNITUDE
+from headwater.metrics.catalogue import DISTINCT, ID_QUANTILES, MAGNITUDE, family_of
+from headwater.metrics.metric import Family
 from headwater.model.arrays import Flags, Floats, Ints
 from headwater.model.buckets import Bucket
 from headwater.model.incidents import Anomaly, Extent
@@ -51,8 +52,12 @@ def learn(buckets: Sequence[Bucket], context: DetectionContext, state: State) ->
                     _follow(column, way, bounds, indexes, context, state)
 
 
-def anomalies(context: DetectionContext, state: State) -> Iterator[Anomaly]:
-    for jump in (each for each in state.value("jumps", []) if not each["is_habit"]):
+def anomalies(context: DetectionContext, state: State, in_bands: Sequence[Anomaly]) -> Iterator[Anomaly]:
+    """Old rows that are sent again bring their old ids, which their duplicates tell better."""
+    resent = context.buckets_of(each for each in in_bands if family_of(each) is Family.DUPLICATES)
+    for jump in state.value("jumps", []):
+        if jump["is_habit"] or (jump["way"] < 0 and jump["first"] in resent):
+            continue
         column, (indexes, values), (low, high) = jump["column"], np.array(jump["shown"]).T, jump["range"]
         anomaly = replace(
             context.anomaly(Pillar.DISTRIBUTION, events.NEW_RANGE, column, jump["first"]),
