@@ -288,6 +288,14 @@ def test_settings_apply_to_points(project, settings, starts):
     assert [each.start for each in scan(project, rows)] == list(map(utc, starts))
 
 
+def test_a_fixed_limit_is_met_again_before_the_old_level_is(project):
+    configure(project, "tables: {kpi: {monitors: [{column: latency, metric: point_value, max: 250}]}}")
+    rows = traffic()
+    rows.loc[21.5:, "latency"] *= 1.7
+    rows.loc[21.5, "latency"] = 260
+    assert [each.end for each in anomalies(scan(project, rows), "point_value")] == [utc(21.5 + HOUR)]
+
+
 def test_metrics_gives_each_point_with_its_band(project):
     rows = traffic()
     rows.loc[22.5, "latency"] = 400

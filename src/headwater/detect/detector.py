@@ -65,9 +65,9 @@ class Detector:
 
     def learn_points(self, buckets: Sequence[Bucket]) -> "Detector":
         if self._has_points:
-            from headwater.detect.points import findings
+            from headwater.detect.points import fold
 
-            findings.learn(buckets, self.context, self.part("points"))
+            fold.learn(buckets, self.context, self.part("points"))
         return self
 
     def learn_matrix(self, matrix: SeriesMatrix) -> "Detector":

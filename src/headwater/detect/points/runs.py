@@ -38,15 +38,16 @@ class Search:
         )
 
 
-def runs_of(search: Search, sides: Ints, expected: Floats) -> Iterator[Run]:
+def runs_of(search: Search, sides: Ints, expected: Floats | None) -> Iterator[Run]:
     """`sides` is 1 above the band and -1 below it. A run is over once a whole block of points has been calm,
-    or when one goes the other way after a block within the band.
+    or when one goes the other way after a block within the band. A fixed limit has nothing `expected` to return to.
     """
     outside, since, block = np.flatnonzero(sides), search.since, search.spacing.block
     while (place := int(np.searchsorted(outside, since))) < len(outside):
         first = int(outside[place])
         places, after = search.week_from(first)
-        is_outside, is_away = sides[places] != 0, _away(search, sides, expected[first], places)
+        is_outside = sides[places] != 0
+        is_away = is_outside if expected is None else _away(search, sides, expected[first], places)
         stays_away = 2 * _among_the_last(is_away, block) > block
         was_inside = _among_the_last(is_outside, block + 1) == is_outside
         calm = np.flatnonzero(was_inside & np.where(is_outside, sides[places] != sides[first], ~stays_away))

@@ -64,7 +64,7 @@ class PointSeries:
         if model is Model.OFF:
             return iter(())
         if metric is catalogue.POINT_VALUE:
-            return runs_of(search, self.sides(), band.expected)
+            return runs_of(search, self.sides(), None if model is Model.THRESHOLD else band.expected)
         return flat_lines(search) if metric is catalogue.FLAT_LINE else restless_runs(search, band)
 
     def sides(self) -> Ints:
