@@ -12,6 +12,7 @@ from functools import lru_cache
 _EPOCH = date(1970, 1, 1)
 _SATURDAY = 5
 _LAST_DATE, _LAST_WEEK = 31, 5
+_EDGES = ((1, 0), (1, 1), (_LAST_DATE, 0), (_LAST_DATE, -1))  # a month's first and last days, and working days
 _NTH = ("first", "second", "third", "fourth", "last")
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
@@ -33,7 +34,7 @@ class Schedule:
     @property
     def is_at_an_edge(self) -> bool:
         """Of a month, where peaks are so common that one is a precedent."""
-        return (self.day, self.slides) in ((1, 0), (1, 1), (_LAST_DATE, 0), (_LAST_DATE, -1))
+        return (self.day, self.slides) in _EDGES
 
     @property
     def slack(self) -> int:
@@ -63,6 +64,12 @@ def weekday_of(day: int) -> int:
 
 def is_weekend(day: int) -> bool:
     return weekday_of(day) >= _SATURDAY
+
+
+def is_an_edge(day: int) -> bool:
+    on = _EPOCH + timedelta(day)
+    month, is_near = (on.year - _EPOCH.year) * 12 + on.month - 1, not 3 < on.day < 26
+    return is_near and any(Schedule(each, slides=way).due(month) == day for each, way in _EDGES)
 
 
 def due_near(day: int, is_weekly: bool, within: int = 0) -> Iterator[tuple[Schedule, int]]:

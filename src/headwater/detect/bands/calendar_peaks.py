@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from headwater.detect.schedules import Schedule, due_near
+from headwater.detect.schedules import Schedule, due_near, is_an_edge
 from headwater.detect.state import State
 from headwater.model.arrays import Flags, Floats
 from headwater.model.timeline import Grain, Timeline
@@ -38,7 +38,7 @@ class CalendarPeaks:
         is_precedent = notable & any(self._days)  # the first bucket had no forecast
         if self._past is None:
             self._past = self._state.array("figures", np.full((_REMEMBERED, 2, len(far)), np.nan, dtype=np.float32))
-        figures, due = np.where(is_precedent, [offset, residual], np.nan), _due_on(index)
+        figures = np.where(is_precedent, [offset, residual], np.nan)
         if places.size:
             alike = np.asarray((np.abs(figures[:, places] - self._past[..., places]) < size[places] / 2).any(axis=1))
 
@@ -46,7 +46,7 @@ class CalendarPeaks:
                 slots = [day % _REMEMBERED for day in days if self._days[day % _REMEMBERED] == day]
                 return np.asarray(alike[slots].any(axis=0))
 
-            for schedule, days in due:
+            for schedule, days in _due_on(index):
                 needed = 1 if schedule.is_at_an_edge and schedule.every == 1 else 2
                 explained[places] |= sum(came([day]) for day in days) >= needed
                 if schedule.every == 1 and not schedule.slides and not schedule.week:
@@ -54,7 +54,7 @@ class CalendarPeaks:
                     were_near = np.all([came(range(day - slack, day + slack + 1)) for day in days], axis=0)
                     explained[places] |= were_near & ~came(range(index - 2 * slack, index))
         self._past[index % _REMEMBERED], self._days[index % _REMEMBERED] = figures, index
-        return np.asarray(explained | (notable & ~far & any(schedule.is_at_an_edge for schedule, _ in due)))
+        return np.asarray(explained | (notable & ~far & is_an_edge(index)))
 
 
 @lru_cache(maxsize=4096)
