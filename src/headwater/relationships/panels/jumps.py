@@ -163,7 +163,7 @@ def _steps_of_a_level(grid: Grid, cells: str, limits: Limits) -> list[Episode]:
     halfway = "CASE WHEN by_ratio = 1 THEN SQRT(x * was) ELSE (x + was) / 2 END"
     item = f"""(SELECT k, COALESCE(previous, was) AS before_x, x, by_ratio, p AS first_p,
         p + {episodes.stays(grid, halfway)} AS last_p,
-        {_size(limits.power)} AS size, SIGN(x - was) AS way, {grade} AS grade
+        {_size(limits.power)} AS size, CASE WHEN x > was THEN 1 ELSE -1 END AS way, {grade} AS grade
         FROM {ranged} AS r WHERE {_is_outside(_STEP, _LEAST_STEP)} OR {_is_far(limits)})"""
     return episodes.episodes(grid, f"(SELECT r.*, before_x AS was FROM {item} AS r)", _TAGS)
 
