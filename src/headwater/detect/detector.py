@@ -99,7 +99,7 @@ class Detector:
         from headwater.detect.points import buckets, findings
 
         by_point = list(findings.anomalies(self.context, self.part("points")))
-        return buckets.together(self.in_series(), by_point, self.context)
+        return buckets.with_points(self.in_series(), by_point, self.context)
 
     def learned(self) -> list[Anomaly]:
         """From its values and its rhythm."""

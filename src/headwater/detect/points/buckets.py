@@ -12,7 +12,7 @@ from headwater.model.incidents import Anomaly, Outcome, Severity
 _WHOLE = 0.9  # of a bucket's usual rows
 
 
-def together(by_bucket: Sequence[Anomaly], by_point: Sequence[Anomaly], context: DetectionContext) -> list[Anomaly]:
+def with_points(by_bucket: Sequence[Anomaly], by_point: Sequence[Anomaly], context: DetectionContext) -> list[Anomaly]:
     """A bucket's soft anomaly gives way to the points. A hard one begins when they do, and they last as long as it."""
     kept, points = [], list(by_point)
     for anomaly in by_bucket:

@@ -22,8 +22,8 @@ def learn(buckets: Sequence[Bucket], context: DetectionContext, state: State) ->
                 stored = PointSeries(context, field.name, its.value("first", [0])[0], its.array("values", np.zeros(0)))
                 if stored.is_forgotten_by(stretch[0]):
                     stored = _forgotten(stored, its)
-                if (column := stored.extended(stretch)) is not stored:
-                    _search(column, its)
+                if (series := stored.extended(stretch)) is not stored:
+                    _search(series, its)
 
 
 def _stretches(buckets: Sequence[Bucket], context: DetectionContext) -> Iterator[Sequence[Bucket]]:
@@ -33,34 +33,34 @@ def _stretches(buckets: Sequence[Bucket], context: DetectionContext) -> Iterator
     return (buckets[start:stop] for start, stop in pairwise([*starts, len(buckets)]))
 
 
-def _forgotten(column: PointSeries, state: State) -> PointSeries:
+def _forgotten(series: PointSeries, state: State) -> PointSeries:
     """It begins again, and what was open ends with its last point."""
     for finding in (StoredRun(*each) for each in state.value("unsettled", [])):
         *walls, end = finding.walls
         state.value("found", []).append(
-            finding._replace(walls=[*walls, end or (walls[1] or 0) + column.spacing.interval])
+            finding._replace(walls=[*walls, end or (walls[1] or 0) + series.spacing.interval])
         )
     state.value("unsettled", []).clear()
     state.value("searched", {}).clear()
-    return replace(column, values=state.put("values", np.zeros(0)))
+    return replace(series, values=state.put("values", np.zeros(0)))
 
 
-def _search(column: PointSeries, state: State) -> None:
+def _search(series: PointSeries, state: State) -> None:
     """A run is final once a point has come after the one that showed it to be over, since the newest may change."""
-    spacing, newest = column.spacing, int(np.flatnonzero(np.isfinite(column.values)).max(initial=0))
+    spacing, newest = series.spacing, int(np.flatnonzero(np.isfinite(series.values)).max(initial=0))
     searched, unsettled = state.value("searched", {}), state.value("unsettled", [])
     unsettled.clear()
     for metric in METRICS:
-        since = searched.get(metric.name, column.first) - column.first
+        since = searched.get(metric.name, series.first) - series.first
         resume = max(since, newest - spacing.week - spacing.block)  # a flat line may take that long to show
-        for run in column.runs(metric, since):
+        for run in series.runs(metric, since):
             if run.over_at is not None and run.over_at < newest:
-                state.value("found", []).append(stored_run(column, metric, run))
+                state.value("found", []).append(stored_run(series, metric, run))
                 resume = max(resume, run.over_at)
             else:
-                unsettled.append(stored_run(column, metric, run))
+                unsettled.append(stored_run(series, metric, run))
                 resume = min(resume, run.first)
-        searched[metric.name] = column.first + resume
-    dropped = max(min(searched.values()) - column.first - reach_of(spacing), 0) // spacing.block * spacing.block
-    state.value("first", [0])[0] = column.first + dropped
-    state.put("values", column.values[dropped:].copy())
+        searched[metric.name] = series.first + resume
+    dropped = max(min(searched.values()) - series.first - reach_of(spacing), 0) // spacing.block * spacing.block
+    state.value("first", [0])[0] = series.first + dropped
+    state.put("values", series.values[dropped:].copy())
